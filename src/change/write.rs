@@ -1,0 +1,82 @@
+//! Carries out a change set. Every new text is on disk before the first file is replaced.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use super::Change;
+use crate::finding::{Finding, list};
+use crate::rules::input::IO;
+use crate::tree::Folder;
+
+/// Applies `changes`, each in the folder that `folder_of` gives for its repo.
+pub fn write(changes: &[Change], folder_of: impl Fn(&str) -> Folder) -> Result<(), Finding> {
+    let mut targets = Vec::new();
+    for change in changes {
+        targets.push(
+            folder_of(&change.repo)
+                .destination(&change.path)
+                .map_err(|finding| finding.repo(&change.repo))?,
+        );
+    }
+    let mut created = Vec::new();
+    let staged: Result<Vec<_>, _> = std::iter::zip(changes, &targets)
+        .map(|(change, target)| {
+            let staged =
+                change.after.as_ref().map(|text| stage(target, text, &mut created)).transpose();
+            staged.map_err(|error| failure(change, &error, &[]))
+        })
+        .collect();
+    let staged = staged
+        .inspect_err(|_| created.iter().rev().for_each(|folder| _ = std::fs::remove_dir(folder)))?;
+
+    for (done, (target, staged)) in targets.iter().zip(staged).enumerate() {
+        let change = &changes[done];
+        let outcome = match staged {
+            Some(staged) => staged.persist(target).map_err(|error| error.error),
+            None => std::fs::remove_file(target).map(|()| remove_emptied_folders(target, change)),
+        };
+        outcome.map_err(|error| failure(change, &error, &changes[..done]))?;
+    }
+    Ok(())
+}
+
+/// Writes `text` beside `target`, with the mode that `target` has or would get.
+fn stage(target: &Path, text: &str, created: &mut Vec<PathBuf>) -> io::Result<TempPath> {
+    let folder = target.parent().unwrap_or(Path::new("."));
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    created.extend(missing.into_iter().rev().map(Path::to_owned));
+    fs_err::create_dir_all(folder)?;
+    // Not `tempfile_in`, whose files are private whatever the umask says.
+    let mut file = tempfile::Builder::new()
+        .prefix(".recipegen-")
+        .make_in(folder, |path| std::fs::File::create_new(path))?;
+    file.write_all(text.as_bytes())?;
+    if let Ok(existing) = std::fs::metadata(target) {
+        file.as_file().set_permissions(existing.permissions())?;
+    }
+    Ok(file.into_temp_path())
+}
+
+fn remove_emptied_folders(target: &Path, change: &Change) {
+    for folder in target.ancestors().skip(1).take(change.path.matches('/').count()) {
+        if std::fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+}
+
+fn failure(change: &Change, error: &io::Error, done: &[Change]) -> Finding {
+    let state = match done {
+        [] => "no file was changed".to_owned(),
+        _ => format!(
+            "every file is whole, and these were changed: {}",
+            list(done.iter().map(|change| format!("{}/{}", change.repo, change.path)), usize::MAX)
+        ),
+    };
+    Finding::new(IO, format!("cannot {} the file: {error}", change.action()))
+        .help(state)
+        .repo(&change.repo)
+        .in_file(&change.path, None)
+}

@@ -1,0 +1,87 @@
+//! The command line. Only this module prints, and reads the clock and the environment.
+
+mod audit;
+mod checkouts;
+mod describe;
+mod diff;
+mod lint;
+mod output;
+mod pr;
+mod render;
+mod session;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::finding::Failure;
+use output::{OutputFormat, Report};
+use session::Session;
+
+/// Says once, in repos.yaml, how each CUDA package links; derives the packaging from that.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  rapids-recipegen render                         write every file to ./out
+  rapids-recipegen render --checkout . --check    show what this checkout lacks
+  rapids-recipegen lint                           check the manifest
+  rapids-recipegen explain ucxx-tests             say how one package links
+
+Exit codes: 0 clean, 1 drift or error findings, 2 could not run."
+)]
+struct Cli {
+    /// The manifest [default: the nearest repos.yaml, here or above]
+    #[arg(short, long, global = true, value_name = "FILE")]
+    manifest: Option<PathBuf>,
+    /// How to print results and findings
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: OutputFormat,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Render(render::Render),
+    Lint(lint::Lint),
+    Explain(describe::Explain),
+    Graph(describe::Graph),
+    Diff(diff::Diff),
+    Audit(audit::Audit),
+    Pr(pr::Pr),
+}
+
+impl Command {
+    fn run(self, session: &mut Session) -> Result<Report, Failure> {
+        match self {
+            Self::Render(command) => command.run(session),
+            Self::Lint(command) => command.run(session),
+            Self::Explain(command) => command.run(session),
+            Self::Graph(command) => command.run(session),
+            Self::Diff(command) => command.run(session),
+            Self::Audit(command) => command.run(session),
+            Self::Pr(command) => command.run(session),
+        }
+    }
+}
+
+/// Runs the command line `arguments`, whose first item is the program's name.
+///
+/// The result is 0 when all is clean, 1 for drift or error findings, and 2 if it could not run.
+pub fn run<T: Into<OsString> + Clone>(arguments: impl IntoIterator<Item = T>) -> ExitCode {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            _ = error.print();
+            return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
+        }
+    };
+    let mut session = Session::new(cli.manifest, cli.format);
+    let report = cli.command.run(&mut session).unwrap_or_else(Report::from);
+    output::print(&session, &report)
+}

@@ -1,0 +1,240 @@
+//! Prints a command's report as text, JSON or GitHub annotations.
+
+use std::fmt::Write as _;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::session::Session;
+use crate::finding::{Failure, Finding, Place, Position, Severity, count};
+
+/// Longer manifest lines are not quoted in a message.
+const MAX_QUOTED_BYTES: usize = 2000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum OutputFormat {
+    #[default]
+    Text,
+    /// One object, with `findings`.
+    Json,
+    /// Text, with findings as workflow annotations.
+    Github,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    #[default]
+    Clean = 0,
+    Findings = 1,
+    CouldNotRun = 2,
+}
+
+#[derive(Default)]
+pub struct Report {
+    /// The result, for stdout.
+    pub text: String,
+    /// The result, as the keys of the JSON object beside `findings`.
+    pub data: Map<String, Value>,
+    pub findings: Vec<Finding>,
+    /// Whether the findings are the result, and so go to stdout as text.
+    pub findings_are_result: bool,
+    /// A closing line for stderr.
+    pub summary: Option<String>,
+    /// The least exit code. An error finding makes it at least 1.
+    pub exit: Exit,
+}
+
+impl From<Failure> for Report {
+    fn from(Failure(findings): Failure) -> Self {
+        Self { findings, exit: Exit::CouldNotRun, ..Self::default() }
+    }
+}
+
+impl Report {
+    pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
+        self.data.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
+        self
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    /// "1 error, 2 warnings".
+    pub fn tally(&self) -> String {
+        format!(
+            "{}, {}",
+            count(self.count(Severity::Error), "error"),
+            count(self.count(Severity::Warning), "warning")
+        )
+    }
+}
+
+pub fn stdout_has_colour() -> bool {
+    AutoStream::choice(&std::io::stdout()) != ColorChoice::Never
+}
+
+/// Colours a unified diff, if stdout takes colour.
+pub fn paint_diff(diff: &str) -> String {
+    if !stdout_has_colour() {
+        return diff.to_owned();
+    }
+    let mut painted = String::new();
+    for line in diff.lines() {
+        let style = match line.as_bytes() {
+            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Style::new().bold(),
+            [b'@', ..] => AnsiColor::Cyan.on_default(),
+            [b'+', ..] => AnsiColor::Green.on_default(),
+            [b'-', ..] => AnsiColor::Red.on_default(),
+            _ => Style::new(),
+        };
+        _ = writeln!(painted, "{style}{line}{style:#}");
+    }
+    painted
+}
+
+/// Writes progress or a diagnostic. There is nowhere to report a failure to do so.
+pub fn to_stderr(text: &str) {
+    _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+pub fn print(session: &Session, report: &Report) -> ExitCode {
+    let mut exit = report.exit.max(if report.count(Severity::Error) > 0 {
+        Exit::Findings
+    } else {
+        Exit::Clean
+    });
+    let (mut stdout, mut stderr) = (report.text.clone(), String::new());
+    match session.format {
+        OutputFormat::Json => stdout = json(session, report),
+        OutputFormat::Github => {
+            stdout.extend(report.findings.iter().map(|finding| annotation(session, finding)))
+        }
+        OutputFormat::Text if report.findings_are_result => {
+            stdout += &snippets(session, &report.findings, stdout_has_colour())
+        }
+        OutputFormat::Text => {
+            stderr = snippets(
+                session,
+                &report.findings,
+                AutoStream::choice(&std::io::stderr()) != ColorChoice::Never,
+            )
+        }
+    }
+    stderr.extend(report.summary.iter().map(|summary| format!("{summary}\n")));
+
+    let mut handle = std::io::stdout();
+    match handle.write_all(stdout.as_bytes()).and_then(|()| handle.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            _ = writeln!(stderr, "error: cannot write the result: {error}");
+            exit = Exit::CouldNotRun;
+        }
+        _ => {}
+    }
+    to_stderr(&stderr);
+    ExitCode::from(exit as u8)
+}
+
+/// A finding as the JSON output has it.
+pub fn finding_json(session: &Session, finding: &Finding) -> Value {
+    let (file, line) = session.locate(finding);
+    let mut object = serde_json::json!({
+        "rule": finding.rule.id,
+        "severity": finding.severity,
+        "message": finding.message,
+        "help": finding.help,
+        "package": finding.package,
+        "repo": finding.repo,
+        "file": file,
+        "line": line,
+    });
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+fn json(session: &Session, report: &Report) -> String {
+    let mut object = report.data.clone();
+    object.insert(
+        "findings".to_owned(),
+        report.findings.iter().map(|finding| finding_json(session, finding)).collect(),
+    );
+    format!("{:#}\n", Value::Object(object))
+}
+
+fn annotation(session: &Session, finding: &Finding) -> String {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let (file, line) = session.locate(finding);
+    let properties = [
+        file.map(|file| format!("file={}", property(&file))),
+        line.map(|line| format!("line={line}")),
+        Some(format!("title={}", finding.rule.id)),
+    ];
+    let level = if finding.severity == Severity::Note {
+        "notice".to_owned()
+    } else {
+        finding.severity.to_string()
+    };
+    let help = finding.help.as_ref().map(|help| format!("\n{help}")).unwrap_or_default();
+    let properties: Vec<_> = properties.into_iter().flatten().collect();
+    format!("::{level} {}::{}\n", properties.join(","), data(&format!("{}{help}", finding.message)))
+}
+
+fn snippets(session: &Session, findings: &[Finding], coloured: bool) -> String {
+    if findings.is_empty() {
+        return String::new();
+    }
+    let renderer = if coloured { Renderer::styled() } else { Renderer::plain() };
+    let lines: Vec<_> = session
+        .manifest
+        .iter()
+        .flat_map(|file| file.text.trim_start_matches('\u{feff}').lines())
+        .collect();
+    let mut text = String::new();
+    for finding in findings {
+        let level = match finding.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
+        };
+        let mut group =
+            Group::with_title(level.primary_title(&finding.message).id(finding.rule.id));
+        let quoted = match finding.place {
+            Place::Manifest(at) => lines
+                .get(at.line.wrapping_sub(1))
+                .filter(|line| (1..MAX_QUOTED_BYTES).contains(&line.len()))
+                .map(|line| (at, *line)),
+            _ => None,
+        };
+        group = match (session.locate(finding), quoted) {
+            ((Some(file), _), Some((at, line))) => group.element(
+                Snippet::source(line)
+                    .line_start(at.line)
+                    .path(file)
+                    .annotation(AnnotationKind::Primary.span(bytes_of(line, at))),
+            ),
+            ((Some(file), Some(line)), None) => group.element(Origin::path(file).line(line)),
+            ((Some(file), None), None) => group.element(Origin::path(file)),
+            ((None, _), _) => group,
+        };
+        if let Some(help) = &finding.help {
+            group = group.element(Level::HELP.message(help));
+        }
+        _ = writeln!(text, "{}\n", renderer.render(&[group]));
+    }
+    text
+}
+
+fn bytes_of(line: &str, at: Position) -> std::ops::Range<usize> {
+    let offset = |column: usize| {
+        line.char_indices().nth(column.saturating_sub(1)).map_or(line.len(), |(offset, _)| offset)
+    };
+    offset(at.column)..offset(at.column + at.width.max(1))
+}

@@ -1,0 +1,214 @@
+//! `render`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::checkouts::Checkouts;
+use super::output::{Exit, OutputFormat, Report, paint_diff};
+use super::session::{Session, current_year};
+use crate::change::{self, Change, ChangeSet};
+use crate::finding::{Failure, Finding, count};
+use crate::model::{Fleet, Repo};
+use crate::plan::{self, Options};
+use crate::render::{FileKind, Templates};
+use crate::rules::input::{DRIFT, IO, USAGE};
+use crate::tree::{Folder, read_text};
+
+/// Write the packaging files, or apply the manifest to checkouts
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rapids-recipegen render                             every file, whole, in ./out
+  rapids-recipegen render --only wheels --cuda 12     wheel metadata with -cu12 names
+  rapids-recipegen render --workspace ~/rapids        patch the checkouts there
+  rapids-recipegen render --checkout . --check        print a diff; exit 1 on drift")]
+pub struct Render {
+    /// Write whole files to DIR/<repo> [default: out]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["workspace", "checkout"])]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    checkouts: Checkouts,
+    /// Write nothing; print a diff, and exit with 1 if there is one
+    #[arg(long)]
+    check: bool,
+    /// Add -cuNN to wheel names, and choose their dependencies for this CUDA
+    #[arg(long, value_name = "MAJOR")]
+    cuda: Option<String>,
+    #[command(flatten)]
+    files: Files,
+}
+
+/// The options that choose which files change, and how.
+#[derive(clap::Args)]
+pub struct Files {
+    /// Replace hand-written loaders, and add auditwheel exclude lists
+    #[arg(long)]
+    pub adopt: bool,
+    /// Only these kinds of file
+    #[arg(long, value_name = "KIND", value_enum, value_delimiter = ',', ignore_case = true)]
+    pub only: Vec<FileKind>,
+    /// Override templates, or blocks of them, with those in DIR
+    #[arg(long, value_name = "DIR")]
+    templates: Option<PathBuf>,
+}
+
+impl Files {
+    pub fn templates(&self) -> Result<Templates, Finding> {
+        let Some(folder) = &self.templates else { return Templates::built_in() };
+        let mut overrides = BTreeMap::new();
+        for entry in
+            fs_err::read_dir(folder).map_err(|error| Finding::new(IO, error.to_string()))?.flatten()
+        {
+            let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+            if path.is_file()
+                && !name.starts_with('.')
+                && !name.ends_with(".md")
+                && !name.ends_with('~')
+            {
+                overrides.extend(
+                    read_text(&path, &path.display().to_string())?.map(|text| (name, text)),
+                );
+            }
+        }
+        Templates::with_overrides(&folder.display().to_string(), overrides)
+    }
+
+    pub fn options<'a>(&'a self, templates: &'a Templates) -> Options<'a> {
+        Options { templates, only: &self.only, cuda: None, adopt: self.adopt, year: current_year() }
+    }
+}
+
+impl Render {
+    pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
+        let fleet = session.load_fleet()?;
+        let templates = self.files.templates()?;
+        let options = Options { cuda: self.cuda.as_deref(), ..self.files.options(&templates) };
+        let set = match self.checkouts.open(session, &fleet)? {
+            Some(checkouts) => plan_each(&checkouts, |repo, folder| {
+                plan::checkout(&fleet, repo, folder, &options)
+            })?,
+            None => self.plan_standalone(session, &fleet, &options)?,
+        };
+        if !self.check {
+            change::write(&set.changes, |repo| Folder::new(&session.folders[repo]))?;
+        }
+        Ok(self.report(session, set))
+    }
+
+    fn plan_standalone(
+        &self,
+        session: &mut Session,
+        fleet: &Fleet,
+        options: &Options<'_>,
+    ) -> Result<ChangeSet, Failure> {
+        if options.adopt {
+            return Err(Finding::new(USAGE, "`--adopt` applies to checkouts")
+                .help("add `--workspace` or `--checkout`")
+                .into());
+        }
+        let out = self.out.as_deref().unwrap_or(Path::new("out"));
+        let folders: Vec<_> = fleet
+            .select_repos(&self.checkouts.repos)?
+            .into_iter()
+            .map(|repo| (repo, Folder::new(out.join(&repo.name))))
+            .collect();
+        session.folders.extend(
+            folders.iter().map(|(repo, folder)| (repo.name.clone(), folder.root().to_owned())),
+        );
+        let is_checkout = |folder: &Folder| folder.root().join(".git").exists();
+        let mut set = plan_each(&folders, |repo, folder| {
+            plan::standalone(fleet, repo, folder, is_checkout(folder), options)
+        })?;
+
+        // The folders of repos that have left the manifest.
+        let entries = std::fs::read_dir(out)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|_| self.checkouts.repos.is_empty());
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let mut former: Vec<_> =
+            folders.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        former.retain(|name| {
+            !session.folders.contains_key(name) && !is_checkout(&Folder::new(out.join(name)))
+        });
+        former.sort();
+        for name in former {
+            set.changes.extend(plan::leftovers(&name, &Folder::new(out.join(&name)), &[], options));
+            session.folders.insert(name.clone(), out.join(name));
+        }
+        Ok(set)
+    }
+
+    fn report(&self, session: &Session, set: ChangeSet) -> Report {
+        let ChangeSet { changes, mut findings, unchanged } = set;
+        let diff = |change: &Change| match self.checkouts.checkout {
+            Some(_) => change.diff(&change.path),
+            None => change.diff(&format!("{}/{}", change.repo, change.path)),
+        };
+        let text = if self.check {
+            paint_diff(&changes.iter().map(diff).collect::<String>())
+        } else {
+            changes
+                .iter()
+                .map(|change| {
+                    format!(
+                        "{}d {}\n",
+                        change.action(),
+                        session.shown_path(&change.repo, &change.path)
+                    )
+                })
+                .collect()
+        };
+        // As text, the diff says it all.
+        if self.check && session.format != OutputFormat::Text {
+            findings.extend(changes.iter().map(drift));
+        }
+        let described = changes.iter().filter(|_| session.format == OutputFormat::Json).map(|change| {
+            let mut entry = serde_json::json!({"repo": change.repo, "path": change.path, "action": change.action()});
+            if self.check {
+                entry["diff"] = diff(change).into();
+            }
+            entry
+        });
+        let verb = if self.check { "would change" } else { "changed" };
+        let report = Report {
+            text,
+            findings,
+            summary: Some(format!(
+                "{} {verb}, {unchanged} up to date",
+                count(changes.len(), "file")
+            )),
+            exit: if self.check && !changes.is_empty() { Exit::Findings } else { Exit::Clean },
+            ..Report::default()
+        };
+        report.with("changes", described.collect::<Vec<_>>())
+    }
+}
+
+/// Plans every repo, so that one run names everything that stands in the way.
+fn plan_each(
+    folders: &[(&Repo, Folder)],
+    plan: impl Fn(&Repo, &Folder) -> Result<ChangeSet, Failure>,
+) -> Result<ChangeSet, Failure> {
+    let (mut all, mut refusals) = (ChangeSet::default(), Vec::new());
+    for (repo, folder) in folders {
+        match plan(repo, folder) {
+            Ok(set) => all.append(set),
+            Err(Failure(findings)) => refusals.extend(findings),
+        }
+    }
+    Failure::check(refusals).map(|()| all)
+}
+
+fn drift(change: &Change) -> Finding {
+    let finding =
+        Finding::new(DRIFT, format!("`render` would {} {}", change.action(), change.path))
+            .help("run `rapids-recipegen render` without `--check`")
+            .repo(&change.repo)
+            .in_file(&change.path, change.first_line());
+    match &change.packages[..] {
+        [only] => finding.package(only),
+        _ => finding,
+    }
+}

@@ -1,0 +1,23 @@
+//! Renders, patches and audits the packaging of a fleet of CUDA libraries from one manifest.
+//!
+//! The command line is the interface, and [`run`] is the whole Rust API.
+
+mod audit;
+mod campaign;
+mod change;
+mod cli;
+mod condition;
+mod describe;
+mod diff;
+mod finding;
+mod lint;
+mod manifest;
+mod model;
+mod plan;
+mod render;
+mod requirement;
+mod rules;
+mod tree;
+mod yaml;
+
+pub use cli::run;

@@ -1,0 +1,192 @@
+//! Dependencies that are missing, too old or too loose.
+
+use std::collections::HashSet;
+
+use crate::condition::CudaVersion;
+use crate::finding::{Finding, closest};
+use crate::model::{
+    DeclaredPreload, Fleet, PATHFINDER_WHEEL, Package, PackageId, Preload, Reason, Repo,
+    Requirement, Version,
+};
+use crate::requirement::{Format, clauses};
+use crate::rules::fleet::*;
+
+pub fn check(fleet: &Fleet) -> Vec<Finding> {
+    let mut findings = unused_pins(fleet);
+    for repo in &fleet.repos {
+        for package in fleet.packages_of(repo) {
+            let mut found = unprovided_preloads(fleet, package);
+            for format in package.formats() {
+                found.extend(left_out(fleet, package, format));
+                for needed in &package.run[format] {
+                    found.extend(floor_below_build(fleet, repo, format, needed));
+                }
+            }
+            found.extend(
+                package.run.wheel.iter().filter_map(|needed| prerelease_floor(fleet, needed)),
+            );
+            findings.extend(found.into_iter().map(|finding| finding.package(&package.key)));
+        }
+    }
+    findings
+}
+
+fn left_out<'a>(
+    fleet: &'a Fleet,
+    package: &'a Package,
+    format: Format,
+) -> impl Iterator<Item = Finding> {
+    let other = if format == Format::Conda { Format::Wheel } else { Format::Conda };
+    package.left_out[format].iter().map(move |&(target, at)| {
+        let target = &fleet.packages[target].key;
+        let message = format!(
+            "{format}: {} depends on {target}, which has no {format} package, so it is left out",
+            package.key
+        );
+        Finding::new(LINK_WITHOUT_FORMAT, message)
+            .help(format!("give {target} a `{format}` key, or list it under `{other}` only"))
+            .related(target)
+            .at(at)
+    })
+}
+
+/// Whether installing `package`'s wheel brings in what `preload` imports.
+pub fn is_provided(
+    fleet: &Fleet,
+    package: &Package,
+    preload: &Preload,
+    owner: Option<PackageId>,
+) -> bool {
+    let mut installed = fleet.installed_with(Format::Wheel, package);
+    let wheel_name = match (preload, owner) {
+        (Preload::Soname { .. }, _) => return true,
+        (Preload::Module { .. }, Some(owner)) => {
+            return installed.any(|installed| installed.id == owner);
+        }
+        (Preload::Module { name }, None) => Format::Wheel.canonical(name),
+        (Preload::Pathfinder { .. }, _) => PATHFINDER_WHEEL.to_owned(),
+    };
+    installed
+        .flat_map(|installed| &installed.run.wheel)
+        .any(|needed| Format::Wheel.canonical(&needed.name).starts_with(&wheel_name))
+}
+
+fn unprovided_preloads(fleet: &Fleet, package: &Package) -> Vec<Finding> {
+    let Some(loader) = &package.loader else { return Vec::new() };
+    let through_links =
+        package.run.wheel.iter().filter(|needed| needed.reason == Reason::Link).filter_map(
+            |link| {
+                let preload = fleet.packages[link.target?]
+                    .preloaded_as
+                    .clone()
+                    .filter(|preload| matches!(preload, Preload::Pathfinder { .. }))?;
+                Some(DeclaredPreload { preload, package: link.target, at: link.at })
+            },
+        );
+    let all = loader.preload.iter().cloned().chain(through_links);
+    all.filter(|declared| !is_provided(fleet, package, &declared.preload, declared.package))
+        .map(|DeclaredPreload { preload, at, .. }| {
+            let message = format!(
+                "{} preloads {preload}, but no dependency of its wheel provides that",
+                package.key
+            );
+            let help = match preload {
+                Preload::Pathfinder { .. } => format!("add {PATHFINDER_WHEEL} to `wheel.run`"),
+                _ => "make it a link, which gives both the dependency and the preload".to_owned(),
+            };
+            Finding::new(UNPROVIDED_PRELOAD, message).help(help).at(at)
+        })
+        .collect()
+}
+
+fn floors(spec: &str) -> impl Iterator<Item = &str> {
+    clauses(spec)
+        .filter(|(operator, _)| matches!(*operator, ">=" | ">" | "==" | "=" | "~=" | ""))
+        .map(|(_, version)| version)
+}
+
+fn floor_below_build(
+    fleet: &Fleet,
+    repo: &Repo,
+    format: Format,
+    needed: &Requirement,
+) -> Option<Finding> {
+    let target =
+        needed.target.map(|id| &fleet.packages[id]).filter(|target| target.follows_build)?;
+    let spec = match &needed.version {
+        Version::Spec(spec) => spec,
+        // Its run export is kept, and that follows the build.
+        Version::Unstated
+            if format == Format::Conda && needed.reason == Reason::Link && !target.is_toolkit =>
+        {
+            return None;
+        }
+        Version::Unstated => "",
+        _ => return None,
+    };
+    let is_too_low = |toolkit: &&CudaVersion| {
+        let spec = toolkit.fill(spec);
+        let numbers = |version: &str| {
+            version.split('.').take(2).take_while(|part| *part != "*").collect::<Vec<_>>().join(".")
+        };
+        floors(&spec)
+            .filter_map(|version| CudaVersion::parse(&numbers(version)))
+            .all(|floor| floor < **toolkit)
+    };
+    let toolkit =
+        repo.toolkits.iter().filter(|toolkit| needed.when.admits(**toolkit)).rfind(is_too_low)?;
+    let message = format!(
+        "{format}: built with CUDA {toolkit}, but an older {} would be accepted",
+        toolkit.fill(&needed.name)
+    );
+    Some(
+        Finding::new(FLOOR_BELOW_BUILD, message)
+            .help("pin it to \">={cuda_version},<{cuda_next_major}\"")
+            .related(&target.key)
+            .at(needed.at),
+    )
+}
+
+fn prerelease_floor(fleet: &Fleet, needed: &Requirement) -> Option<Finding> {
+    let Version::Spec(spec) = &needed.version else { return None };
+    let is_third_party = needed.target.is_none_or(|target| fleet.packages[target].series.is_none());
+    let (_, floor) = clauses(spec).find(|(operator, version)| {
+        is_third_party && *operator == ">=" && version.ends_with("a0")
+    })?;
+    let message = format!("the floor `>={floor}` lets pip pick any pre-release of {}", needed.key);
+    Some(
+        Finding::new(EXTERNAL_PRERELEASE, message)
+            .help(format!("write `>={}`", floor.trim_end_matches("a0")))
+            .at(needed.at),
+    )
+}
+
+/// A pin may be meant for hand-written files only, so an unused one is reported just as a likely typo.
+fn unused_pins(fleet: &Fleet) -> Vec<Finding> {
+    let (mut used, mut unpinned) = (HashSet::new(), indexmap::IndexSet::new());
+    for package in &fleet.packages {
+        let build =
+            package.conda.iter().flat_map(|conda| [&conda.build, &conda.host, &conda.constraints]);
+        for needed in build.chain([&package.run.conda, &package.run.wheel]).flatten() {
+            used.extend([&*needed.key, &*needed.name]);
+            if needed.version == Version::Unstated {
+                unpinned.insert(&*needed.key);
+            }
+        }
+    }
+    let pins = fleet
+        .repos
+        .iter()
+        .map(|repo| &repo.pins)
+        .chain([&fleet.pins])
+        .flat_map(|pins| pins.conda.iter().chain(&pins.wheel));
+    let misspelt = |pin: &Requirement| {
+        let meant = closest(&pin.key, unpinned.iter().copied())
+            .filter(|meant| strsim::osa_distance(meant, &pin.key) == 1)?;
+        let message = format!("nothing uses the pin `{}`, while `{meant}` has none", pin.key);
+        Some(Finding::new(UNUSED_PIN, message).help(format!("did you mean `{meant}`?")).at(pin.at))
+    };
+    pins.filter(|pin| pin.target.is_none() && !used.contains(&*pin.key))
+        .filter_map(misspelt)
+        .collect()
+}

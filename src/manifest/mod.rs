@@ -1,0 +1,136 @@
+//! `repos.yaml` as written, with positions. Doc comments here become the JSON Schema's descriptions.
+
+mod merge;
+mod package;
+mod values;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use merge::{Merge, per_format};
+pub use package::*;
+pub use values::*;
+
+use crate::finding::{Failure, Finding};
+use crate::rules::input::{INVALID_VALUE, MISSING_KEY, UNSUPPORTED_SCHEMA};
+use crate::yaml::{self, Duplicates, Node, Spanned, Value};
+
+const SCHEMA: &str = "1";
+
+pub type Text = Spanned<String>;
+pub type Map<T> = IndexMap<Text, T>;
+/// Rule ids, each with the reason why it does not apply.
+pub type Waivers = Map<Option<String>>;
+
+/// How a fleet of CUDA libraries links, and so how it is packaged.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Manifest {
+    /// The version of this file's format: 1.
+    pub schema: u32,
+    /// The versions of rapids-recipegen that may read this file, as a semver range.
+    pub requires: Option<String>,
+    /// The release of every repo that has none of its own, such as "26.10".
+    pub release: Option<Text>,
+    /// The CUDA toolkits that the fleet builds with. The newest is the default.
+    pub cuda: Vec<Text>,
+    /// The Python that recipes use when RAPIDS_PY_VERSION is unset.
+    pub python: Option<Text>,
+    /// Settings for every package, merged key by key under the repo's and the package's own.
+    pub defaults: Package,
+    /// Version specs by dependency name.
+    pub pins: Map<Spanned<Pin>>,
+    /// Named blocks of build environment, for `conda.env`.
+    pub environments: Map<Environment>,
+    /// Packages that the fleet depends on and others build.
+    pub external: Map<External>,
+    /// The fleet's repositories, by folder name.
+    pub repos: Map<Repo>,
+    /// Waivers for the whole fleet: rule id and reason.
+    pub allow: Waivers,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Repo {
+    /// `owner/name` on the forge.
+    pub github: Option<Text>,
+    /// The current release of a repo that has a version series of its own.
+    pub release: Option<Text>,
+    /// The CUDA toolkits that this repo builds with, if not the fleet's.
+    pub cuda: Vec<Text>,
+    /// The branch that pull requests target, if not the repo's default branch.
+    pub base: Option<Text>,
+    /// Labels for pull requests.
+    pub labels: Vec<String>,
+    /// Shell commands that `pr open` runs in the checkout after a change.
+    pub after: Vec<String>,
+    /// Settings for this repo's packages, merged key by key over the fleet's.
+    pub defaults: Package,
+    /// Version specs that win over the fleet's.
+    pub pins: Map<Spanned<Pin>>,
+    /// The packages that this repo builds.
+    pub packages: Map<Package>,
+    /// Waivers for this repo: rule id and reason.
+    pub allow: Waivers,
+}
+
+/// Variables for a build script.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Environment {
+    /// Passed on from the caller, and kept out of logs and packages.
+    pub secrets: Vec<Text>,
+    /// Passed on from the caller, each with the value to use when it is unset.
+    pub forward: Map<Option<Text>>,
+    /// Fixed values. `{name}` stands for the package and `{cuda_major}` for the CUDA major.
+    pub set: Map<Text>,
+}
+
+impl Manifest {
+    pub fn parse(text: &str) -> Result<Self, Failure> {
+        let root = yaml::parse(text, Duplicates::Refuse)?;
+        // Versions come first: a newer format's keys would otherwise be reported as typos.
+        check_versions(&root)?;
+        let is_anchor_holder = |key: &Node| key.text().is_some_and(|name| name.starts_with("x-"));
+        let entries =
+            root.entries().iter().filter(|(key, _)| !is_anchor_holder(key)).cloned().collect();
+        yaml::deserialize(&Node { value: Value::Mapping(entries), ..root })
+    }
+}
+
+fn check_versions(root: &Node) -> Result<(), Finding> {
+    let Some(schema) = root.get("schema") else {
+        let finding = Finding::new(MISSING_KEY, "`schema` is missing");
+        return Err(finding
+            .help(format!("start the manifest with `schema: {SCHEMA}`"))
+            .at(root.position));
+    };
+    if schema.text() != Some(SCHEMA) {
+        let message = format!(
+            "this version reads schema {SCHEMA}, not `{}`",
+            schema.text().unwrap_or_default()
+        );
+        let help =
+            format!("upgrade rapids-recipegen for a newer schema, or write `schema: {SCHEMA}`");
+        return Err(Finding::new(UNSUPPORTED_SCHEMA, message).help(help).at(schema.position));
+    }
+    let Some((node, range)) = root.get("requires").and_then(|node| Some((node, node.text()?)))
+    else {
+        return Ok(());
+    };
+    let wanted = semver::VersionReq::parse(range).map_err(|error| {
+        Finding::new(INVALID_VALUE, format!("`{range}` is not a semver range: {error}"))
+            .help("write a range such as \">=0.1\"")
+            .at(node.position)
+    })?;
+    let ours = env!("CARGO_PKG_VERSION");
+    if semver::Version::parse(ours).is_ok_and(|version| wanted.matches(&version)) {
+        return Ok(());
+    }
+    let message = format!("the manifest requires rapids-recipegen {range}, and this is {ours}");
+    Err(Finding::new(UNSUPPORTED_SCHEMA, message)
+        .help("install a version in that range")
+        .at(node.position))
+}

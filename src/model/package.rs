@@ -1,0 +1,218 @@
+//! A resolved package.
+
+use indexmap::IndexMap;
+
+use super::{
+    Cudart, Kind, OnFailure, PackageId, PerFormat, Prefer, Release, RepoId, Requirement, Returns,
+    Text, join,
+};
+use crate::condition::Condition;
+use crate::finding::Position;
+use crate::requirement::Format;
+
+#[derive(Debug, Default)]
+pub struct Package {
+    pub id: PackageId,
+    pub key: String,
+    pub at: Position,
+    /// `None` for an external package.
+    pub repo: Option<RepoId>,
+    pub kind: Kind,
+    /// `None` for a third-party package, which follows no release.
+    pub series: Option<Series>,
+    pub cudart: PerFormat<Cudart>,
+    /// Where `cudart` was said. Hand-written files keep their runtime if it never was.
+    pub cudart_at: Option<Position>,
+    pub supplies_cudart: bool,
+    /// What others call it. `None` in a format that it does not exist in.
+    pub naming: PerFormat<Option<Naming>>,
+    pub bundled: Vec<Library>,
+    pub vendored: Vec<Text>,
+    pub drop: Vec<Text>,
+    pub cmake: PerFormat<Vec<Text>>,
+    /// Everything that it needs at run time, declared and derived.
+    pub run: PerFormat<Vec<Requirement>>,
+    /// Declared dependencies that do not exist in the format.
+    pub left_out: PerFormat<Vec<(PackageId, Position)>>,
+    /// The edges of the link graph.
+    pub links: PerFormat<Vec<PackageId>>,
+    /// The length of the longest chain of links below it.
+    pub depth: usize,
+    /// Whether anything below it in the link graph is dynamic.
+    pub over_dynamic: PerFormat<bool>,
+    /// Present if the fleet builds the conda package.
+    pub conda: Option<CondaBuild>,
+    /// Present if the fleet builds the wheel.
+    pub wheel: Option<WheelBuild>,
+    pub loader: Option<Loader>,
+    /// How the loaders of packages that link it load it.
+    pub preloaded_as: Option<Preload>,
+    pub about: About,
+    pub is_toolkit: bool,
+    pub follows_build: bool,
+}
+
+impl Package {
+    pub fn exists_in(&self, format: Format) -> bool {
+        self.naming[format].is_some()
+    }
+
+    pub fn formats(&self) -> impl Iterator<Item = Format> {
+        Format::ALL.into_iter().filter(|format| self.exists_in(*format))
+    }
+
+    /// The entry of `vendored` that is the CUDA runtime.
+    pub fn vendored_cudart(&self) -> Option<&Text> {
+        self.vendored.iter().find(|name| name.trim_start_matches("lib").starts_with("cudart"))
+    }
+
+    /// Whether its wheel gets the shared runtime from another wheel.
+    pub fn needs_runtime_wheel(&self) -> bool {
+        self.cudart.wheel == Cudart::Dynamic && self.vendored_cudart().is_none()
+    }
+
+    pub fn loader_path(&self) -> Option<String> {
+        let wheel = self.wheel.as_ref().filter(|_| self.loader.is_some())?;
+        Some(wheel.file(&format!("{}/load.py", wheel.import.replace('.', "/"))))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Series {
+    /// The repo or external package that has the series to itself; `None` for the fleet's.
+    pub owner: Option<String>,
+    pub release: Release,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Naming {
+    /// One name, or one for each CUDA major. A name may hold placeholders.
+    pub names: Vec<(Condition, String)>,
+    /// The conda package to build against, if it is another.
+    pub dev: Option<String>,
+    pub extras: Vec<String>,
+    pub takes_suffix: bool,
+}
+
+impl Naming {
+    pub fn plain(name: &str) -> Self {
+        Self { names: vec![(Condition::default(), name.to_owned())], ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Library {
+    pub file: String,
+    pub soname: String,
+    pub preload: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct About {
+    pub license: Option<String>,
+    pub summary: Option<String>,
+    pub homepage: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct CondaBuild {
+    pub name: String,
+    pub recipe: String,
+    pub compilers: Vec<String>,
+    pub build: Vec<Requirement>,
+    /// As declared. The links and the CUDA runtime come on top.
+    pub host: Vec<Requirement>,
+    pub constraints: Vec<Requirement>,
+    pub python: Option<Python>,
+    /// Whether it is built once for each CUDA major, and so pins `cuda-version`.
+    pub is_cuda_specific: bool,
+    pub script: Option<String>,
+    pub environment: Environment,
+    pub build_string: Option<String>,
+    pub run_export: bool,
+    pub ignore_run_exports: Vec<String>,
+    pub test_imports: Vec<String>,
+    pub test_commands: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Python {
+    /// Built for each Python.
+    Each,
+    Abi3,
+    Noarch,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    pub secrets: Vec<String>,
+    pub forward: IndexMap<String, String>,
+    pub set: IndexMap<String, String>,
+}
+
+#[derive(Debug, Default)]
+pub struct WheelBuild {
+    pub name: String,
+    pub takes_suffix: bool,
+    pub path: String,
+    pub path_at: Position,
+    pub import: String,
+    pub excludes: Vec<String>,
+    pub entry_point: bool,
+    pub packages: Vec<String>,
+    pub install_dir: Option<String>,
+    pub py_api: Option<String>,
+}
+
+impl WheelBuild {
+    /// The path in the repo of a file in the wheel's folder.
+    pub fn file(&self, name: &str) -> String {
+        join(&self.path, name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loader {
+    pub prefer: Prefer,
+    pub variable: String,
+    pub folders: Vec<String>,
+    pub returns: Returns,
+    pub on_failure: OnFailure,
+    /// As declared. `Fleet::preloads` adds the links, and orders them.
+    pub preload: Vec<DeclaredPreload>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DeclaredPreload {
+    pub preload: Preload,
+    /// The package that it loads, if the manifest knows it.
+    pub package: Option<PackageId>,
+    pub at: Position,
+}
+
+impl PartialEq for DeclaredPreload {
+    fn eq(&self, other: &Self) -> bool {
+        self.preload == other.preload
+    }
+}
+
+impl Eq for DeclaredPreload {}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Preload {
+    Module { name: String },
+    Pathfinder { name: String },
+    Soname { name: String, global_because: Option<String> },
+}
+
+impl std::fmt::Display for Preload {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Pathfinder { name } => write!(f, "{name} (pathfinder)"),
+            Self::Soname { name, global_because: Some(_) } => write!(f, "{name} (global)"),
+            Self::Module { name } | Self::Soname { name, .. } => f.write_str(name),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! A resolved dependency: its name, version and condition in one format, and why it is there.
+
+use std::fmt;
+
+use super::{Closeness, PackageId};
+use crate::condition::Condition;
+use crate::finding::Position;
+use crate::requirement::ALPHA_FLOOR;
+
+/// The shared CUDA runtime's conda package.
+pub const CUDART: &str = "cuda-cudart";
+/// Its headers and static library. Exports [`CUDART`] to `run` unless that is ignored.
+pub const CUDART_DEV: &str = "cuda-cudart-dev";
+pub const CUDA_VERSION: &str = "cuda-version";
+/// The shared runtime's wheel, which takes `-cuNN` up to CUDA 12.
+pub const RUNTIME_WHEEL: &str = "nvidia-cuda-runtime";
+pub const PATHFINDER_WHEEL: &str = "cuda-pathfinder";
+
+#[derive(Clone, Debug)]
+pub struct Requirement {
+    /// The name under which the manifest lists it.
+    pub key: String,
+    pub target: Option<PackageId>,
+    /// The name in the format, without `-cuNN`. Names, extras and specs may hold placeholders.
+    pub name: String,
+    pub takes_suffix: bool,
+    pub extras: Vec<String>,
+    pub version: Version,
+    pub when: Condition,
+    /// The condition as declared, before it was split by CUDA major.
+    pub declared_when: Condition,
+    pub reason: Reason,
+    pub at: Position,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Version {
+    /// The manifest has no opinion, so a hand-written spec stays.
+    Unstated,
+    /// A spec. Empty for `*`, which asks for none.
+    Spec(String),
+    /// The consumer's own version or release.
+    Consumer(Closeness),
+    /// The producer's release, in another version series.
+    Producer(Release),
+    /// A release that a pin names.
+    Named(Release),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Link,
+    Declared,
+    Python,
+    SharedRuntime,
+    SuppliesCudart,
+}
+
+/// A version such as `26.08.00`, whose first two numbers are its release.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Release {
+    written: String,
+    numbers: (u32, u32),
+}
+
+impl Release {
+    /// Reads `26.10`, `26.08.00` or `26.08.00a12`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim().trim_start_matches('v');
+        let mut parts = text.split('.');
+        let mut number = || parts.next().filter(|part| !part.starts_with('+'))?.parse().ok();
+        let numbers = (number()?, number()?);
+        let is_version = text
+            .split('.')
+            .all(|part| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric()));
+        is_version.then(|| Self { written: text.to_owned(), numbers })
+    }
+
+    /// At least three numbers: `26.10.0`.
+    pub fn version(&self) -> String {
+        let patch = if self.written.matches('.').count() == 1 { ".0" } else { "" };
+        format!("{}{patch}", self.written)
+    }
+
+    pub fn conda_spec(&self) -> String {
+        format!("={self}")
+    }
+
+    /// PEP 440 drops leading zeros: `==26.8.*`.
+    pub fn wheel_spec(&self) -> String {
+        format!("=={}.{}.*,{ALPHA_FLOOR}", self.numbers.0, self.numbers.1)
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let end =
+            self.written.match_indices('.').nth(1).map_or(self.written.len(), |(index, _)| index);
+        f.write_str(&self.written[..end])
+    }
+}

@@ -1,0 +1,140 @@
+//! Generated files. Rust decides what each says, and a template prints it.
+
+mod filters;
+pub mod header;
+mod recipe;
+mod templates;
+mod wheel;
+
+pub use templates::Templates;
+
+use crate::condition::CudaVersion;
+use crate::finding::Finding;
+use crate::model::{Dialect, Fleet, Package, Recipe, Release, Repo, WheelBuild, WheelTarget, join};
+
+pub const VARIANTS_FILE: &str = "conda_build_config.yaml";
+pub const FRAGMENT_FILE: &str = "pyproject.fragment.toml";
+pub const EXCLUDES_FILE: &str = "auditwheel-excludes.txt";
+
+/// What `--only` selects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum FileKind {
+    /// Conda recipes and their variant files.
+    Recipes,
+    /// Wheel metadata and auditwheel excludes.
+    Wheels,
+    /// `load.py` files.
+    Loaders,
+    /// CMake files in checkouts.
+    Cmake,
+    /// The CI matrix file.
+    Matrix,
+}
+
+impl FileKind {
+    /// The kind of a generated file of this name, if the tool writes such files.
+    pub fn of_generated(file_name: &str) -> Option<Self> {
+        match file_name {
+            "meta.yaml" | "recipe.yaml" | VARIANTS_FILE => Some(Self::Recipes),
+            FRAGMENT_FILE | EXCLUDES_FILE => Some(Self::Wheels),
+            "load.py" => Some(Self::Loaders),
+            _ => None,
+        }
+    }
+}
+
+/// A file that the manifest calls for.
+pub struct Planned<'a> {
+    pub path: String,
+    pub source: Source<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Recipe(&'a Recipe, Dialect),
+    Variants(&'a Recipe),
+    Fragment(&'a Package, &'a WheelBuild),
+    Loader(&'a Package),
+    Excludes(&'a Package),
+}
+
+impl Source<'_> {
+    pub fn kind(self) -> FileKind {
+        match self {
+            Self::Recipe(..) | Self::Variants(_) => FileKind::Recipes,
+            Self::Fragment(..) | Self::Excludes(_) => FileKind::Wheels,
+            Self::Loader(_) => FileKind::Loaders,
+        }
+    }
+
+    /// The keys of the packages that the file is for.
+    pub fn packages(self, fleet: &Fleet) -> Vec<String> {
+        match self {
+            Self::Recipe(recipe, _) | Self::Variants(recipe) => {
+                recipe.outputs.iter().map(|&id| fleet.packages[id].key.clone()).collect()
+            }
+            Self::Fragment(package, _) | Self::Loader(package) | Self::Excludes(package) => {
+                vec![package.key.clone()]
+            }
+        }
+    }
+}
+
+/// Every file of a repo's standalone rendering.
+pub fn planned_files<'a>(fleet: &'a Fleet, repo: &'a Repo) -> Vec<Planned<'a>> {
+    let mut files = Vec::new();
+    let mut plan = |path, source| files.push(Planned { path, source });
+    for recipe in &repo.recipes {
+        for &dialect in &recipe.dialects {
+            plan(join(&recipe.folder, dialect.file_name()), Source::Recipe(recipe, dialect));
+        }
+        plan(join(&recipe.folder, VARIANTS_FILE), Source::Variants(recipe));
+    }
+    for package in fleet.packages_of(repo) {
+        let Some(wheel) = &package.wheel else { continue };
+        plan(wheel.file(FRAGMENT_FILE), Source::Fragment(package, wheel));
+        if package.kind != crate::model::Kind::Pure {
+            plan(wheel.file(EXCLUDES_FILE), Source::Excludes(package));
+        }
+        if let Some(path) = package.loader_path() {
+            plan(path, Source::Loader(package));
+        }
+    }
+    files
+}
+
+/// Renders the files of one repo.
+pub struct Renderer<'a> {
+    pub fleet: &'a Fleet,
+    pub templates: &'a Templates,
+    pub release: Release,
+    pub cuda: CudaVersion,
+    pub suffixed: bool,
+}
+
+impl Renderer<'_> {
+    pub fn wheel_target(&self) -> WheelTarget<'_> {
+        WheelTarget { cuda: self.cuda, suffixed: self.suffixed, release: &self.release }
+    }
+
+    /// A file's text, without its header.
+    pub fn body(&self, source: Source<'_>) -> Result<String, Finding> {
+        let templates = self.templates;
+        match source {
+            Source::Recipe(recipe, dialect) => {
+                templates.render(dialect.file_name(), &recipe::view(self, recipe))
+            }
+            Source::Variants(recipe) => {
+                templates.render(VARIANTS_FILE, &recipe::variants(self.fleet, recipe))
+            }
+            Source::Fragment(package, wheel) => templates
+                .render(FRAGMENT_FILE, &wheel::fragment(self.wheel_target(), package, wheel)),
+            Source::Loader(package) => {
+                templates.render("load.py", &wheel::loader(self.fleet, package))
+            }
+            Source::Excludes(package) => {
+                templates.render(EXCLUDES_FILE, &wheel::excludes(self.fleet, package))
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! YAML as a tree that remembers where each node was written.
+//!
+//! Scalars keep their spelling (`3.10` stays `3.10`), aliases and `<<` are resolved, and byte
+//! ranges let a caller change one node without touching the bytes around it.
+
+mod de;
+mod parse;
+mod quote;
+
+use std::ops::Range;
+use std::rc::Rc;
+
+pub use de::{Spanned, choice, deserialize};
+pub use parse::{Duplicates, parse};
+pub use quote::{double_quoted, scalar};
+
+use crate::finding::Position;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Plain,
+    SingleQuoted,
+    DoubleQuoted,
+    /// `|` and `>` scalars, and collections laid out by indentation.
+    Block,
+    Flow,
+}
+
+#[derive(Clone, Debug)]
+pub enum Value {
+    Scalar(Rc<str>),
+    Sequence(Rc<[Node]>),
+    Mapping(Rc<[(Node, Node)]>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub value: Value,
+    pub style: Style,
+    /// The bytes that define the value, quotes and brackets included, an anchor left out.
+    pub range: Range<usize>,
+    pub position: Position,
+    /// Where the `*alias` stands, if the value was reached through one.
+    pub alias: Option<Range<usize>>,
+}
+
+impl Node {
+    pub fn is_null(&self) -> bool {
+        self.style == Style::Plain
+            && matches!(&self.value, Value::Scalar(text) if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    /// The text of a scalar that is not null.
+    pub fn text(&self) -> Option<&str> {
+        match &self.value {
+            Value::Scalar(text) if !self.is_null() => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A mapping's entries; none for anything else.
+    pub fn entries(&self) -> &[(Node, Node)] {
+        match &self.value {
+            Value::Mapping(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    /// A sequence's items. Null is an empty list, and any other lone value a list of one.
+    pub fn items(&self) -> &[Node] {
+        match &self.value {
+            Value::Sequence(items) => items,
+            _ if self.is_null() => &[],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn entry(&self, key: &str) -> Option<&(Node, Node)> {
+        self.entries().iter().find(|(name, _)| name.text() == Some(key))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entry(key).map(|(_, value)| value)
+    }
+
+    /// The bytes that stand at this place in the document: the alias, or else the value.
+    pub fn written(&self) -> Range<usize> {
+        self.alias.clone().unwrap_or_else(|| self.range.clone())
+    }
+}
