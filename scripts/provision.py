@@ -1,0 +1,81 @@
+#!/usr/bin/env python3
+"""Install the tools that the tests and benchmarks run, into .tools/.
+
+Each set is installed once, and again only when its list below changes.
+"""
+
+import shutil
+import subprocess
+import sys
+import venv
+from collections.abc import Callable
+from pathlib import Path
+
+TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+PYTHON = TOOLS / "venv" / "bin" / "python"
+
+PYPI = [
+    "auditwheel",
+    "maturin",
+    "mypy==2.5.0",
+    "packaging",
+    "patchelf",
+    "pre-commit",
+    "py-rattler==0.30.0",
+    "pytest",
+    "pyyaml",
+    "check-jsonschema",
+    "rapids-dependency-file-generator==1.22.0",
+    "ruff==0.17.8",
+    "types-pyyaml",
+    "validate-pyproject",
+]
+
+# One conda-forge environment each.
+CONDA = {
+    "conda": ["conda-build=26.3", "python=3.12", "rattler-build=0.63.0"],
+    "rattler-cache": ["rattler-build=0.39.0"],
+    "forge": ["actionlint=1.7", "gitea=1.25"],
+}
+
+CREATE_ENVIRONMENT = """
+import asyncio, sys, rattler
+
+async def create(prefix, *specs):
+    virtual = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=virtual)
+    await rattler.install(records, prefix, show_progress=False)
+
+asyncio.run(create(*sys.argv[1:]))
+"""
+
+
+def install_pypi(prefix: Path, specs: list[str]) -> None:
+    venv.create(prefix, with_pip=True)
+    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *specs], check=True)
+
+
+def install_conda(prefix: Path, specs: list[str]) -> None:
+    subprocess.run([PYTHON, "-c", CREATE_ENVIRONMENT, prefix, *specs], check=True)
+
+
+def ensure(name: str, specs: list[str], install: Callable[[Path, list[str]], None]) -> None:
+    prefix = (TOOLS / name).resolve()
+    # The prefix is part of the stamp, since environments do not survive a move.
+    stamp, wanted = prefix / ".provisioned", "\n".join([str(prefix), *specs])
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"installing {name}: {' '.join(specs)}", file=sys.stderr)
+    shutil.rmtree(prefix, ignore_errors=True)
+    install(prefix, specs)
+    stamp.write_text(wanted)
+
+
+def main() -> None:
+    ensure("venv", PYPI, install_pypi)
+    for name, specs in CONDA.items():
+        ensure(name, specs, install_conda)
+
+
+if __name__ == "__main__":
+    main()
