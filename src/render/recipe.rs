@@ -238,12 +238,16 @@ impl<'a> Builder<'a> {
             }
         };
         let environment = &build.environment;
+        let has_nvcc = build.compilers.iter().any(|language| language == "cuda");
+        // nvcc refuses to activate without both host compilers.
+        let implied = ["c", "cxx"].into_iter().filter(|_| has_nvcc);
+        let languages = implied.chain(build.compilers.iter().map(String::as_str));
         let mut tools: Lines =
-            build.compilers.iter().map(|language| Line::call(Call::Compiler, language)).collect();
+            languages.map(|language| Line::call(Call::Compiler, language)).collect();
         if !tools.is_empty() {
             tools.insert(Line::call(Call::Stdlib, "c"));
         }
-        if build.compilers.iter().any(|language| language == "cuda") {
+        if has_nvcc {
             tools.insert(toolkit_line());
         }
         tools.extend(build.build.iter().map(|tool| self.line(tool)));

@@ -30,7 +30,10 @@ pub fn published_wheel(requirement: &str) -> PathBuf {
     if !folder.exists() {
         let staging = tempfile::tempdir_in(tool("")).unwrap();
         let mut pip = Command::new(tool("venv/bin/pip"));
-        run(pip.args(["download", "--no-deps", "--only-binary=:all:", requirement, "-d"]).arg(staging.path())).expect_code(0);
+        run(pip
+            .args(["download", "--no-deps", "--only-binary=:all:", requirement, "-d"])
+            .arg(staging.path()))
+        .expect_code(0);
         std::fs::create_dir_all(folder.parent().unwrap()).unwrap();
         // Fails if another test got there first, which is as good.
         _ = std::fs::rename(staging.path(), &folder);
@@ -48,7 +51,11 @@ pub struct Output {
 pub fn run(command: &mut Command) -> Output {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Output { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    Output {
+        code: output.status.code(),
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    }
 }
 
 impl Output {
@@ -116,7 +123,8 @@ impl Sandbox {
     /// Copies a folder of this repository to `to`.
     pub fn copy(&self, from: &str, to: &str) {
         std::fs::create_dir_all(self.path(to)).unwrap();
-        run(Command::new("cp").arg("-R").arg(project(from).join(".")).arg(self.path(to))).expect_code(0);
+        run(Command::new("cp").arg("-R").arg(project(from).join(".")).arg(self.path(to)))
+            .expect_code(0);
     }
 
     /// The text of every file below `folder`, by its path there.
@@ -124,10 +132,15 @@ impl Sandbox {
         let mut files = BTreeMap::new();
         let mut pending = vec![self.path(folder)];
         while let Some(next) = pending.pop() {
-            for path in std::fs::read_dir(next).into_iter().flatten().map(|entry| entry.unwrap().path()) {
+            for path in
+                std::fs::read_dir(next).into_iter().flatten().map(|entry| entry.unwrap().path())
+            {
                 if !path.is_dir() {
                     let name = path.strip_prefix(self.path(folder)).unwrap().display().to_string();
-                    files.insert(name, String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned());
+                    files.insert(
+                        name,
+                        String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned(),
+                    );
                 } else if !path.ends_with(".git") {
                     pending.push(path);
                 }

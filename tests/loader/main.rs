@@ -1,0 +1,8 @@
+//! Runs generated loaders in Python, against shared objects compiled here.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod preloads;
+mod site;
+mod sources;
+mod style;
