@@ -36,7 +36,11 @@ CONDA = {
     "conda": ["conda-build=26.3", "python=3.12", "rattler-build=0.63.0"],
     "rattler-cache": ["rattler-build=0.39.0"],
     "forge": ["actionlint=1.7", "gitea=1.25"],
+    "cudart": ["cuda-cudart-dev", "cuda-cudart-static", "cuda-version=12.9"],
 }
+
+# Downloaded but not installed: all that the example's wheels need to build and run offline.
+WHEELHOUSE = ["cmake", "cuda-pathfinder", "ninja", "nvidia-cuda-runtime-cu12", "scikit-build-core"]
 
 CREATE_ENVIRONMENT = """
 import asyncio, sys, rattler
@@ -53,6 +57,10 @@ asyncio.run(create(*sys.argv[1:]))
 def install_pypi(prefix: Path, specs: list[str]) -> None:
     venv.create(prefix, with_pip=True)
     subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *specs], check=True)
+
+
+def download_pypi(folder: Path, specs: list[str]) -> None:
+    subprocess.run([PYTHON, "-m", "pip", "download", "--quiet", "-d", folder, *specs], check=True)
 
 
 def install_conda(prefix: Path, specs: list[str]) -> None:
@@ -73,6 +81,7 @@ def ensure(name: str, specs: list[str], install: Callable[[Path, list[str]], Non
 
 def main() -> None:
     ensure("venv", PYPI, install_pypi)
+    ensure("wheelhouse", WHEELHOUSE, download_pypi)
     for name, specs in CONDA.items():
         ensure(name, specs, install_conda)
 

@@ -1,0 +1,10 @@
+# A stand-in for the rapids-cmake function of this name, which needs no CUDA compiler.
+function(rapids_cuda_set_runtime target keyword use_static)
+  if(use_static)
+    find_library(CUDART_STATIC cudart_static HINTS ENV CUDA_HOME PATH_SUFFIXES lib lib64 REQUIRED)
+    target_link_libraries(${target} PRIVATE ${CUDART_STATIC} dl pthread rt)
+  else()
+    find_library(CUDART_SHARED cudart HINTS ENV CUDA_HOME PATH_SUFFIXES lib lib64 REQUIRED)
+    target_link_libraries(${target} PRIVATE ${CUDART_SHARED})
+  endif()
+endfunction()

@@ -1,0 +1,1 @@
+python -m pip install --no-build-isolation --no-deps ./python/pyrelay

@@ -1,0 +1,3 @@
+from .load import load_library
+
+__all__ = ["load_library"]
