@@ -1,0 +1,111 @@
+//! Artifacts that put a shared runtime into a process with a static one.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::libraries::is_vendored;
+use super::{Audited, MOST_NAMED, files_that};
+use crate::audit::artifact::{Libraries, Linkage};
+use crate::finding::{Finding, Severity, list};
+use crate::model::{Fleet, PackageId};
+use crate::requirement::split_cuda_suffix;
+use crate::rules::fleet::MIXED_CUDART;
+
+pub fn check(fleet: &Fleet, all: &[Audited<'_>]) -> Vec<Finding> {
+    let linkages: Vec<_> = all.iter().map(|audited| audited.artifact.cudart()).collect();
+    if !linkages.contains(&Linkage::Dynamic) {
+        return Vec::new();
+    }
+    let processes = processes(fleet, all);
+    let mut findings = Vec::new();
+    for (index, shared) in
+        all.iter().enumerate().filter(|(index, _)| linkages[*index] == Linkage::Dynamic)
+    {
+        let company = processes.iter().filter(|process| process.contains(&index)).flatten();
+        let met: BTreeSet<_> = company
+            .filter(|other| linkages[**other] == Linkage::Static)
+            .filter(|other| shared.package.or(all[**other].package).is_some())
+            .collect();
+        let Some(&&first) = met.first() else { continue };
+        // A dynamic package above static ones costs only itself its compatibility.
+        let is_above = met.iter().all(|other| processes[index].contains(other));
+        let labels: BTreeSet<_> = met.iter().map(|other| all[**other].label()).collect();
+        let message = format!(
+            "{} the shared runtime into a process with the static one of {}",
+            files_that(&shared.artifact.files_that_are(Linkage::Dynamic), "bring"),
+            list(labels, MOST_NAMED)
+        );
+        let help = format!(
+            "that process loses CUDA minor version compatibility until {} links the runtime statically",
+            shared.label()
+        );
+        let severity = if is_above { Severity::Note } else { Severity::Warning };
+        let finding = shared.finding(MIXED_CUDART, message).severity(severity).help(help);
+        findings.push(finding.related(all[first].label()));
+    }
+    findings
+}
+
+/// For each artifact, those that are in a process that uses it, itself among them.
+fn processes(fleet: &Fleet, all: &[Audited<'_>]) -> Vec<BTreeSet<usize>> {
+    let libraries: Vec<_> = all.iter().map(|audited| audited.artifact.libraries()).collect();
+    let uses = |(user, own): (&Audited<'_>, &Libraries<'_>)| -> Vec<usize> {
+        let binaries = user.artifact.binaries.values();
+        let needed: HashSet<_> = binaries
+            .flat_map(|binary| &binary.needed)
+            .filter(|name| !own.contains_key(name.as_str()))
+            .collect();
+        let linked = linked(fleet, user);
+        let is_used = |index: &usize| {
+            let other = &all[*index];
+            can_meet(user, other)
+                && (needed.iter().any(|name| offers(&libraries[*index], name))
+                    || other.package.is_some_and(|package| linked.contains(&package.id))
+                    || depends_on(user, other))
+        };
+        (0..all.len()).filter(is_used).collect()
+    };
+    let edges: Vec<_> = all.iter().zip(&libraries).map(uses).collect();
+    let reach = |start: usize| {
+        let (mut reached, mut pending) = (BTreeSet::from([start]), vec![start]);
+        while let Some(next) = pending.pop() {
+            let usable = edges[next].iter().filter(|to| can_meet(&all[start], &all[**to]));
+            pending.extend(usable.filter(|to| reached.insert(**to)));
+        }
+        reached
+    };
+    (0..all.len()).map(reach).collect()
+}
+
+/// A vendored copy serves only the wheel that it is in.
+fn offers(libraries: &Libraries<'_>, name: &str) -> bool {
+    libraries.get(name).is_some_and(|(path, _)| !is_vendored(path))
+}
+
+/// What the manifest links below an artifact, through packages that may not be in this run.
+fn linked(fleet: &Fleet, audited: &Audited<'_>) -> HashSet<PackageId> {
+    let below = audited
+        .formats()
+        .flat_map(|format| audited.package.map(|package| fleet.links_below(format, package)));
+    below.flatten().map(|package| package.id).collect()
+}
+
+fn depends_on(user: &Audited<'_>, other: &Audited<'_>) -> bool {
+    let both = user.artifact.metadata.as_ref().zip(other.artifact.metadata.as_ref());
+    both.is_some_and(|(user, other)| {
+        let name = other.format.canonical(&other.name);
+        user.dependencies.iter().any(|needed| needed.name == name)
+    })
+}
+
+/// Whether two artifacts can be installed together.
+fn can_meet(a: &Audited<'_>, b: &Audited<'_>) -> bool {
+    fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
+        a.zip(b).is_none_or(|(a, b)| a == b)
+    }
+    let cuda_major = |audited: &Audited<'_>| {
+        split_cuda_suffix(&audited.artifact.metadata.as_ref()?.name).map(|(_, major)| major)
+    };
+    agree(a.artifact.format(), b.artifact.format())
+        && agree(a.artifact.arch(), b.artifact.arch())
+        && agree(cuda_major(a), cuda_major(b))
+}
