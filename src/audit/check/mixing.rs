@@ -3,12 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::libraries::is_vendored;
-use super::{Audited, MOST_NAMED, files_that};
+use super::{Audited, files_that};
 use crate::audit::artifact::{Libraries, Linkage};
 use crate::finding::{Finding, Severity, list};
 use crate::model::{Fleet, PackageId};
 use crate::requirement::split_cuda_suffix;
 use crate::rules::fleet::MIXED_CUDART;
+
+const MOST_PACKAGES: usize = 40;
 
 pub fn check(fleet: &Fleet, all: &[Audited<'_>]) -> Vec<Finding> {
     let linkages: Vec<_> = all.iter().map(|audited| audited.artifact.cudart()).collect();
@@ -25,14 +27,19 @@ pub fn check(fleet: &Fleet, all: &[Audited<'_>]) -> Vec<Finding> {
             .filter(|other| linkages[**other] == Linkage::Static)
             .filter(|other| shared.package.or(all[**other].package).is_some())
             .collect();
-        let Some(&&first) = met.first() else { continue };
+        // `lint` relates the same rule to the package that links this one, so one waiver serves both.
+        let links_it = |other: &usize| {
+            let Some((user, used)) = all[*other].package.zip(shared.package) else { return false };
+            all[*other].formats().any(|format| user.links[format].contains(&used.id))
+        };
+        let Some(&&nearest) = met.iter().min_by_key(|other| !links_it(other)) else { continue };
         // A dynamic package above static ones costs only itself its compatibility.
         let is_above = met.iter().all(|other| processes[index].contains(other));
         let labels: BTreeSet<_> = met.iter().map(|other| all[**other].label()).collect();
         let message = format!(
             "{} the shared runtime into a process with the static one of {}",
             files_that(&shared.artifact.files_that_are(Linkage::Dynamic), "bring"),
-            list(labels, MOST_NAMED)
+            list(labels, MOST_PACKAGES)
         );
         let help = format!(
             "that process loses CUDA minor version compatibility until {} links the runtime statically",
@@ -40,7 +47,7 @@ pub fn check(fleet: &Fleet, all: &[Audited<'_>]) -> Vec<Finding> {
         );
         let severity = if is_above { Severity::Note } else { Severity::Warning };
         let finding = shared.finding(MIXED_CUDART, message).severity(severity).help(help);
-        findings.push(finding.related(all[first].label()));
+        findings.push(finding.related(all[nearest].label()));
     }
     findings
 }

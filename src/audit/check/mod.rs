@@ -15,7 +15,7 @@ use crate::model::{Cudart, Fleet, Kind, Package};
 use crate::requirement::{Format, split_cuda_suffix};
 use crate::rules::Rule;
 
-const MOST_NAMED: usize = 8;
+const MOST_NAMED: usize = 5;
 
 /// An artifact, and the package that it is a build of.
 pub struct Audited<'a> {
@@ -139,7 +139,9 @@ fn only_owner<'a>(fleet: &'a Fleet, artifact: &Artifact) -> Option<&'a Package> 
     let names: BTreeSet<_> = artifact.distinct().map(|(path, binary)| binary.name(path)).collect();
     let mut owners =
         fleet.packages.iter().filter(|package| names.iter().any(|name| bundles(package, name)));
-    owners.next().filter(|_| owners.next().is_none())
+    let only = owners.next().filter(|_| owners.next().is_none());
+    // A third party's library among other files says nothing of whose those are.
+    only.filter(|owner| owner.repo.is_some() || names.len() == 1)
 }
 
 /// "a.so needs", "a.so, b.so need".

@@ -70,8 +70,8 @@ impl<'a> Routes<'a> {
             .collect();
         let known = || dependencies.iter().filter_map(|(_, known)| *known);
 
-        let mut declared = fleet.links_below(format, package);
         let loader = package.loader.as_ref().filter(|_| format == Format::Wheel);
+        let mut declared = fleet.links_below(format, package);
         match loader {
             // Being installed does not help a library that a loader opens: it must be loaded first.
             Some(loader) => {
@@ -83,14 +83,7 @@ impl<'a> Routes<'a> {
             None => declared.extend(fleet.installed_with(format, package).skip(1)),
         }
         if format == Format::Conda {
-            // What `host` exports is a dependency that the manifest does not spell out.
-            let host = || package.conda.iter().flat_map(|conda| &conda.host);
-            let is_exported = |other: &&Package| {
-                other.repo.is_none() || host().any(|needed| needed.target == Some(other.id))
-            };
-            declared.extend(
-                known().filter(is_exported).flat_map(|other| fleet.installed_with(format, other)),
-            );
+            add_conda_implied(built, &dependencies, &mut declared);
         }
         let is_unlisted = |&(name, known): &(&str, Option<&Package>)| match known {
             Some(known) => known.repo.is_none() && known.bundled.is_empty(),
@@ -120,6 +113,10 @@ impl<'a> Routes<'a> {
                 || self.loaded.contains(name)
                 || artifact.find(&binary.search_folders(path), name).is_some();
             return (!is_found).then_some(Gap::OffPath);
+        }
+        // A renamed copy can only be in the wheel that it was renamed for.
+        if format == Format::Wheel && unhashed(name) != name {
+            return Some(Gap::Nowhere);
         }
         // Other rules report a runtime that is not depended on, and a `bundled` library that is absent.
         let is_covered = (is_runtime(name) && unhashed(name) == name) || bundles(package, name);
@@ -208,6 +205,30 @@ impl<'a> Routes<'a> {
         let message = format!("{} {name}, {cause}", files_that(files, "need"));
         self.built.audited.finding(rule, message).severity(severity).help(help)
     }
+}
+
+/// Adds the packages that conda installs without the manifest spelling them out.
+fn add_conda_implied<'a>(
+    built: &Built<'a>,
+    dependencies: &[(&str, Option<&'a Package>)],
+    declared: &mut Vec<&'a Package>,
+) {
+    let Built { fleet, package, format, .. } = *built;
+    // Run exports of `host`. A third party's may come from a name that the manifest does not know.
+    let host = || package.conda.iter().flat_map(|conda| &conda.host);
+    let is_exported = |other: &&Package| {
+        other.repo.is_none() || host().any(|needed| needed.target == Some(other.id))
+    };
+    let exported = dependencies.iter().filter_map(|(_, known)| *known).filter(is_exported);
+    declared.extend(exported.flat_map(|other| fleet.installed_with(format, other)));
+
+    // A library comes with the package of its headers.
+    let brought = declared.iter().flat_map(|other| &other.run.conda).map(|needed| &*needed.name);
+    let names: HashSet<_> = brought.chain(dependencies.iter().map(|(name, _)| *name)).collect();
+    declared.extend(fleet.packages.iter().filter(|other| {
+        let dev = other.naming.conda.as_ref().and_then(|naming| naming.dev.as_deref());
+        dev.is_some_and(|dev| names.contains(dev))
+    }));
 }
 
 /// Whether `folder` looks like the home of `library`, as `nvidia/cublas/lib` is of `libcublasLt.so`.

@@ -54,6 +54,11 @@ pub fn member_path(name: &[u8], budget: &Budget<'_>) -> io::Result<String> {
     })
 }
 
+/// Whether `path` is found only in a conda environment or a virtual one.
+pub fn marks_environment(path: &str) -> bool {
+    matches!(path.split('/').next(), Some("conda-meta" | "pyvenv.cfg"))
+}
+
 /// Where pip puts a wheel's member, from `site-packages`.
 fn installed_path(path: String) -> String {
     match path.splitn(3, '/').collect::<Vec<_>>()[..] {
@@ -91,7 +96,7 @@ impl Contents {
             self.metadata.retain(|metadata| metadata.format == Format::Conda);
         }
         let is_environment = self.metadata.len() > 1
-            || ["conda-meta", "pyvenv.cfg"].iter().any(|name| self.artifact.roots.contains(*name));
+            || self.artifact.roots.iter().any(|root| marks_environment(root));
         let metadata = self.metadata.pop().filter(|_| self.metadata.is_empty());
         Ok(Artifact { file: shown(file), metadata, is_environment, ..self.artifact })
     }

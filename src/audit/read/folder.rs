@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::budget::{Budget, check_member_count};
-use super::contents::{Contents, Member};
+use super::contents::{Contents, Member, marks_environment};
 use super::window::Window;
 use super::{in_parallel, metadata, printable, shown, unsupported, within};
 use crate::audit::Artifact;
@@ -47,9 +47,10 @@ impl Listing {
         Ok(Self { root: root.to_owned(), entries, held_packages: false })
     }
 
-    /// Removes the packed packages, each an artifact of its own. In an unpacked one they are data.
+    /// Removes the packages, each an artifact of its own. Among installed files they are data.
     pub fn take_packages(&mut self) -> Vec<PathBuf> {
-        if self.entries.iter().any(|entry| metadata::format_at(&entry.path).is_some()) {
+        let is_installed = |path| metadata::format_at(path).is_some() || marks_environment(path);
+        if self.entries.iter().any(|entry| is_installed(&entry.path)) {
             return Vec::new();
         }
         let is_package =

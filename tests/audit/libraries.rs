@@ -1,0 +1,183 @@
+//! Routes to needed libraries, `bundled`, vendored copies and RPATHs.
+
+use crate::fixtures::*;
+
+fn top(elf: Elf) -> Package {
+    Package::new("libtop").elf("libtop/lib64/libtop.so", elf)
+}
+
+fn plain() -> Elf {
+    Elf::library("libtop.so")
+}
+
+#[test]
+fn the_platform_and_the_driver_need_no_declaration() {
+    let elf = plain().needs("libstdc++.so.6").needs("libcuda.so.1").needs("libnvidia-ml.so.1");
+    let package = top(elf.needs("libgomp.so.1"));
+    expect(audit(&fleet(""), &[&package.conda()]), &[]);
+    let finding = "error unrouted-library: libtop/lib64/libtop.so needs libgomp.so.1";
+    expect(audit(&fleet(""), &[&package.wheel()]), &[finding]);
+}
+
+#[test]
+fn a_fleet_library_needs_a_link_and_a_dependency() {
+    let bare = top(plain().needs("libbase.so"));
+    let (wheel, conda) = (bare.clone().depends("libbase-cu12"), bare.clone().depends("libbase"));
+    expect(audit(&fleet("links: [libbase]"), &[&wheel.wheel(), &conda.conda()]), &[]);
+    expect(
+        audit(&fleet(""), &[&wheel.wheel(), &conda.conda()]),
+        &[
+            "error unrouted-library: no wheel link to libbase",
+            "error unrouted-library: no conda link to libbase",
+        ],
+    );
+    let finding = "warning missing-dependency: brings in libbase";
+    expect(audit(&fleet("links: [libbase]"), &[&bare.wheel()]), &[finding]);
+}
+
+#[test]
+fn links_reach_to_any_depth() {
+    let sandbox = fleet("links: [libbase]");
+    sandbox.edit("repos.yaml", "libbase:\n", "libbase:\n        links: [blas]\n");
+    let package = top(plain().needs("libbase.so").needs("libblas.so.3")).depends("libbase");
+    expect(audit(&sandbox, &[&package.wheel(), &package.conda()]), &[]);
+}
+
+#[test]
+fn a_library_with_a_loader_needs_more_than_a_run_dependency() {
+    let wheel = top(plain().needs("libbase.so")).depends("libbase").wheel();
+    let output = audit(&fleet("bundled: [libtop.so]\nrun: [libbase]"), &[&wheel]);
+    expect(output, &["error unrouted-library: no wheel link to libbase"]);
+    expect(audit(&fleet("kind: extension\nrun: [libbase]"), &[&wheel]), &[]);
+}
+
+#[test]
+fn a_preload_is_a_route() {
+    let wheel = top(plain().needs("libnvJitLink.so.12").needs("libodd.so.1")).wheel();
+    let loader = "loader: {preload: [{pathfinder: nvJitLink}, {soname: libodd.so.1}]}";
+    expect(audit(&fleet(&format!("bundled: [libtop.so]\n{loader}")), &[&wheel]), &[]);
+    expect(
+        audit(&fleet("bundled: [libtop.so]"), &[&wheel]),
+        &["error unrouted-library: libnvJitLink.so.12", "error unrouted-library: libodd.so.1"],
+    );
+}
+
+#[test]
+fn an_rpath_into_another_wheel_vouches_only_for_its_namesake() {
+    let elf = plain().needs("libfftw.so.3").needs("libodd.so").needs("libblas.so.3");
+    let wheel = top(elf.runpath("$ORIGIN/../../vendor/fft/lib:${ORIGIN}/../../blas/lib")).wheel();
+    expect(
+        audit(&fleet(""), &[&wheel]),
+        &["warning unrouted-library: link to blas", "warning unrouted-library: libodd.so"],
+    );
+    let inward = top(plain().needs("libodd.so").runpath("$ORIGIN/../odd")).wheel();
+    expect(audit(&fleet(""), &[&inward]), &["error unrouted-library: libodd.so"]);
+}
+
+#[test]
+fn a_conda_library_may_come_from_a_third_party_dependency() {
+    let package = |elf: Elf| {
+        let package = Package::new("libtop").elf("lib/libtop.so", elf.needs("libibverbs.so.1"));
+        package.depends("libgcc >=14").depends("__glibc >=2.28").depends("cuda-version >=12")
+    };
+    let finding = "error unrouted-library: libibverbs.so.1";
+    let (searching, lost) = (package(plain().rpath("$ORIGIN/.")), package(plain()));
+    expect(audit(&fleet(""), &[&searching.conda()]), &[finding]);
+    expect(audit(&fleet(""), &[&searching.depends("rdma-core >=60").conda()]), &[]);
+    expect(audit(&fleet(""), &[&lost.depends("rdma-core >=60").conda()]), &[finding]);
+}
+
+#[test]
+fn a_conda_library_may_come_from_a_run_export_or_with_its_headers() {
+    let sandbox = fleet("");
+    sandbox.edit("repos.yaml", "blas: {", "blas: {conda: {dev: blas-dev}, ");
+    sandbox.edit("repos.yaml", "conda/libtop}", "conda/libtop, host: [libbase]}");
+    let bare = top(plain().needs("libbase.so").needs("libblas.so.3"));
+    for provider in ["blas", "blas-dev"] {
+        expect(audit(&sandbox, &[&bare.clone().depends("libbase").depends(provider).conda()]), &[]);
+    }
+    expect(
+        audit(&sandbox, &[&bare.conda()]),
+        &["error unrouted-library: link to libbase", "error unrouted-library: link to blas"],
+    );
+}
+
+#[test]
+fn a_vendored_library_must_be_on_the_rpath() {
+    let copy = "libzstd-0123abcd.so.1";
+    let wheel = |elf: Elf| {
+        top(elf.needs(copy)).elf(&format!("libtop.libs/{copy}"), Elf::library(copy)).wheel()
+    };
+    expect(audit(&fleet(""), &[&wheel(plain().rpath("$ORIGIN/../../libtop.libs"))]), &[]);
+    expect(audit(&fleet(""), &[&wheel(plain())]), &["warning unrouted-library: not on the RPATH"]);
+}
+
+#[test]
+fn bundled_libraries_must_be_where_the_loader_looks() {
+    let sandbox = fleet("bundled: [libtop.so]");
+    expect(audit(&sandbox, &[&top(plain()).wheel()]), &[]);
+    let at = |path| Package::new("libtop").elf(path, plain()).wheel();
+    expect(audit(&sandbox, &[&at("libtop-1.0.data/platlib/libtop/lib/libtop.so")]), &[]);
+    let misplaced = "error bundled-mismatch: the library is libtop/native/libtop.so";
+    expect(audit(&sandbox, &[&at("libtop/native/libtop.so")]), &[misplaced]);
+    let versioned = top(Elf::library("libtop.so.1")).wheel();
+    expect(audit(&sandbox, &[&versioned]), &["error bundled-mismatch: the SONAME libtop.so.1"]);
+    let output = audit(&fleet("bundled: [libtop.so, libgone.so]"), &[&top(plain()).conda()]);
+    expect(output, &["error bundled-mismatch: libgone.so"]);
+}
+
+#[test]
+fn the_order_matters_only_without_an_rpath() {
+    let wheel = |elf: Elf| {
+        let package = top(elf.needs("libcore.so"));
+        package.elf("libtop/lib64/libcore.so", Elf::library("libcore.so")).wheel()
+    };
+    let backwards = fleet("bundled: [libtop.so, libcore.so]");
+    let finding = "error load-order: libtop/lib64/libtop.so needs libcore.so";
+    expect(audit(&backwards, &[&wheel(plain())]), &[finding]);
+    expect(audit(&backwards, &[&wheel(plain().runpath("$ORIGIN"))]), &[]);
+    expect(audit(&fleet("bundled: [libcore.so, libtop.so]"), &[&wheel(plain())]), &[]);
+}
+
+#[test]
+fn an_rpath_is_inherited_and_a_runpath_is_not() {
+    let wheel = |elf: Elf| {
+        top(elf.needs("libmid.so"))
+            .elf("libtop/lib64/libmid.so", Elf::library("libmid.so").needs("libcore.so"))
+            .elf("libtop/lib64/libcore.so", Elf::library("libcore.so"))
+            .wheel()
+    };
+    let sandbox = fleet("bundled: [libtop.so]");
+    expect(audit(&sandbox, &[&wheel(plain().rpath("$ORIGIN"))]), &[]);
+    let finding = "error load-order: libmid.so needs libcore.so";
+    expect(audit(&sandbox, &[&wheel(plain().runpath("$ORIGIN"))]), &[finding]);
+}
+
+#[test]
+fn copies_of_other_packages_libraries_are_reported() {
+    let with = |copy: &str| {
+        let elf = plain().needs(copy).needs("libblas.so.3").rpath("$ORIGIN/../../libtop.libs");
+        top(elf).elf(&format!("libtop.libs/{copy}"), Elf::library(copy)).wheel()
+    };
+    let sandbox = fleet("links: [blas]");
+    for (copy, finding) in [
+        ("libbase-0123abcd.so", "error vendored-by-mistake: a copy of libbase's libbase.so"),
+        ("libcuda-0123abcd.so.580.1", "error vendored-by-mistake: the driver's"),
+        ("libblas-0123abcd.so.3.12.0", "warning vendored-by-mistake: blas's"),
+    ] {
+        expect(audit(&sandbox, &[&with(copy)]), &[finding]);
+    }
+    let meant = fleet("links: [blas]\nvendored: [libbase.so]");
+    expect(audit(&meant, &[&with("libbase-0123abcd.so")]), &[]);
+}
+
+#[test]
+fn an_unused_link_is_a_note_and_a_build_folder_a_warning() {
+    let package = top(plain().runpath("$ORIGIN:/home/ci/build/lib:/usr/lib64"));
+    expect(
+        audit(&fleet("links: [libbase]"), &[&package.wheel()]),
+        &["warning build-rpath: /home/ci/build/lib", "note unused-link: `links` has libbase"],
+    );
+    let relocated = top(plain().runpath("/build/host_env_placehold_placehold/lib"));
+    expect(audit(&fleet(""), &[&relocated.conda()]), &[]);
+}

@@ -1,0 +1,11 @@
+//! `audit`, on packages that the tests compile and on published ones.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod bad_input;
+mod cudart;
+mod fixtures;
+mod inputs;
+mod libraries;
+mod published;
