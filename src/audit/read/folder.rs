@@ -16,7 +16,7 @@ const PACKAGE_ENDINGS: [&str; 3] = [".whl", ".conda", ".tar.bz2"];
 pub struct Listing {
     pub root: PathBuf,
     entries: Vec<Entry>,
-    held_packages: bool,
+    pub held_packages: bool,
 }
 
 struct Entry {

@@ -57,7 +57,9 @@ pub fn read_all(paths: &[PathBuf], progress: &Progress) -> Vec<Result<Artifact, 
             Err(error) => inputs.push(Err(explain(path, &error))),
         }
     }
-    progress.artifacts.store(inputs.len(), Relaxed);
+    // What is left of a folder of packages is seldom an artifact.
+    let counts = |input: &Result<Input, Finding>| !matches!(input, Ok(Input::Folder(listing)) if listing.held_packages);
+    progress.artifacts.store(inputs.iter().filter(|input| counts(input)).count(), Relaxed);
 
     let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     // At least two, so that one large archive among small ones is not left to a single core.
@@ -73,7 +75,7 @@ pub fn read_all(paths: &[PathBuf], progress: &Progress) -> Vec<Result<Artifact, 
             }
             Err(finding) => Err(finding.clone()),
         };
-        progress.finished.fetch_add(1, Relaxed);
+        progress.finished.fetch_add(counts(input).into(), Relaxed);
         result
     });
     results.into_iter().filter_map(Result::transpose).collect()
