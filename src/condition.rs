@@ -25,6 +25,11 @@ impl CudaVersion {
         Self { major, minor: 0 }
     }
 
+    /// Before CUDA 12, conda had the runtime only as part of one toolkit package.
+    pub fn has_cudart_package(self) -> bool {
+        self.major >= 12
+    }
+
     /// Replaces the CUDA placeholders in a name, extra or spec.
     pub fn fill(self, text: &str) -> String {
         if !text.contains('{') {

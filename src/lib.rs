@@ -5,18 +5,22 @@
 mod audit;
 mod campaign;
 mod change;
+mod checkout;
 mod cli;
 mod condition;
 mod describe;
 mod diff;
 mod finding;
+mod import;
 mod lint;
 mod manifest;
 mod model;
+mod patch;
 mod plan;
 mod render;
 mod requirement;
 mod rules;
+mod text;
 mod tree;
 mod yaml;
 

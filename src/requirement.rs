@@ -1,5 +1,6 @@
 //! The text of a dependency, such as `cupy[ctk] >=14,<15`, in conda's and in pip's grammar.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
@@ -80,6 +81,51 @@ pub fn split_cuda_suffix(name: &str) -> Option<(&str, u32)> {
     Some((base, digits.parse().ok().filter(|_| is_major)?))
 }
 
+/// The CUDA major in a wheel's name, as in `librmm-cu12` and `cupy-cuda13x`.
+pub fn cuda_major_in(name: &str) -> Option<u32> {
+    let spelled_out = || name.strip_suffix('x')?.rsplit_once("-cuda")?.1.parse().ok();
+    split_cuda_suffix(name).map(|(_, major)| major).or_else(spelled_out)
+}
+
+/// What the wheels of one project have in common: the canonical name, without its CUDA major.
+pub fn family(name: &str) -> String {
+    let mut name = Format::Wheel.canonical(name);
+    if cuda_major_in(&name).is_some() {
+        name.truncate(name.rfind("-cu").unwrap_or(name.len()));
+    }
+    name
+}
+
+/// Whether two specs differ only in spelling: spaces, order, trailing zeros and the alpha floor.
+pub fn same_spec(format: Format, one: &str, other: &str) -> bool {
+    let normal = |spec: &str| {
+        let spec = tidy_spec(spec);
+        let all = clauses(&spec).filter(|(operator, version)| {
+            *version != "*" && ALPHA_FLOOR.strip_prefix(operator) != Some(version)
+        });
+        all.map(|(operator, version)| normal_clause(format, operator, version))
+            .collect::<BTreeSet<_>>()
+    };
+    one == other || normal(one) == normal(other)
+}
+
+fn normal_clause(format: Format, operator: &str, version: &str) -> (String, Vec<String>) {
+    let is_prefix = version.ends_with('*') || format == Format::Conda && operator == "=";
+    let number = |part: &str| {
+        part.parse::<u64>().map_or_else(|_| part.to_owned(), |number| number.to_string())
+    };
+    let mut parts: Vec<_> = version.trim_end_matches(['*', '.']).split('.').map(number).collect();
+    while !is_prefix
+        && operator != "~="
+        && parts.len() > 1
+        && parts.last().is_some_and(|part| part == "0")
+    {
+        parts.pop();
+    }
+    let operator = if matches!(operator, "" | "=") { "==" } else { operator };
+    (format!("{operator}{}", if is_prefix { "*" } else { "" }), parts)
+}
+
 /// Removes the spaces that mean nothing, keeping the one before a conda build string.
 pub fn tidy_spec(spec: &str) -> String {
     let mut tidy = String::new();
@@ -144,6 +190,27 @@ mod tests {
         assert_eq!(Parts::split("numpy>=2").unwrap().spec_range, 5..8);
         assert_eq!(Parts::split("numpy ; x").unwrap().spec_range, 5..5);
         assert_eq!(Parts::split("<3.0"), None);
+    }
+
+    #[test]
+    fn spelling_is_not_meaning() {
+        for (one, other) in [
+            ("<3, >= 2.0", ">=2,<3.0.0"),
+            ("=26.08", "26.8.*"),
+            ("==0.2.*,>=0.0.0a0", "==0.2.*"),
+            ("*", ""),
+        ] {
+            assert!(same_spec(Format::Conda, one, other), "{one} and {other}");
+        }
+        for (one, other) in [
+            ("<3.0", "<3.0a0"),
+            ("=1.0", "=1"),
+            ("=1.2", "==1.2"),
+            ("~=1.2.0", "~=1.2"),
+            (">=1.10", ">=1.1"),
+        ] {
+            assert!(!same_spec(Format::Conda, one, other), "{one} and {other}");
+        }
     }
 
     #[test]

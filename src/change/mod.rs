@@ -16,6 +16,8 @@ pub struct Change {
     pub after: Option<String>,
     /// The keys of the packages that the change is for.
     pub packages: Vec<String>,
+    /// What a patch does, one phrase an edit. Empty for a generated file.
+    pub summary: Vec<String>,
 }
 
 #[derive(Debug, Default)]

@@ -4,6 +4,7 @@ mod audit;
 mod checkouts;
 mod describe;
 mod diff;
+mod import;
 mod lint;
 mod output;
 mod pr;
@@ -51,6 +52,7 @@ enum Command {
     Lint(lint::Lint),
     Explain(describe::Explain),
     Graph(describe::Graph),
+    Import(import::Import),
     Diff(diff::Diff),
     Audit(audit::Audit),
     Pr(pr::Pr),
@@ -63,6 +65,7 @@ impl Command {
             Self::Lint(command) => command.run(session),
             Self::Explain(command) => command.run(session),
             Self::Graph(command) => command.run(session),
+            Self::Import(command) => command.run(session),
             Self::Diff(command) => command.run(session),
             Self::Audit(command) => command.run(session),
             Self::Pr(command) => command.run(session),

@@ -50,25 +50,46 @@ fn left_out<'a>(
     })
 }
 
-/// Whether installing `package`'s wheel brings in what `preload` imports.
-pub fn is_provided(
-    fleet: &Fleet,
-    package: &Package,
+/// Whether a wheel that depends on `names`, of which the manifest knows `known`, brings in what
+/// `preload` imports. `owner` is the package that the preload loads.
+pub fn provides<'a>(
+    fleet: &'a Fleet,
+    names: &[String],
+    known: impl Iterator<Item = &'a Package>,
     preload: &Preload,
     owner: Option<PackageId>,
 ) -> bool {
-    let mut installed = fleet.installed_with(Format::Wheel, package);
-    let wheel_name = match (preload, owner) {
-        (Preload::Soname { .. }, _) => return true,
-        (Preload::Module { .. }, Some(owner)) => {
-            return installed.any(|installed| installed.id == owner);
-        }
-        (Preload::Module { name }, None) => Format::Wheel.canonical(name),
-        (Preload::Pathfinder { .. }, _) => PATHFINDER_WHEEL.to_owned(),
+    let wanted = match preload {
+        Preload::Soname { .. } => return true,
+        Preload::Module { name } => Format::Wheel.canonical(name),
+        Preload::Pathfinder { .. } => PATHFINDER_WHEEL.to_owned(),
     };
-    installed
-        .flat_map(|installed| &installed.run.wheel)
-        .any(|needed| Format::Wheel.canonical(&needed.name).starts_with(&wheel_name))
+    let owner = owner.filter(|_| matches!(preload, Preload::Module { .. }));
+    let is_named =
+        |name: &str| owner.is_none() && Format::Wheel.canonical(name).starts_with(&wanted);
+    // Another repo's wheel may bring in anything, unless the manifest says what it links.
+    let is_unexplored = |package: &Package| {
+        package.repo.is_none()
+            && package.series.is_some()
+            && package.preloaded_as.is_some()
+            && package.links.wheel.is_empty()
+    };
+    let brings_it = |package: &Package| {
+        Some(package.id) == owner
+            || is_unexplored(package)
+            || package.run.wheel.iter().any(|needed| is_named(&needed.name))
+    };
+    names.iter().any(|name| is_named(name))
+        || known.flat_map(|package| fleet.installed_with(Format::Wheel, package)).any(brings_it)
+}
+
+pub fn unprovided(package: &Package, preload: &Preload) -> Finding {
+    let message =
+        format!("{} preloads {preload}, but no dependency of its wheel provides that", package.key);
+    Finding::new(UNPROVIDED_PRELOAD, message).help(match preload {
+        Preload::Pathfinder { .. } => format!("add {PATHFINDER_WHEEL} to `wheel.run`"),
+        _ => "make it a link, which gives both the dependency and the preload".to_owned(),
+    })
 }
 
 fn unprovided_preloads(fleet: &Fleet, package: &Package) -> Vec<Finding> {
@@ -84,19 +105,11 @@ fn unprovided_preloads(fleet: &Fleet, package: &Package) -> Vec<Finding> {
             },
         );
     let all = loader.preload.iter().cloned().chain(through_links);
-    all.filter(|declared| !is_provided(fleet, package, &declared.preload, declared.package))
-        .map(|DeclaredPreload { preload, at, .. }| {
-            let message = format!(
-                "{} preloads {preload}, but no dependency of its wheel provides that",
-                package.key
-            );
-            let help = match preload {
-                Preload::Pathfinder { .. } => format!("add {PATHFINDER_WHEEL} to `wheel.run`"),
-                _ => "make it a link, which gives both the dependency and the preload".to_owned(),
-            };
-            Finding::new(UNPROVIDED_PRELOAD, message).help(help).at(at)
-        })
-        .collect()
+    all.filter(|declared| {
+        !provides(fleet, &[], std::iter::once(package), &declared.preload, declared.package)
+    })
+    .map(|declared| unprovided(package, &declared.preload).at(declared.at))
+    .collect()
 }
 
 fn floors(spec: &str) -> impl Iterator<Item = &str> {

@@ -13,6 +13,7 @@ use indexmap::IndexMap;
 
 pub use package::*;
 pub use requirement::*;
+pub use resolve::DEFAULT_TOOLKITS;
 pub use wheel::{WheelDependency, WheelTarget};
 
 pub use crate::manifest::{
@@ -34,12 +35,6 @@ pub type RepoId = usize;
 pub struct PerFormat<T> {
     pub conda: T,
     pub wheel: T,
-}
-
-impl<T> PerFormat<T> {
-    pub fn from_fn(mut make: impl FnMut(Format) -> T) -> Self {
-        Self { conda: make(Format::Conda), wheel: make(Format::Wheel) }
-    }
 }
 
 impl<T> Index<Format> for PerFormat<T> {

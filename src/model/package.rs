@@ -183,6 +183,11 @@ pub struct Loader {
     pub preload: Vec<DeclaredPreload>,
 }
 
+/// The variable that chooses a loader's copy, unless the manifest names another.
+pub fn default_variable(import: &str) -> String {
+    format!("RAPIDS_{}_PREFER_SYSTEM_LIBRARY", import.replace('.', "_").to_ascii_uppercase())
+}
+
 #[derive(Clone, Debug)]
 pub struct DeclaredPreload {
     pub preload: Preload,

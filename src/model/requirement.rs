@@ -76,6 +76,10 @@ impl Release {
         is_version.then(|| Self { written: text.to_owned(), numbers })
     }
 
+    pub fn numbers(&self) -> (u32, u32) {
+        self.numbers
+    }
+
     /// At least three numbers: `26.10.0`.
     pub fn version(&self) -> String {
         let patch = if self.written.matches('.').count() == 1 { ".0" } else { "" };

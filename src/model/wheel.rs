@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use indexmap::IndexSet;
 
 use super::{Fleet, Package, PackageId, Preload, Release, Requirement, Version};
-use crate::condition::{Arch, CudaVersion};
+use crate::condition::{Arch, Cell, CudaVersion};
 use crate::requirement::Format;
 
 /// What a wheel's metadata is written for.
@@ -81,6 +81,14 @@ impl std::fmt::Display for WheelDependency<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.unmarked())?;
         self.arch.map_or(Ok(()), |arch| write!(f, "; platform_machine == '{arch}'"))
+    }
+}
+
+impl Package {
+    /// What the wheel that is built in `cell` depends on.
+    pub fn wheel_dependencies(&self, cell: Cell, release: &Release) -> Vec<WheelDependency<'_>> {
+        let target = WheelTarget { cuda: cell.cuda, suffixed: true, release };
+        target.dependencies(self.run.wheel.iter().filter(|needed| needed.when.holds(cell)))
     }
 }
 

@@ -93,6 +93,7 @@ fn generate(
         before,
         after: Some(after),
         packages,
+        summary: Vec::new(),
     })
 }
 
@@ -114,6 +115,7 @@ pub fn leftovers(
             before: Some(text),
             after: None,
             packages: Vec::new(),
+            summary: Vec::new(),
         })
     };
     candidates.into_iter().filter(|path| !wanted.contains(&**path)).filter_map(removal).collect()

@@ -4,7 +4,7 @@ rules! {
     USAGE = "usage", Error, "The command line names something that does not exist, or its options conflict.";
     IO = "io", Error, "A file or folder could not be read or written.";
     ENCODING = "encoding", Error, "A file is not UTF-8 text.";
-    SYNTAX = "syntax", Error, "A file is not valid YAML.";
+    SYNTAX = "syntax", Error, "A file is not valid YAML, TOML or Jinja.";
     LIMIT = "limit", Error, "A file is past a limit on size, nesting or alias expansion.";
     UNKNOWN_KEY = "unknown-key", Error, "The manifest has a key that the tool does not know.";
     DUPLICATE_KEY = "duplicate-key", Error, "A mapping has the same key twice.";
@@ -20,6 +20,7 @@ rules! {
     LINK_CYCLE = "link-cycle", Error, "Packages link each other in a circle.";
     CONFLICT = "conflict", Error, "Two declarations contradict each other, or claim one name or one file.";
     TEMPLATE = "template", Error, "A template under `--templates` is unknown or does not render.";
+    UNPATCHABLE = "unpatchable", Error, "A hand-written file needs a change that cannot be made without risk to the rest of it.";
     BAD_ARTIFACT = "bad-artifact", Error, "An archive or ELF file is truncated, corrupt or past a limit.";
     DRIFT = "drift", Error, "Under `--check`, a file differs from what `render` would leave.";
 }

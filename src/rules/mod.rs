@@ -23,6 +23,7 @@ macro_rules! rules {
 
 pub mod audit;
 pub mod campaign;
+pub mod checkout;
 pub mod fleet;
 pub mod input;
 
@@ -36,6 +37,7 @@ pub struct Group {
 pub const CATALOGUE: &[Group] = &[
     Group { title: "Input that stops a command", waivable: false, rules: input::RULES },
     Group { title: "The fleet as declared", waivable: true, rules: fleet::RULES },
+    Group { title: "Checkouts", waivable: true, rules: checkout::RULES },
     Group { title: "Built packages", waivable: true, rules: audit::RULES },
     Group { title: "Campaigns", waivable: false, rules: campaign::RULES },
 ];

@@ -4,6 +4,7 @@
 //! ranges let a caller change one node without touching the bytes around it.
 
 mod de;
+pub mod edit;
 mod parse;
 mod quote;
 

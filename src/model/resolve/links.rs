@@ -8,7 +8,7 @@ use crate::manifest::{self, External};
 use crate::model::{
     CUDART, Cudart, PATHFINDER_WHEEL, PackageId, RUNTIME_WHEEL, Reason, Requirement, graph,
 };
-use crate::requirement::Format;
+use crate::requirement::{Format, family};
 use crate::rules::input::{CONFLICT, LINK_CYCLE};
 
 /// From this version on, NVIDIA's wheels have no `-cuNN`.
@@ -166,7 +166,10 @@ impl Resolver<'_> {
     ) {
         let mut derived = self.derived(id, format, reason, text);
         let run = &mut self.fleet.packages[id].run[format];
-        derived.retain(|new| run.iter().all(|declared| declared.name != new.name));
+        let named = |needed: &Requirement| family(&UNSUFFIXED_FROM.fill(&needed.name));
+        derived.retain(|new| {
+            run.iter().all(|declared| declared.reason == reason || named(declared) != named(new))
+        });
         run.extend(derived.into_iter().filter_map(|new| {
             Some(Requirement { when: new.when.and(when)?, declared_when: when, ..new })
         }));

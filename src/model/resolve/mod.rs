@@ -14,7 +14,7 @@ use crate::manifest::{self, Manifest, Merge, Text, Waivers};
 use crate::rules::{self, input::*};
 use checks::Shape;
 
-const DEFAULT_TOOLKITS: [CudaVersion; 2] =
+pub const DEFAULT_TOOLKITS: [CudaVersion; 2] =
     [CudaVersion { major: 12, minor: 9 }, CudaVersion { major: 13, minor: 3 }];
 const DEFAULT_PYTHON: &str = "3.11";
 

@@ -6,6 +6,7 @@ use super::{Resolver, Shape};
 use crate::manifest::{self, Backend, Either, PreloadTable, Text};
 use crate::model::{
     DeclaredPreload, Kind, Loader, Naming, Package, PackageId, Preload, Returns, WheelBuild,
+    default_variable,
 };
 use crate::requirement::split_cuda_suffix;
 use crate::rules::input::{CONFLICT, INVALID_VALUE, LITERAL_SUFFIX};
@@ -75,16 +76,14 @@ impl Resolver<'_> {
     }
 
     fn loader(&mut self, written: &manifest::Loader, import: &str, libraries: usize) -> Loader {
-        let derived = format!(
-            "RAPIDS_{}_PREFER_SYSTEM_LIBRARY",
-            import.replace('.', "_").to_ascii_uppercase()
-        );
         let declared = written.folder.as_ref().map(|folder| self.path(folder));
         let folders: indexmap::IndexSet<_> =
             declared.into_iter().chain(["lib64", "lib"].map(str::to_owned)).collect();
         Loader {
             prefer: written.prefer.unwrap_or_default(),
-            variable: self.optional(&written.env, Shape::Variable).unwrap_or(derived),
+            variable: self
+                .optional(&written.env, Shape::Variable)
+                .unwrap_or_else(|| default_variable(import)),
             folders: folders.into_iter().collect(),
             returns: written.returns.unwrap_or(if libraries > 1 {
                 Returns::List

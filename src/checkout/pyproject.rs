@@ -1,0 +1,85 @@
+//! A hand-written `pyproject.toml`, with the place of every value.
+
+use std::ops::Range;
+
+use toml_edit::{Document, Item};
+
+use crate::finding::Finding;
+use crate::rules::input::SYNTAX;
+use crate::text::{line_number, next_line};
+use crate::tree::Tree;
+
+pub const PYPROJECT_FILE: &str = "pyproject.toml";
+/// The tool that writes dependency arrays from `dependencies.yaml`, and names itself behind each.
+pub const GENERATOR: &str = "rapids-dependency-file-generator";
+
+pub struct Pyproject {
+    pub path: String,
+    pub document: Document<String>,
+}
+
+impl Pyproject {
+    pub fn read(tree: &dyn Tree, path: &str) -> Result<Option<Self>, Finding> {
+        tree.read(path)?.map(|text| Self::parse(path, text)).transpose()
+    }
+
+    pub fn parse(path: &str, text: String) -> Result<Self, Finding> {
+        match Document::parse(text.clone()) {
+            Ok(document) => Ok(Self { path: path.to_owned(), document }),
+            Err(error) => {
+                Err(Finding::new(SYNTAX, format!("invalid TOML: {}", error.message().trim()))
+                    .help("pip cannot read this either")
+                    .in_file(
+                        path,
+                        error.span().map(|span| line_number(&text, span.start.min(text.len()))),
+                    ))
+            }
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        self.document.raw()
+    }
+
+    pub fn get(&self, keys: &[&str]) -> Option<&Item> {
+        keys.iter().try_fold(self.document.as_item(), |item, key| item.get(key))
+    }
+
+    pub fn string(&self, keys: &[&str]) -> Option<&str> {
+        self.get(keys)?.as_str()
+    }
+
+    /// The strings of an array, each with its bytes.
+    pub fn strings(&self, keys: &[&str]) -> Vec<(&str, Range<usize>)> {
+        let values = self.get(keys).and_then(Item::as_array).into_iter().flatten();
+        values.filter_map(|value| value.as_str().zip(value.span())).collect()
+    }
+
+    pub fn line(&self, keys: &[&str]) -> Option<usize> {
+        Some(line_number(self.text(), self.get(keys)?.span()?.start))
+    }
+
+    pub fn dependencies(&self) -> Vec<(&str, Range<usize>)> {
+        self.strings(&["project", "dependencies"])
+    }
+
+    /// Whether the generator has marked `project.dependencies` as its own.
+    pub fn has_generated_dependencies(&self) -> bool {
+        let span = self.get(&["project", "dependencies"]).and_then(Item::span);
+        span.is_some_and(|span| {
+            self.text()[span.end..next_line(self.text(), span.end)].contains(GENERATOR)
+        })
+    }
+
+    /// Whether its build asks `dependencies.yaml` for names with `-cuNN`.
+    pub fn builds_suffixed(&self) -> bool {
+        self.backend_setting("matrix-entry")
+            .and_then(Item::as_str)
+            .is_some_and(|entry| entry.contains("cuda_suffixed=true"))
+    }
+
+    /// A key of `[tool.rapids-build-backend]`.
+    pub fn backend_setting(&self, key: &str) -> Option<&Item> {
+        self.get(&["tool", "rapids-build-backend", key])
+    }
+}

@@ -1,0 +1,160 @@
+//! The Jinja in a recipe: where it stands, and how to hide it from the YAML parser.
+
+use std::ops::Range;
+
+use crate::finding::Finding;
+use crate::rules::input::SYNTAX;
+use crate::text::{line_number, lines_of};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TagKind {
+    Expression,
+    Statement,
+    Comment,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tag<'a> {
+    pub kind: TagKind,
+    pub range: Range<usize>,
+    /// What stands between the delimiters, trimmed.
+    pub body: &'a str,
+}
+
+impl<'a> Tag<'a> {
+    /// A statement's first word, and the rest.
+    pub fn keyword(&self) -> (&'a str, &'a str) {
+        let (word, rest) = self.body.split_at(
+            self.body.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(self.body.len()),
+        );
+        (if self.kind == TagKind::Statement { word } else { "" }, rest.trim())
+    }
+}
+
+/// Every tag, in order. The error is the offset of one that is never closed.
+pub fn tags(text: &str) -> impl Iterator<Item = Result<Tag<'_>, usize>> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let start = from + text[from..].find('{')?;
+            let (kind, closer) = match text.as_bytes().get(start + 1) {
+                Some(b'{') => (TagKind::Expression, "}}"),
+                Some(b'%') => (TagKind::Statement, "%}"),
+                Some(b'#') => (TagKind::Comment, "#}"),
+                _ => {
+                    from = start + 1;
+                    continue;
+                }
+            };
+            let Some(length) = text[start + 2..].find(closer) else {
+                from = text.len();
+                return Some(Err(start));
+            };
+            from = start + length + 4;
+            let body = text[start + 2..from - 2].trim_matches(['-', '+']).trim();
+            return Some(Ok(Tag { kind, range: start..from, body }));
+        }
+    })
+}
+
+/// A stretch of `meta.yaml` that is there only if `condition` holds and none of `unless` does.
+/// A loop or macro has the condition `None`, which nobody can evaluate.
+#[derive(Debug)]
+pub struct Branch {
+    pub range: Range<usize>,
+    pub condition: Option<String>,
+    pub unless: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Masked {
+    /// The text, byte for byte as long, with its Jinja replaced by spaces or letters.
+    pub yaml: String,
+    pub branches: Vec<Branch>,
+    /// The lines of each whole `{% if %}...{% endif %}`, or the like.
+    pub blocks: Vec<Range<usize>>,
+}
+
+pub fn mask(text: &str) -> Result<Masked, Finding> {
+    let fault = |message: &str, offset| {
+        let at = crate::finding::Position { line: line_number(text, offset), column: 1, width: 1 };
+        Finding::new(SYNTAX, message).help("conda-build cannot render this either").at(at)
+    };
+    let mut masked = Masked::default();
+    let mut open: Vec<(usize, Branch)> = Vec::new();
+    for tag in tags(text) {
+        let tag = tag.map_err(|offset| fault("this Jinja tag is never closed", offset))?;
+        let filler = if tag.kind == TagKind::Expression { 'j' } else { ' ' };
+        masked.yaml.push_str(&text[masked.yaml.len()..tag.range.start]);
+        masked.yaml.extend(
+            text[tag.range.clone()]
+                .bytes()
+                .map(|byte| if matches!(byte, b'\r' | b'\n') { byte.into() } else { filler }),
+        );
+
+        let (keyword, rest) = tag.keyword();
+        let begin =
+            |condition, unless| Branch { range: tag.range.end..text.len(), condition, unless };
+        if matches!(keyword, "if" | "for" | "macro") || keyword == "set" && !rest.contains('=') {
+            open.push((
+                tag.range.start,
+                begin((keyword == "if").then(|| rest.to_owned()), Vec::new()),
+            ));
+        } else if matches!(keyword, "elif" | "else" | "endif" | "endfor" | "endmacro" | "endset") {
+            let (start, mut ended) = open
+                .pop()
+                .ok_or_else(|| fault("this Jinja statement closes nothing", tag.range.start))?;
+            ended.range.end = tag.range.start;
+            if keyword.starts_with("end") {
+                masked.blocks.push(lines_of(text, &(start..tag.range.end)));
+            } else {
+                let condition = ended
+                    .condition
+                    .as_ref()
+                    .map(|_| if keyword == "else" { "true" } else { rest }.to_owned());
+                open.push((
+                    start,
+                    begin(
+                        condition,
+                        ended.unless.iter().chain(&ended.condition).take(64).cloned().collect(),
+                    ),
+                ));
+            }
+            masked.branches.push(ended);
+        }
+    }
+    if let Some((start, _)) = open.last() {
+        return Err(fault("this Jinja block is never closed", *start));
+    }
+    masked.yaml.push_str(&text[masked.yaml.len()..]);
+    Ok(masked)
+}
+
+/// The selector in a line's closing `# [...]`.
+pub fn selector(line: &str) -> Option<&str> {
+    let (_, comment) = line.split_once('#')?;
+    let (_, rest) = comment.split_once('[')?;
+    let (selector, after) = rest.split_once(']')?;
+    (!after.contains(['(', ')'])).then_some(selector.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masking_keeps_every_offset() {
+        let text = "{% set é = 1 %}\r\na:\n  {%- if x -%}\n  - b {{ c('é') }}\n  {% elif y %}\n  {% else %}\n  {% endif %}\n";
+        let masked = mask(text).unwrap();
+        assert_eq!(masked.yaml.len(), text.len());
+        assert!(masked.yaml.contains("\n  - b jjjjjjjjjjjjj\n"), "{}", masked.yaml);
+        let last = masked.branches.last().unwrap();
+        assert_eq!(
+            (last.condition.as_deref(), &last.unless[..]),
+            (Some("true"), &["x".to_owned(), "y".to_owned()][..])
+        );
+        for broken in ["{{ a", "{% endif %}", "{% if a %}"] {
+            assert!(mask(broken).is_err(), "{broken}");
+        }
+    }
+}

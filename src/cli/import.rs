@@ -1,0 +1,54 @@
+//! `import`.
+
+use std::path::PathBuf;
+
+use super::checkouts::{folder_name, remotes};
+use super::output::{OutputFormat, Report};
+use super::session::Session;
+use crate::finding::{Failure, Finding};
+use crate::import::{Checkout, Imported, import};
+use crate::rules::input::{IO, USAGE};
+use crate::tree::Folder;
+
+/// Print a manifest of what hand-written checkouts say today
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rapids-recipegen import . > repos.yaml
+  rapids-recipegen import ~/rapids/* > repos.yaml")]
+pub struct Import {
+    /// The root of a checkout; its folder's name becomes the repo's key
+    #[arg(required = true, value_name = "CHECKOUT")]
+    checkouts: Vec<PathBuf>,
+}
+
+impl Import {
+    pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
+        // Annotations would land in the manifest on stdout.
+        if session.format == OutputFormat::Github {
+            session.format = OutputFormat::Text;
+        }
+        let folders: Vec<_> = self.checkouts.iter().map(Folder::new).collect();
+        let mut checkouts = Vec::new();
+        for folder in &folders {
+            let path = folder.root();
+            let name = folder_name(path).filter(|_| path.is_dir());
+            let name = name.ok_or_else(|| {
+                Finding::new(IO, format!("there is no checkout at {}", path.display()))
+                    .help("name the root folder of each")
+            })?;
+            if session.folders.insert(name.clone(), path.to_owned()).is_some() {
+                let finding = Finding::new(USAGE, format!("two checkouts are named `{name}`"));
+                return Err(finding.help("a repo's key is its folder's name: rename one").into());
+            }
+            checkouts.push(Checkout {
+                name,
+                github: remotes(path).into_iter().next(),
+                tree: folder,
+            });
+        }
+        let Imported { manifest, notes } = import(&checkouts)?;
+        Ok(Report { text: manifest.clone(), findings: notes, ..Report::default() }
+            .with("manifest", manifest))
+    }
+}

@@ -1,0 +1,67 @@
+//! What a wheel script fails to keep auditwheel from copying in. Scripts are never edited.
+
+use crate::checkout::scripts::{Repair, Scripts};
+use crate::finding::{Finding, list};
+use crate::model::{Fleet, Package, Repo};
+use crate::render::EXCLUDES_FILE;
+use crate::requirement::Format;
+use crate::rules::checkout::MISSING_EXCLUDE;
+
+/// How a package's wheel is repaired, unless that is by the generated list or not at all.
+pub fn repair_by_hand<'a>(
+    scripts: &'a Scripts,
+    fleet: &Fleet,
+    repo: &Repo,
+    package: &Package,
+) -> Option<Repair<'a>> {
+    let wheel = package.wheel.as_ref()?;
+    let is_only_wheel =
+        fleet.packages_of(repo).iter().filter(|package| package.wheel.is_some()).count() == 1;
+    scripts.repair(&wheel.path, &wheel.name, is_only_wheel).filter(|repair| !repair.reads_list)
+}
+
+/// A finding for those of `links` none of whose libraries the script excludes.
+pub fn unexcluded<'a>(
+    repair: &Repair<'_>,
+    package: &Package,
+    links: impl IntoIterator<Item = &'a Package>,
+) -> Option<Finding> {
+    let is_open = |link: &&Package| !link.bundled.iter().any(|library| repair.excludes(library));
+    let libraries: Vec<_> = links
+        .into_iter()
+        .filter(is_open)
+        .filter_map(|link| link.bundled.first())
+        .map(|library| &library.soname)
+        .collect();
+    let message = format!(
+        "{} links {}, which its wheel script does not exclude",
+        package.key,
+        list(&libraries, 12)
+    );
+    let help = format!(
+        "auditwheel copies in whatever a binary needs: add `--exclude`, or pass it the lines of {EXCLUDES_FILE}; if no binary needs it, it is not a link"
+    );
+    (!libraries.is_empty()).then(|| {
+        Finding::new(MISSING_EXCLUDE, message)
+            .help(help)
+            .package(&package.key)
+            .in_file(repair.path, repair.line)
+    })
+}
+
+/// The links, at any depth, that this change brings to a wheel: those that its exclude list gains,
+/// and the direct ones that `is_new_dependency` picks, with theirs.
+pub fn gained<'a>(
+    fleet: &'a Fleet,
+    package: &Package,
+    listed_before: Option<&str>,
+    is_new_dependency: impl Fn(&Package) -> bool,
+) -> Vec<&'a Package> {
+    let is_gained = |link: &&Package| {
+        let is_new_on_list = listed_before.is_some_and(|list| {
+            link.bundled.iter().any(|library| list.lines().all(|line| line != library.soname))
+        });
+        is_new_on_list || package.links.wheel.contains(&link.id) && is_new_dependency(link)
+    };
+    fleet.links_below(Format::Wheel, package).into_iter().filter(is_gained).collect()
+}

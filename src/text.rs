@@ -1,0 +1,167 @@
+//! Lines and byte ranges of a text, and changes that leave every other byte alone.
+
+use std::ops::Range;
+
+pub const BOM: char = '\u{feff}';
+
+/// Replaces `range` with `text`.
+#[derive(Clone, Debug)]
+pub struct Splice {
+    pub range: Range<usize>,
+    pub text: String,
+}
+
+impl Splice {
+    pub fn insert(at: usize, text: impl Into<String>) -> Self {
+        Self { range: at..at, text: text.into() }
+    }
+
+    pub fn remove(range: Range<usize>) -> Self {
+        Self { range, text: String::new() }
+    }
+
+    /// Inserts whole lines at the start of a line, or at the end of a file that has no last line end.
+    pub fn lines(text: &str, at: usize, lines: impl IntoIterator<Item = String>) -> Self {
+        let end = line_ending(text);
+        let is_open = at > 0 && !text[..at].ends_with('\n');
+        Self::insert(
+            at,
+            lines
+                .into_iter()
+                .map(|line| if is_open { format!("{end}{line}") } else { line + end })
+                .collect::<String>(),
+        )
+    }
+}
+
+/// Applies splices that do not overlap.
+pub fn splice(text: &str, splices: &[Splice]) -> String {
+    let mut ordered: Vec<_> = splices.iter().collect();
+    ordered.sort_by_key(|splice| splice.range.start);
+    let (mut result, mut done) = (String::with_capacity(text.len()), 0);
+    for Splice { range, text: new } in ordered {
+        result.extend([&text[done.min(range.start)..range.start], new]);
+        done = range.end;
+    }
+    result + &text[done..]
+}
+
+/// The line end that a text uses.
+pub fn line_ending(text: &str) -> &'static str {
+    if text.find('\n').is_some_and(|end| text[..end].ends_with('\r')) { "\r\n" } else { "\n" }
+}
+
+pub fn line_number(text: &str, offset: usize) -> usize {
+    text.as_bytes()[..offset].iter().filter(|byte| **byte == b'\n').count() + 1
+}
+
+pub fn line_start(text: &str, offset: usize) -> usize {
+    let first = if text.starts_with(BOM) { BOM.len_utf8().min(offset) } else { 0 };
+    text[..offset].rfind('\n').map_or(first, |end| end + 1)
+}
+
+/// The start of the line after the one that holds `offset`.
+pub fn next_line(text: &str, offset: usize) -> usize {
+    text[offset..].find('\n').map_or(text.len(), |end| offset + end + 1)
+}
+
+/// The whole lines that `range` touches.
+pub fn lines_of(text: &str, range: &Range<usize>) -> Range<usize> {
+    let ends_a_line = range.end > range.start && text[..range.end].ends_with('\n');
+    line_start(text, range.start)..if ends_a_line { range.end } else { next_line(text, range.end) }
+}
+
+/// The spaces and tabs that start the line of `offset`.
+pub fn indentation(text: &str, offset: usize) -> &str {
+    let line = &text[line_start(text, offset)..];
+    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
+/// The start of the `#` comment lines directly above the line at `start`, which belong to it.
+pub fn above_comments(text: &str, mut start: usize) -> usize {
+    while text[..start].ends_with('\n') {
+        let previous = line_start(text, start - 1);
+        if !text[previous..start].trim_start().starts_with('#') {
+            break;
+        }
+        start = previous;
+    }
+    start
+}
+
+/// Removes item `index` of a bracketed, comma-separated list, as YAML and TOML have them.
+pub fn remove_listed(text: &str, items: &[Range<usize>], index: usize) -> Splice {
+    let item = &items[index];
+    let after = &text[item.end..];
+    let past_comma = after
+        .trim_start_matches([' ', '\t'])
+        .strip_prefix(',')
+        .map(|rest| rest.trim_start_matches([' ', '\t']));
+    let rest = past_comma.unwrap_or(after).trim_start_matches([' ', '\t']);
+    if text[line_start(text, item.start)..item.start].trim().is_empty()
+        && rest.starts_with(['\r', '\n', '#'])
+    {
+        return Splice::remove(lines_of(text, item));
+    }
+    let previous = index
+        .checked_sub(1)
+        .map(|index| items[index].end)
+        .filter(|end| text[*end..item.start].trim_matches([' ', '\t']) == ",");
+    match previous {
+        Some(end) => Splice::remove(end..item.end),
+        None => {
+            Splice::remove(item.start..past_comma.map_or(item.end, |rest| text.len() - rest.len()))
+        }
+    }
+}
+
+/// Inserts `new` before item `index` of a bracketed list that has items, or after the last.
+pub fn insert_listed(text: &str, items: &[Range<usize>], index: usize, new: &str) -> Vec<Splice> {
+    let neighbour = &items[index.min(items.len() - 1)];
+    let start = line_start(text, neighbour.start);
+    let indent = &text[start..neighbour.start];
+    let after = text[neighbour.end..].trim_start_matches([' ', '\t']);
+    let has_own_line = indent.trim().is_empty()
+        && after.trim_start_matches([',', ' ', '\t']).starts_with(['\r', '\n', '#']);
+    let below = || next_line(text, neighbour.end);
+    match (has_own_line, index < items.len()) {
+        (true, true) => {
+            vec![Splice::lines(text, above_comments(text, start), [format!("{indent}{new},")])]
+        }
+        (true, false) if after.starts_with(',') => {
+            vec![Splice::lines(text, below(), [format!("{indent}{new},")])]
+        }
+        (true, false) => vec![
+            Splice::insert(neighbour.end, ","),
+            Splice::lines(text, below(), [format!("{indent}{new}")]),
+        ],
+        (false, true) => vec![Splice::insert(neighbour.start, format!("{new}, "))],
+        (false, false) => vec![Splice::insert(neighbour.end, format!(", {new}"))],
+    }
+}
+
+/// Where `new` keeps a sorted list sorted; the end, if the list is not. `None` sorts nowhere.
+pub fn sorted_place(names: &[Option<String>], new: &str) -> usize {
+    let is_sorted = names.iter().flatten().count() > 1 && names.iter().flatten().is_sorted();
+    names
+        .iter()
+        .position(|name| is_sorted && name.as_deref().is_some_and(|name| name > new))
+        .unwrap_or(names.len())
+}
+
+/// Whether `text` fits a pattern of `*` and `?`.
+pub fn glob_matches(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    let (mut p, mut t, mut star) = (0, 0, None);
+    while t < text.len() {
+        match (pattern.get(p), star) {
+            (Some(b'*'), _) => (p, star) = (p + 1, Some((p + 1, t))),
+            (Some(&byte), _) if byte == b'?' || byte == text[t] => (p, t) = (p + 1, t + 1),
+            (_, Some((resume, from))) => {
+                (p, t, star) = (resume, from + 1, Some((resume, from + 1)))
+            }
+            (_, None) => return false,
+        }
+    }
+    pattern[p..].iter().all(|byte| *byte == b'*')
+}
