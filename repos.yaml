@@ -160,6 +160,8 @@ repos:
     release: "0.3"
     labels: &labels [improvement, non-breaking]
     after: &after [rapids-dependency-file-generator]
+    defaults: &gcc-13
+      conda: {variants: {c_compiler_version: 13, cxx_compiler_version: 13}}
     packages:
       rapids-logger:
         summary: Logging shared by the RAPIDS libraries
@@ -258,16 +260,16 @@ repos:
     packages:
       libcudf:
         summary: GPU data frames for C++
-        links: [rapids-logger, librmm, libkvikio, nvcomp, nvjitlink]
+        links: [rapids-logger, librmm, libkvikio, nvcomp]
         bundled: [libcudf.so]
         cmake: cpp/CMakeLists.txt
         conda:
           recipe: conda/recipes/libcudf
-          links: [nvrtc, *x86-cufile]
+          links: [nvjitlink, nvrtc, *x86-cufile]
           run: [cuda-sanitizer-api, dlpack]
-          host: [croaring =4.4.2, cuda-nvtx-dev, cuda-sanitizer-api, dlpack, flatbuffers =24.3.25, zlib >=1.2.13]
+          host: [croaring =4.4.2, cuda-nvtx-dev, cuda-sanitizer-api, dlpack, flatbuffers ==24.3.25, zlib >=1.2.13]
           ignore_run_exports: [cuda-nvtx, cuda-sanitizer-api, flatbuffers, libzlib]
-        wheel: {path: python/libcudf}
+        wheel: {path: python/libcudf, run: [nvjitlink]}
         loader:
           preload: [{pathfinder: nvJitLink}, {pathfinder: nvrtc}]
       libcudf_kafka:
@@ -592,7 +594,7 @@ repos:
     packages:
       libcugraph:
         summary: Graph analytics on GPUs, in C and C++
-        links: [librmm, libraft, libcuvs, *math, nvjitlink, nvrtc]
+        links: [librmm, libraft, libcuvs, *math, nvjitlink]
         bundled:
           - [libcugraph.so, libcugraph_mg.so, libcugraph_c.so]
           - {file: libcugraph_common.so, preload: false}
@@ -600,12 +602,12 @@ repos:
         cmake: cpp/CMakeLists.txt
         conda:
           recipe: conda/recipes/libcugraph
-          links: [nccl]
+          links: [nccl, nvrtc]
           host: [cuda-nvtx-dev, cuda-profiler-api, libucxx, openmpi]
           run: [cuda-profiler-api]
           ignore_run_exports: [cuda-nvtx, libucxx, openmpi]
           run_export: false
-        wheel: {path: python/libcugraph}
+        wheel: {path: python/libcugraph, run: [nvrtc]}
       libcugraph_etl:
         links: [libcugraph, libcudf, librmm, nvrtc]
         cmake: cpp/libcugraph_etl/CMakeLists.txt
@@ -753,6 +755,7 @@ repos:
     github: rapidsai/rapidsmpf
     labels: *labels
     after: *after
+    defaults: *gcc-13
     packages:
       librapidsmpf:
         summary: Multi-GPU shuffles and streaming, in C++
