@@ -25,3 +25,6 @@ mod tree;
 mod yaml;
 
 pub use cli::run;
+
+#[cfg(fuzzing)]
+pub mod fuzzing;

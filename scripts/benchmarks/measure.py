@@ -29,7 +29,7 @@ def seconds(command: Command, cwd: Path = PROJECT, runs: int = 11, code: int = 0
     times = []
     for _ in range(runs + 1):
         start = time.perf_counter()
-        done = subprocess.run(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        done = subprocess.run(command, cwd=cwd, capture_output=True, check=False)
         times.append(time.perf_counter() - start)
         if done.returncode != code:
             raise SystemExit(f"{command} exited with {done.returncode}:\n{done.stderr.decode()}")

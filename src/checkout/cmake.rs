@@ -277,7 +277,15 @@ impl Project {
             });
             named.min_by_key(|file| (file.choices.is_empty(), file.path.len()))
         };
-        through_wheel().or_else(by_name)
+        let top = through_wheel().or_else(by_name)?;
+        // A project may leave its targets to a source folder.
+        let sources = ["cpp", "src"]
+            .map(|folder| join(folder_of(&top.path), &format!("{folder}/{LISTS_FILE}")));
+        let below = sources
+            .iter()
+            .filter(|path| top.subdirectories.contains(path))
+            .filter_map(|path| self.file(path));
+        std::iter::once(top).chain(below).find(|file| !file.choices.is_empty()).or(Some(top))
     }
 }
 

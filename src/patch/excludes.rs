@@ -34,7 +34,7 @@ pub fn unexcluded<'a>(
         .map(|library| &library.soname)
         .collect();
     let message = format!(
-        "{} links {}, which its wheel script does not exclude",
+        "the links of {} lead to {}, which its wheel script does not exclude",
         package.key,
         list(&libraries, 12)
     );

@@ -98,7 +98,7 @@ impl Dropped {
                 dropped.families.push(family(&target.cuda.fill(key)));
                 continue;
             };
-            for naming in &known.naming.wheel {
+            if let Some(naming) = &known.naming.wheel {
                 for name in naming.names.iter().map(|(_, name)| family(&target.cuda.fill(name))) {
                     match naming.extras.first().filter(|_| known.is_toolkit) {
                         Some(extra) => dropped.extras.push((name, extra.clone())),
