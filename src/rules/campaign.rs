@@ -1,3 +1,13 @@
-//! `campaign`.
+//! `pr open`, `pr status` and `pr close`.
 
-rules! {}
+rules! {
+    FORGE = "forge", Error, "The forge could not be reached, or refused a request.";
+    NO_PERMISSION = "no-permission", Error, "The token is missing or rejected, or may not write to a repo.";
+    GIT = "git", Error, "A git command failed.";
+    COMMAND_FAILED = "command-failed", Error, "One of a repo's `after` commands failed.";
+    BRANCH_IN_USE = "branch-in-use", Error, "The campaign's branch holds other work, or someone pushed to it during the run.";
+    PULL_REQUEST_DECLINED = "pull-request-declined", Warning, "A person closed the campaign's pull request, so no other is opened.";
+    PULL_REQUEST_OBSOLETE = "pull-request-obsolete", Warning, "A pull request is open, but its base branch needs no change.";
+    PULL_REQUEST_INCOMPLETE = "pull-request-incomplete", Warning, "The forge would not take a label or the draft state.";
+    REPO_MOVED = "repo-moved", Note, "A repo has another name on the forge than in the manifest.";
+}

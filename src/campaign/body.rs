@@ -1,0 +1,213 @@
+//! The body of a pull request. The tool owns one marked section of it, and people own the rest.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::change::Change;
+use crate::diff::markdown::{bullets, code, escape};
+use crate::finding::{Finding, Place, list};
+use crate::rules::input::USAGE;
+
+const COMMENT: &str = "<!-- rapids-recipegen";
+const BEGIN: &str = "<!-- rapids-recipegen begin -->";
+const END: &str = "<!-- rapids-recipegen end ";
+const ENDED: &str = "<!-- rapids-recipegen: campaign ended -->";
+const DEFAULT_TITLE: &str = "Update packaging to match the fleet manifest";
+const DEFAULT_REASON: &str = "Brings this repo's packaging in line with the fleet manifest.";
+
+// In bytes. Together they keep a section well below GitHub's limit of 65,536 characters.
+const MAX_REASON: usize = 10_000;
+const MAX_LIST: usize = 6_000;
+const MAX_STEPS: usize = 24_000;
+/// In characters. GitHub's limit is 256, and a draft on Gitea needs room for its prefix.
+const MAX_TITLE: usize = 250;
+
+/// What the person who runs the campaign says about it.
+pub struct Wording<'a> {
+    pub title: Option<&'a str>,
+    /// Markdown.
+    pub reason: Option<&'a str>,
+    pub issue: Option<&'a str>,
+}
+
+/// What a later run needs to know of an earlier one, hidden at the end of the section.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// The packages that change. `None` if there are too many to list.
+    pub packages: Option<Vec<String>>,
+    /// The labels that have been asked for, so that one which a person took off stays off.
+    pub labels: Vec<String>,
+}
+
+pub struct Section<'a> {
+    pub wording: &'a Wording<'a>,
+    pub changes: &'a [Change],
+    /// Files that the declared commands changed.
+    pub other_files: &'a [String],
+    /// Markdown for each pull request that must merge first.
+    pub after: Vec<String>,
+    pub with: Vec<&'a str>,
+    pub steps: &'a [Finding],
+    pub record: Record,
+}
+
+impl Wording<'_> {
+    pub fn check(&self) -> Result<(), Finding> {
+        let refuse = |message: String| Err(Finding::new(USAGE, message));
+        let title = self.title();
+        if title.is_empty() || title.contains(char::is_control) || title.chars().count() > MAX_TITLE
+        {
+            return refuse(format!("`--title` must be one line of 1 to {MAX_TITLE} characters"));
+        }
+        if self.reason.is_some_and(|text| text.len() > MAX_REASON || text.contains(COMMENT)) {
+            return refuse(format!(
+                "`--body` must be within {MAX_REASON} bytes, without `{COMMENT}`"
+            ));
+        }
+        let is_reference = |issue: &str| {
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "/:#._-%?=&".contains(c);
+            let is_short = issue
+                .split_once('#')
+                .is_some_and(|(repo, number)| repo.contains('/') && number.parse::<u64>().is_ok());
+            let is_url = issue.starts_with("https://") || issue.starts_with("http://");
+            issue.len() < 1000 && issue.chars().all(is_plain) && (is_short || is_url)
+        };
+        if !self.issue.is_none_or(is_reference) {
+            return refuse("`--issue` must be a URL or OWNER/NAME#NUMBER".to_owned());
+        }
+        Ok(())
+    }
+
+    pub(super) fn title(&self) -> &str {
+        self.title.unwrap_or(DEFAULT_TITLE).trim()
+    }
+}
+
+impl Record {
+    pub fn new(packages: Vec<String>, labels: Vec<String>) -> Self {
+        let fits = packages.iter().map(|key| key.len() + 3).sum::<usize>() < MAX_LIST;
+        Self { packages: fits.then_some(packages), labels }
+    }
+
+    pub fn read(body: &str) -> Option<Self> {
+        let last = body[locate(body)?].lines().last()?;
+        serde_json::from_str(last.strip_prefix(END)?.strip_suffix("-->")?).ok()
+    }
+}
+
+impl Section<'_> {
+    pub fn markdown(&self) -> String {
+        let reason = self.wording.reason.unwrap_or(DEFAULT_REASON).trim().replace("\r\n", "\n");
+        let mut paragraphs = vec![format!("{BEGIN}\n{reason}")];
+        paragraphs.extend(self.wording.issue.map(|issue| format!("Part of {issue}")));
+
+        let changes = self
+            .changes
+            .iter()
+            .map(|change| format!("{}: {}", code(&change.path), escape(&meaning(change))));
+        let others = self.other_files.iter().map(|path| format!("{}: regenerated", code(path)));
+        let mut add = |heading: &str, items: Vec<String>, budget| {
+            if !items.is_empty() {
+                paragraphs.push(format!("{heading}\n\n{}", bullets(&items, budget)));
+            }
+        };
+        add("Changes:", changes.chain(others).collect(), MAX_LIST);
+        add("Merge these first:", self.after.clone(), MAX_LIST);
+        let with = self.with.iter().map(|repo| escape(repo)).collect();
+        add("Linked both ways with, so merge together:", with, MAX_LIST);
+        add("Steps left to a person:", self.steps.iter().map(step).collect(), MAX_STEPS);
+
+        // With `>` escaped, nothing in the record can close the comment.
+        let record = serde_json::to_string(&self.record).unwrap_or_default();
+        paragraphs.push(format!("{END}{} -->", record.replace('>', "\\u003e")));
+        paragraphs.join("\n\n")
+    }
+}
+
+fn meaning(change: &Change) -> String {
+    match (&change.before, &change.after) {
+        (_, None) => "removed".to_owned(),
+        _ if change.packages.is_empty() => format!("{}d", change.action()),
+        _ => format!("{}d for {}", change.action(), list(&change.packages, 6)),
+    }
+}
+
+fn step(finding: &Finding) -> String {
+    let place = match &finding.place {
+        Place::File { path, line: Some(line) } => format!("{}: ", code(&format!("{path}:{line}"))),
+        Place::File { path, line: None } => format!("{}: ", code(path)),
+        _ => String::new(),
+    };
+    let help = finding.help.as_ref().map(|help| format!("; {}", escape(help))).unwrap_or_default();
+    format!("{place}{}{help}", escape(&finding.message))
+}
+
+/// Where the section is. Its marks count only as whole lines, which no quoted text can be.
+fn locate(body: &str) -> Option<Range<usize>> {
+    let (mut offset, mut start) = (0, None);
+    for line in body.split_inclusive('\n') {
+        let text = line.trim_end();
+        match start {
+            _ if text == BEGIN => start = Some(offset),
+            Some(start) if text.starts_with(END) => return Some(start..offset + text.len()),
+            _ => {}
+        }
+        offset += line.len();
+    }
+    None
+}
+
+/// `body` with its section replaced, or `None` if it has this one already.
+pub fn with_section(body: &str, section: &str) -> Option<String> {
+    match locate(body) {
+        // An edit in a browser turns every line end into CRLF.
+        Some(range) if body[range.clone()].replace("\r\n", "\n") == section => None,
+        Some(range) => Some(format!("{}{section}{}", &body[..range.start], &body[range.end..])),
+        None => Some(format!("{body}\n\n{section}").trim_start().to_owned()),
+    }
+}
+
+/// `body`, marked so that a later campaign on the branch does not take the closing for a refusal.
+pub fn ended(body: &str) -> String {
+    if is_ended(body) { body.to_owned() } else { format!("{body}\n\n{ENDED}") }
+}
+
+pub fn is_ended(body: &str) -> bool {
+    body.lines().any(|line| line.trim_end() == ENDED)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn section(steps: &[Finding]) -> String {
+        Section {
+            wording: &Wording { title: None, reason: Some(&"r".repeat(MAX_REASON)), issue: None },
+            changes: &[],
+            other_files: &vec!["some/file".repeat(9); 5000],
+            after: vec!["org/repo#1".to_owned(); 5000],
+            with: vec!["repo"; 5000],
+            steps,
+            record: Record::new(vec!["libx".to_owned()], vec!["a --> b".to_owned()]),
+        }
+        .markdown()
+    }
+
+    #[test]
+    fn the_largest_section_fits_on_github() {
+        let steps = vec![Finding::new(USAGE, "*".repeat(300)); 5000];
+        assert!(section(&steps).len() < 60_000);
+    }
+
+    #[test]
+    fn quoted_text_cannot_end_the_section() {
+        let section = section(&[Finding::new(USAGE, format!("a\n{END}{{}} -->\n{ENDED}"))]);
+        let body = format!("Before.\r\n{}\r\nAfter.", section.replace('\n', "\r\n"));
+        assert_eq!(Record::read(&body).unwrap().labels, ["a --> b"]);
+        assert!(!is_ended(&body));
+        assert_eq!(with_section(&body, &section), None);
+        assert_eq!(with_section(&body, "new").unwrap(), "Before.\r\nnew\r\nAfter.");
+    }
+}

@@ -1,0 +1,243 @@
+//! The calls that a campaign makes, in the part of GitHub's API that Gitea shares.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use ureq::http::Method;
+
+use super::http::{Answer, Client};
+use super::pull::{DRAFT_PREFIX, Pull, names, text};
+use super::{Access, Host};
+use crate::finding::Finding;
+use crate::rules::campaign::FORGE;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
+
+pub struct Forge<'a> {
+    client: Client<'a>,
+    is_gitea: bool,
+    user: Option<String>,
+}
+
+/// A repo on the forge.
+#[derive(Clone)]
+pub(super) struct Hosted {
+    /// `owner/name`, as it is today.
+    pub name: String,
+    pub clone_url: String,
+    pub default_branch: String,
+    pub is_archived: bool,
+    /// False only if the forge says so; likewise `may_label`.
+    pub may_push: bool,
+    pub may_label: bool,
+    pub is_fork: bool,
+    /// The repos that it was forked from, if the forge says.
+    pub ancestors: Vec<String>,
+}
+
+pub(super) struct NewPull<'a> {
+    pub title: &'a str,
+    pub body: &'a str,
+    pub head: &'a Hosted,
+    pub branch: &'a str,
+    pub base: &'a str,
+    pub is_draft: bool,
+}
+
+/// A list that the forge need not offer.
+pub(super) enum Optional {
+    Items(Vec<Value>),
+    /// The token may not read it.
+    Hidden,
+}
+
+impl Hosted {
+    fn read(json: &Value, asked_for: &str) -> Result<Self, Finding> {
+        let clone_url = text(json, "/clone_url").ok_or_else(|| {
+            Finding::new(FORGE, format!("the forge gives no `clone_url` for {asked_for}"))
+                .help("check that `--api-url` is the root of a GitHub or Gitea API")
+        })?;
+        // An app's token is told that it may do nothing, not even pull, whatever it may do.
+        let permissions = &json["permissions"];
+        let may_push = permissions["push"] != false || permissions["pull"] == false;
+        let ancestors = ["/parent/full_name", "/source/full_name"].map(|key| text(json, key));
+        Ok(Self {
+            name: text(json, "/full_name").unwrap_or_else(|| asked_for.to_owned()),
+            clone_url,
+            default_branch: text(json, "/default_branch").unwrap_or_else(|| "main".to_owned()),
+            is_archived: json["archived"] == true,
+            may_push,
+            may_label: may_push || permissions["triage"] == true,
+            is_fork: json["fork"] != false,
+            ancestors: ancestors.into_iter().flatten().collect(),
+        })
+    }
+
+    pub fn owner(&self) -> &str {
+        self.name.split('/').next().unwrap_or_default()
+    }
+
+    /// The name that a fork under `owner` gets by default.
+    pub fn name_under(&self, owner: &str) -> String {
+        format!("{owner}/{}", self.name.rsplit('/').next().unwrap_or_default())
+    }
+
+    pub fn is_fork_of(&self, other: &Self) -> bool {
+        let is_other = |name: &String| name.eq_ignore_ascii_case(&other.name);
+        self.is_fork && (self.ancestors.is_empty() || self.ancestors.iter().any(is_other))
+    }
+
+    fn path(&self, rest: &str) -> String {
+        format!("/repos/{}/{rest}", encode(&self.name))
+    }
+}
+
+fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+pub(super) fn missing(name: &str) -> Finding {
+    Finding::new(FORGE, format!("the forge has no repo {name}, or the token may not see it"))
+        .help("check `github` in the manifest, and the token's access")
+}
+
+impl<'a> Forge<'a> {
+    /// Learns which forge this is and who the token's user is. Fails if no request could succeed.
+    pub fn connect(access: Access, host: &'a dyn Host) -> Result<Self, Finding> {
+        let mut client = Client::new(access, host);
+        let is_gitea = client.access.root.ends_with("/api/v1")
+            && client.get("/version")?.json["version"].is_string();
+        client.paces_writes = !is_gitea;
+        // A workflow's or an app's token has no user.
+        let user = match client.access.token().map(|_| client.get("/user")).transpose()? {
+            Some(answer) if answer.status == 401 => return Err(answer.refusal()),
+            answer => answer.and_then(|answer| text(&answer.json, "/login")),
+        };
+        Ok(Self { client, is_gitea, user })
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.client.access
+    }
+
+    pub fn user(&self) -> Option<&str> {
+        self.user.as_deref()
+    }
+
+    pub(super) fn repo(&self, name: &str) -> Result<Option<Hosted>, Finding> {
+        match self.client.get(&format!("/repos/{}", encode(name)))? {
+            answer if answer.status == 404 => Ok(None),
+            answer => Hosted::read(&answer.success()?, name).map(Some),
+        }
+    }
+
+    /// Asks for a fork, which may take a while to be usable.
+    pub(super) fn fork(&self, repo: &Hosted, owner: &str) -> Result<Hosted, Finding> {
+        let is_own = self.user().is_some_and(|user| user.eq_ignore_ascii_case(owner));
+        let body = if is_own { json!({}) } else { json!({"organization": owner}) };
+        let answer = self.client.write(&Method::POST, &repo.path("forks"), &body)?;
+        if answer.status != 409 {
+            return Hosted::read(&answer.success()?, &repo.name_under(owner));
+        }
+        // For a fork that exists, GitHub answers with it, whatever its name, and Gitea refuses.
+        let forks = self.list(&repo.path("forks"))?;
+        let mut forks = forks.iter().filter_map(|fork| Hosted::read(fork, "").ok());
+        forks.find(|fork| fork.owner().eq_ignore_ascii_case(owner)).ok_or_else(|| answer.refusal())
+    }
+
+    /// The pull requests, in any state, from `branch` of one of `owners`.
+    pub(super) fn pulls(
+        &self,
+        repo: &Hosted,
+        owners: &[&str],
+        branch: &str,
+    ) -> Result<Vec<Pull>, Finding> {
+        let mut asked = owners.to_vec();
+        // Gitea ignores `head`, so its first answer has them all.
+        asked.dedup_by(|a, b| self.is_gitea || a.eq_ignore_ascii_case(b));
+        let mut pulls = Vec::new();
+        for owner in asked {
+            let head = encode(&format!("{owner}:{branch}"));
+            let listed = self.list(&repo.path(&format!("pulls?state=all&head={head}")))?;
+            pulls.extend(listed.iter().filter_map(|json| Pull::read(json, repo.owner())));
+        }
+        let is_owner = |name: &str| owners.iter().any(|owner| owner.eq_ignore_ascii_case(name));
+        pulls.retain(|pull| pull.branch == branch && is_owner(&pull.head_owner));
+        Ok(pulls)
+    }
+
+    /// One try. After a failure the caller must look for the pull request before another.
+    pub(super) fn create_pull(&self, repo: &Hosted, new: &NewPull<'_>) -> Result<Answer, Finding> {
+        let prefix = if new.is_draft && self.is_gitea { DRAFT_PREFIX } else { "" };
+        let mut body = json!({
+            "title": format!("{prefix}{}", new.title),
+            "body": new.body,
+            "head": new.branch,
+            "base": new.base,
+            "draft": new.is_draft,
+        });
+        if new.head.name != repo.name {
+            let owner = new.head.owner();
+            body["head"] = format!("{owner}:{}", new.branch).into();
+            // GitHub refuses this for an organization's fork.
+            body["maintainer_can_modify"] = (self.user() == Some(owner)).into();
+        }
+        self.client.post_once(&repo.path("pulls"), &body)
+    }
+
+    pub(super) fn edit_pull(
+        &self,
+        repo: &Hosted,
+        number: u64,
+        fields: &Value,
+    ) -> Result<(), Finding> {
+        let path = repo.path(&format!("pulls/{number}"));
+        self.client.write(&Method::PATCH, &path, fields)?.success().map(drop)
+    }
+
+    /// Adds to the labels that a pull request has.
+    pub(super) fn add_labels(
+        &self,
+        repo: &Hosted,
+        number: u64,
+        labels: &[String],
+    ) -> Result<Answer, Finding> {
+        let path = repo.path(&format!("issues/{number}/labels"));
+        self.client.write(&Method::POST, &path, &json!({"labels": labels}))
+    }
+
+    /// The only labels that the repo takes. `None` on GitHub, which creates what it lacks.
+    pub(super) fn known_labels(&self, repo: &Hosted) -> Result<Option<Vec<String>>, Finding> {
+        if !self.is_gitea {
+            return Ok(None);
+        }
+        let Ok(own) = self.client.list(&repo.path("labels"), "")? else { return Ok(None) };
+        let shared = self.client.list(&format!("/orgs/{}/labels", encode(repo.owner())), "")?;
+        Ok(Some([names(&own), names(&shared.unwrap_or_default())].concat()))
+    }
+
+    /// The latest commit status of each context, and the check runs.
+    pub(super) fn checks(&self, repo: &Hosted, commit: &str) -> Result<[Optional; 2], Finding> {
+        let path = |rest| repo.path(&format!("commits/{}/{rest}", encode(commit)));
+        Ok([
+            self.optional(&path("status"), "statuses")?,
+            self.optional(&path("check-runs"), "check_runs")?,
+        ])
+    }
+
+    pub(super) fn reviews(&self, repo: &Hosted, number: u64) -> Result<Optional, Finding> {
+        self.optional(&repo.path(&format!("pulls/{number}/reviews")), "")
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<Value>, Finding> {
+        self.client.list(path, "")?.map_err(|answer| answer.refusal())
+    }
+
+    fn optional(&self, path: &str, key: &str) -> Result<Optional, Finding> {
+        match self.client.list(path, key)? {
+            Ok(items) => Ok(Optional::Items(items)),
+            Err(answer) if answer.status == 404 => Ok(Optional::Items(Vec::new())),
+            Err(answer) if answer.status == 403 => Ok(Optional::Hidden),
+            Err(answer) => Err(answer.refusal()),
+        }
+    }
+}

@@ -1,0 +1,348 @@
+//! A shallow clone in the cache, worked with the user's own git. It has no remote: each transfer
+//! names its URL, and gets the token through its environment alone.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::Duration;
+
+use super::Campaign;
+use super::http::{ATTEMPTS, backoff};
+use crate::finding::Finding;
+use crate::model::Repo;
+use crate::rules::campaign::{BRANCH_IN_USE, COMMAND_FAILED, GIT};
+use crate::rules::input::IO;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(120);
+const QUOTED_LINES: usize = 15;
+/// How far back a branch is searched for a commit of the campaign.
+const SEARCH_DEPTH: u32 = 100;
+const CAMPAIGN_TRAILER: &str = "Recipegen-Campaign";
+const TREE_TRAILER: &str = "Recipegen-Tree";
+
+const SETTINGS: &[&str] = &[
+    // A transfer that stalls for a minute fails.
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+    // Nothing may go on working in the clone after its lock is released.
+    "gc.autoDetach=false",
+    "maintenance.autoDetach=false",
+    "core.fsmonitor=false",
+];
+
+/// Whether git takes `name` for a branch.
+pub fn is_branch_name(name: &str) -> bool {
+    let is_part =
+        |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
+    name.split('/').all(is_part)
+        && !name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
+        && !["..", "@{"].iter().any(|part| name.contains(part))
+        && !["-", "refs/"].iter().any(|start| name.starts_with(start))
+        && !name.ends_with('.')
+        && !["@", "HEAD"].contains(&name)
+}
+
+#[derive(Clone)]
+pub struct Commit {
+    pub id: String,
+    /// The base commit below it, if it is the campaign's only commit and is as the tool made it.
+    pub untouched_on: Option<String>,
+}
+
+pub struct Workdir<'a> {
+    campaign: &'a Campaign<'a>,
+    pub folder: PathBuf,
+    /// Locked. Every child has it as its input, so the lock lasts while any of them does, even if
+    /// this process is killed.
+    lock: File,
+}
+
+impl<'a> Workdir<'a> {
+    pub fn open(campaign: &'a Campaign<'a>, repo: &Repo) -> Result<Self, Finding> {
+        let unusable = |error: std::io::Error| {
+            Finding::new(IO, format!("cannot use the cache: {error}"))
+                .help("name another folder with `--cache`")
+        };
+        let parent = campaign.cache.join(campaign.forge.access().folder_name()).join(&repo.name);
+        let folder = parent.join("clone");
+        fs_err::create_dir_all(&folder).map_err(unusable)?;
+        let mut options = fs_err::OpenOptions::new();
+        let lock = options.read(true).append(true).create(true).open(parent.join("lock"));
+        let lock = lock.map_err(unusable)?.into_file();
+        let deadline = campaign.host.now() + LOCK_PATIENCE;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => break,
+                Err(TryLockError::WouldBlock) if campaign.host.now() < deadline => {
+                    campaign.host.sleep(Duration::from_millis(100));
+                }
+                Err(TryLockError::WouldBlock) => {
+                    return Err(unusable(std::io::Error::other("another run is working in it")));
+                }
+                Err(TryLockError::Error(error)) => return Err(unusable(error)),
+            }
+        }
+        remove_stale_locks(&folder.join(".git"));
+        Ok(Self { campaign, folder, lock })
+    }
+
+    /// Runs `work`, and once more in a fresh clone if an earlier run may have left this one broken.
+    pub fn with_repair<T>(&self, work: impl Fn() -> Result<T, Finding>) -> Result<T, Finding> {
+        let is_fresh = !self.folder.join(".git").exists();
+        let attempt = || self.git(&["init", "--quiet"]).and_then(|_| work());
+        attempt().or_else(|failure| {
+            let emptied = || {
+                std::fs::remove_dir_all(&self.folder)
+                    .and_then(|()| std::fs::create_dir(&self.folder))
+            };
+            if is_fresh || emptied().is_err() { Err(failure) } else { attempt() }
+        })
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.folder).env_clear().envs(self.campaign.environment.clone());
+        command.stdin(self.lock.try_clone().map_or(std::process::Stdio::null(), Into::into));
+        command
+    }
+
+    fn git_command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command("git");
+        // Named outright, or a damaged clone would send git to a repository above the cache.
+        command.args(["--git-dir=.git", "--literal-pathspecs"]);
+        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command.args(arguments).env("GIT_TERMINAL_PROMPT", "0");
+        command
+    }
+
+    fn git(&self, arguments: &[&str]) -> Result<String, Finding> {
+        self.finish(arguments[0], &mut self.git_command(arguments))
+    }
+
+    fn finish(&self, name: &str, command: &mut Command) -> Result<String, Finding> {
+        let output = command.output().map_err(|error| {
+            Finding::new(GIT, format!("cannot run git: {error}")).help("install git 2.31 or later")
+        })?;
+        if !output.status.success() {
+            return Err(Finding::new(GIT, format!("`git {name}` failed: {}", self.quote(&output))));
+        }
+        let text = String::from_utf8_lossy(&output.stdout);
+        Ok(text.strip_suffix('\n').unwrap_or(&text).to_owned())
+    }
+
+    /// The end of what a command printed.
+    fn quote(&self, output: &Output) -> String {
+        let text = [&output.stdout[..], b"\n", &output.stderr].concat();
+        let text = self.campaign.forge.access().redact(&String::from_utf8_lossy(&text));
+        let lines: Vec<_> =
+            text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+        lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n")
+    }
+
+    fn transfer_once(&self, arguments: &[&str], url: &str, refs: &str) -> Result<String, Finding> {
+        let mut command = self.git_command(arguments);
+        command.args(["--", url, refs]);
+        let mut inherited = self.campaign.environment.iter();
+        let inherited = inherited.find(|(name, _)| name == "GIT_CONFIG_COUNT");
+        let mut count: usize =
+            inherited.and_then(|(_, count)| count.to_str()?.parse().ok()).unwrap_or(0);
+        for (key, value) in self.campaign.forge.access().git_settings(url) {
+            command.env(format!("GIT_CONFIG_KEY_{count}"), key);
+            command.env(format!("GIT_CONFIG_VALUE_{count}"), value);
+            count += 1;
+        }
+        self.finish(arguments[0], command.env("GIT_CONFIG_COUNT", count.to_string()))
+    }
+
+    fn transfer(&self, arguments: &[&str], url: &str, refs: &str) -> Result<String, Finding> {
+        for attempt in 1..ATTEMPTS {
+            match self.transfer_once(arguments, url, refs) {
+                Err(failure) if !is_final(&failure) => self.campaign.host.sleep(backoff(attempt)),
+                outcome => return outcome,
+            }
+        }
+        self.transfer_once(arguments, url, refs)
+    }
+
+    fn campaign_ref(&self) -> String {
+        format!("refs/heads/{}", self.campaign.branch)
+    }
+
+    /// Whether the repo at `url` can be read and has any branch, as a new fork may not yet.
+    pub fn is_ready(&self, url: &str) -> bool {
+        self.transfer_once(&["ls-remote"], url, "refs/heads/*").is_ok_and(|refs| !refs.is_empty())
+    }
+
+    /// Where the campaign's branch is at `url`, if it exists.
+    pub fn remote_tip(&self, url: &str) -> Result<Option<String>, Finding> {
+        let wanted = self.campaign_ref();
+        let listed = self.transfer(&["ls-remote"], url, &wanted)?;
+        let mut refs = listed.lines().filter_map(|line| line.split_once('\t'));
+        Ok(refs.find(|(_, name)| *name == wanted).map(|(id, _)| id.to_owned()))
+    }
+
+    fn fetch(&self, url: &str, branch: &str, local: &str, depth: u32) -> Result<(), Finding> {
+        let depth = format!("--depth={depth}");
+        let arguments = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", &depth];
+        self.transfer(&arguments, url, &format!("+refs/heads/{branch}:{local}")).map(drop)
+    }
+
+    pub fn fetch_base(&self, url: &str, base: &str) -> Result<String, Finding> {
+        self.fetch(url, base, "refs/campaign/base", 1)?;
+        self.git(&["rev-parse", "refs/campaign/base"])
+    }
+
+    /// The tip of the campaign's branch at `url`, if it exists.
+    pub fn fetch_branch(&self, url: &str) -> Result<Option<Commit>, Finding> {
+        if self.remote_tip(url)?.is_none() {
+            return Ok(None);
+        }
+        self.fetch(url, self.campaign.branch, "refs/campaign/head", 2)?;
+        let shown = self.log(&["-1", "--format=%H%n%T%n%P%n%B"])?;
+        let mut lines = shown.lines();
+        let [id, tree, parent] = [(); 3].map(|()| lines.next().unwrap_or_default().to_owned());
+        // An amended or rebased commit keeps its message, but no longer matches it.
+        let message: Vec<_> = lines.collect();
+        let is_untouched = [self.campaign_trailer(), tree_trailer(&tree, &parent)]
+            .iter()
+            .all(|trailer| message.contains(&trailer.as_str()));
+        Ok(Some(Commit { id, untouched_on: is_untouched.then_some(parent) }))
+    }
+
+    /// Whether the tool has ever committed to the campaign's branch at `url`.
+    pub fn branch_began_here(&self, url: &str) -> Result<bool, Finding> {
+        self.fetch(url, self.campaign.branch, "refs/campaign/head", SEARCH_DEPTH)?;
+        Ok(self.log(&["--format=%B"])?.lines().any(|line| line == self.campaign_trailer()))
+    }
+
+    fn log(&self, arguments: &[&str]) -> Result<String, Finding> {
+        self.git(
+            &[&["log", "--no-show-signature"], arguments, &["refs/campaign/head", "--"]].concat(),
+        )
+    }
+
+    fn campaign_trailer(&self) -> String {
+        format!("{CAMPAIGN_TRAILER}: {}", self.campaign.branch)
+    }
+
+    /// Makes the folder hold `commit` and nothing else.
+    pub fn check_out(&self, commit: &str) -> Result<(), Finding> {
+        self.git(&["checkout", "--quiet", "--force", "--detach", commit])?;
+        self.git(&["clean", "--quiet", "-ffdx"]).map(drop)
+    }
+
+    pub fn run_declared(&self, script: &str) -> Result<(), Finding> {
+        let cause = match self.command("sh").args(["-c", script]).output() {
+            Ok(output) if output.status.success() => return Ok(()),
+            Ok(output) => format!("{}\n{}", output.status, self.quote(&output)),
+            Err(error) => error.to_string(),
+        };
+        Err(Finding::new(COMMAND_FAILED, format!("`{script}` failed with {}", cause.trim_end()))
+            .help(format!("it is in the repo's `after`, and ran in {}", self.folder.display())))
+    }
+
+    /// Stages everything, and gives the tree. `written` are staged even if git ignores them.
+    pub fn stage(&self, written: &[&str]) -> Result<String, Finding> {
+        self.git(&["add", "--all"])?;
+        let exists = |path: &&str| {
+            // git refuses a path through a symlink, and has staged its target already.
+            let real = self.folder.join(path).canonicalize().ok();
+            real.is_some() && real == self.folder.canonicalize().ok().map(|root| root.join(path))
+        };
+        let written: Vec<_> = written.iter().copied().filter(exists).collect();
+        for paths in written.chunks(500) {
+            self.git(&[&["add", "--force", "--"], paths].concat())?;
+        }
+        self.git(&["write-tree"])
+    }
+
+    /// `git diff-tree` with `format`, which no user setting changes.
+    pub fn difference(&self, format: &[&str], from: &str, to: &str) -> Result<String, Finding> {
+        self.git(&[&["diff-tree", "-r", "--no-renames"], format, &[from, to]].concat())
+    }
+
+    pub fn check_identity(&self) -> Result<(), Finding> {
+        let mut identities = ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].into_iter();
+        identities.try_for_each(|name| self.git(&["var", name]).map(drop)).map_err(|_| {
+            Finding::new(GIT, "git does not know who you are, so it cannot commit")
+                .help("set `user.name` and `user.email` with `git config --global`")
+        })
+    }
+
+    /// Commits what is staged. `on_base` is the tree and its parent, if that is the base's tip.
+    pub fn commit(
+        &self,
+        title: &str,
+        on_base: Option<(&str, &str)>,
+        signs_off: bool,
+    ) -> Result<String, Finding> {
+        self.check_identity()?;
+        let mut message = format!("{title}\n\n{}\n", self.campaign_trailer());
+        message.extend(on_base.map(|(tree, parent)| tree_trailer(tree, parent)));
+        let mut arguments =
+            vec!["commit", "--quiet", "--cleanup=whitespace", "--message", &message];
+        arguments.extend(signs_off.then_some("--signoff"));
+        self.git(&arguments)?;
+        self.git(&["rev-parse", "HEAD"])
+    }
+
+    /// Moves the campaign's branch at `url` from `lease` to `commit`. `None` is no branch.
+    pub fn push(
+        &self,
+        url: &str,
+        lease: Option<&str>,
+        commit: Option<&str>,
+    ) -> Result<(), Finding> {
+        let name = self.campaign_ref();
+        let guard = format!("--force-with-lease={name}:{}", lease.unwrap_or_default());
+        let arguments = ["push", "--quiet", "--no-follow-tags", "--no-recurse-submodules", &guard];
+        let refs = format!("{}:{name}", commit.unwrap_or_default());
+        self.transfer(&arguments, url, &refs).map(drop).or_else(|failure| {
+            match self.remote_tip(url) {
+                // Only the answer was lost.
+                Ok(tip) if tip.as_deref() == commit => Ok(()),
+                Ok(tip) if tip.as_deref() != lease => {
+                    let message =
+                        format!("someone pushed to `{}` during the run", self.campaign.branch);
+                    Err(Finding::new(BRANCH_IN_USE, message)
+                        .help("their work is intact; run the same command again"))
+                }
+                _ => Err(failure),
+            }
+        })
+    }
+
+    /// Fetches the base's whole history, for a fork that is too far behind to take a shallow push.
+    pub fn deepen(&self, url: &str, base: &str) -> Result<(), Finding> {
+        self.fetch(url, base, "refs/campaign/base", i32::MAX.unsigned_abs())
+    }
+}
+
+fn tree_trailer(tree: &str, parent: &str) -> String {
+    format!("{TREE_TRAILER}: {tree} on {parent}")
+}
+
+/// Whether the other side answered, so that trying again is pointless.
+fn is_final(failure: &Finding) -> bool {
+    [
+        "rejected]",
+        "find remote ref",
+        "error: 403",
+        "could not read Username",
+        "Authentication failed",
+    ]
+    .iter()
+    .any(|words| failure.message.contains(words))
+}
+
+/// Removes the locks of a git that was killed. No other can be running: the clone's lock is held.
+fn remove_stale_locks(folder: &Path) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            remove_stale_locks(&path);
+        } else if path.extension().is_some_and(|extension| extension == "lock") {
+            _ = std::fs::remove_file(path);
+        }
+    }
+}

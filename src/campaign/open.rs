@@ -1,0 +1,295 @@
+//! `pr open`: look every repo up, prepare the clones in parallel, then publish in link order.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use serde::Serialize;
+
+use super::forge::Hosted;
+use super::git::Workdir;
+use super::order::{self, Place};
+use super::prepare::{Preparation, Prepared};
+use super::publish::Publication;
+use super::pull::Pull;
+use super::{Campaign, Found, Link, Outcome, Wording, blame, headline};
+use crate::finding::{Failure, Finding, Severity};
+use crate::model::{PackageId, Repo};
+use crate::plan::Options;
+use crate::rules::campaign::{BRANCH_IN_USE, NO_PERMISSION};
+
+const PARALLEL_CLONES: usize = 8;
+
+pub struct Request<'a> {
+    pub options: &'a Options<'a>,
+    pub wording: Wording<'a>,
+    /// On top of each repo's own.
+    pub labels: &'a [String],
+    pub from_fork: bool,
+    pub is_draft: bool,
+    pub signs_off: bool,
+    /// Open only the pull requests whose prerequisites have merged.
+    pub next_wave_only: bool,
+    pub shows_diff: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Create,
+    Update,
+    Unchanged,
+    #[default]
+    Blocked,
+}
+
+/// What happened to one repo, or in a dry run what would.
+#[derive(Default, Serialize)]
+pub struct Opened {
+    pub repo: String,
+    pub action: Action,
+    pub detail: String,
+    #[serde(flatten)]
+    pub link: Link,
+    pub draft: bool,
+    /// Whether the branch moves, which starts CI.
+    pub push: bool,
+    pub wave: Option<usize>,
+    pub waits_for: Vec<String>,
+    pub files: Vec<String>,
+    /// The tool's section of the pull request's body.
+    pub body: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+/// A repo whose clone is ready to publish.
+pub(super) struct Work<'a> {
+    pub found: Found,
+    /// The repo that holds the branch. `None` for a fork that does not exist yet.
+    pub head: Option<Hosted>,
+    pub workdir: Workdir<'a>,
+    pub prepared: Prepared,
+}
+
+/// A repo that takes part in the order, selected or not.
+struct Member<'a> {
+    repo: &'a Repo,
+    packages: Vec<PackageId>,
+    is_pending: bool,
+    /// How other bodies refer to its pull request.
+    reference: Option<String>,
+}
+
+impl<'a> Campaign<'a> {
+    pub fn open(&'a self, request: &Request<'_>) -> Result<Outcome<Opened>, Finding> {
+        if request.from_fork && self.fork_owner().is_none() {
+            return Err(Finding::new(NO_PERMISSION, "there is no user to fork as")
+                .help("set GH_TOKEN to a user's token, or name the account with `--fork OWNER`"));
+        }
+        let mut findings = Vec::new();
+        self.host.begin("looking up", self.repos.len());
+        let (mut members, mut located) = (Vec::new(), Vec::new());
+        for &repo in &self.repos {
+            let found = self.look_up(repo, &mut findings);
+            members.push(self.member(repo, found.as_ref().ok()));
+            let with_head = |found| Ok((self.head(request, &found)?, found));
+            located.push((repo, found.and_then(with_head)));
+            self.host.advance(&repo.name);
+        }
+        members.extend(self.unselected_members(request, &mut findings));
+
+        self.host.begin("cloning", self.repos.len());
+        let works = in_parallel(located, |(repo, located)| {
+            let work = self.prepare(request, repo, located);
+            self.host.advance(&repo.name);
+            work
+        });
+        // A repo that failed stays pending: it may well need the change.
+        for (member, work) in members.iter_mut().zip(&works) {
+            if let Ok(Work { prepared, .. }) = work {
+                let keys = changed_packages(prepared);
+                member.packages = keys.iter().filter_map(|key| self.fleet.by_key(key)).collect();
+                member.is_pending = !prepared.changes.is_empty();
+            }
+        }
+        let packages: Vec<_> = members.iter().map(|member| member.packages.clone()).collect();
+        let pending: Vec<_> = members.iter().map(|member| member.is_pending).collect();
+        let places = order::arrange(self.fleet, &packages, &pending);
+
+        let mut works: Vec<_> = works.into_iter().enumerate().collect();
+        works.sort_by_key(|(index, _)| (!pending[*index], places[*index].wave));
+        self.host.begin(if self.execute { "publishing" } else { "comparing" }, works.len());
+        let mut rows = Vec::new();
+        for (index, work) in works {
+            let place = (index, &places[index]);
+            rows.push(self.conclude(request, work, place, &mut members, &mut findings));
+            self.host.advance(&members[index].repo.name);
+        }
+        Ok(Outcome { rows, findings })
+    }
+
+    fn member(&self, repo: &'a Repo, found: Option<&Found>) -> Member<'a> {
+        let pull = found.and_then(Found::open_pull);
+        Member {
+            repo,
+            packages: order::recorded_packages(self.fleet, repo, pull),
+            is_pending: true,
+            reference: found.zip(pull).map(|(found, pull)| reference(&found.hosted, pull)),
+        }
+    }
+
+    /// The open pull requests below the selection, so that `--repo` loses no prerequisite.
+    fn unselected_members(
+        &'a self,
+        request: &Request<'_>,
+        findings: &mut Vec<Finding>,
+    ) -> Vec<Member<'a>> {
+        let member = |repo| match self.look_up(repo, &mut Vec::new()) {
+            Ok(found) => found.open_pull().map(|_| self.member(repo, Some(&found))),
+            Err(failure) => {
+                findings.push(blame(repo, &failure).severity(Severity::Warning));
+                request.next_wave_only.then(|| self.member(repo, None))
+            }
+        };
+        self.repos_below().into_iter().filter_map(member).collect()
+    }
+
+    /// The repo that holds the branch, or `None` if that is a fork which does not exist yet.
+    fn head(&self, request: &Request<'_>, found: &Found) -> Result<Option<Hosted>, Finding> {
+        let Found { hosted, base, .. } = found;
+        let refuse = |message: String, help| Err(Finding::new(BRANCH_IN_USE, message).help(help));
+        if [base, &hosted.default_branch].iter().any(|name| *name == self.branch) {
+            let message = format!("`{}` is the repo's base or default branch", self.branch);
+            return refuse(message, "choose another `--branch`");
+        }
+        let owner = self.fork_owner().filter(|_| request.from_fork).unwrap_or(hosted.owner());
+        match found.open_pull() {
+            Some(pull @ Pull { number, base: Some(other), .. }) if !pull.targets(base) => {
+                let message =
+                    format!("#{number} is open from this branch into `{other}`, not `{base}`");
+                return refuse(message, "choose another `--branch`, or set the repo's `base`");
+            }
+            Some(Pull { number, head_owner, .. }) if !head_owner.eq_ignore_ascii_case(owner) => {
+                let message =
+                    format!("#{number} is already open from {head_owner}:{}", self.branch);
+                return refuse(
+                    message,
+                    if request.from_fork { "leave out `--fork`" } else { "add `--fork`" },
+                );
+            }
+            _ => {}
+        }
+        if owner.eq_ignore_ascii_case(hosted.owner()) {
+            return Ok(Some(hosted.clone()));
+        }
+        if let Some(name) = found.open_pull().and_then(|pull| pull.head_repo.as_ref()) {
+            return self.forge.repo(name);
+        }
+        Ok(self.forge.repo(&hosted.name_under(owner))?.filter(|fork| fork.is_fork_of(hosted)))
+    }
+
+    fn prepare(
+        &'a self,
+        request: &Request<'_>,
+        repo: &Repo,
+        located: Result<(Option<Hosted>, Found), Finding>,
+    ) -> Result<Work<'a>, Failure> {
+        let (head, found) = located?;
+        let workdir = Workdir::open(self, repo)?;
+        let prepared = Preparation {
+            campaign: self,
+            options: request.options,
+            repo,
+            found: &found,
+            head: head.as_ref(),
+            workdir: &workdir,
+        }
+        .run()?;
+        Ok(Work { found, head, workdir, prepared })
+    }
+
+    fn conclude(
+        &self,
+        request: &Request<'_>,
+        work: Result<Work<'_>, Failure>,
+        (index, place): (usize, &Place),
+        members: &mut [Member<'_>],
+        findings: &mut Vec<Finding>,
+    ) -> Opened {
+        let repo = members[index].repo;
+        let name = |other: &usize| &*members[*other].repo.name;
+        let mut row = Opened {
+            repo: repo.name.clone(),
+            wave: members[index].is_pending.then_some(place.wave),
+            waits_for: place.after.iter().map(|other| name(other).to_owned()).collect(),
+            ..Opened::default()
+        };
+        let mut problems = Vec::new();
+        let published = work.map(|mut work| {
+            let refer = |other: &usize| {
+                let unopened = || format!("{} (no pull request yet)", name(other));
+                members[*other].reference.clone().unwrap_or_else(unopened)
+            };
+            let outcome = Publication {
+                campaign: self,
+                request,
+                repo,
+                after: place.after.iter().map(refer).collect(),
+                with: place.with.iter().map(name).collect(),
+                row: &mut row,
+                findings: &mut problems,
+            }
+            .run(&mut work);
+            findings.extend(work.prepared.steps.into_iter().chain(work.prepared.notes));
+            (work.found.hosted.name, outcome.err())
+        });
+        let failure = match published {
+            Ok((hosted, failure)) => {
+                // It is one to wait for even if a later step failed. A dry run has no number.
+                if row.action == Action::Create {
+                    let number =
+                        row.link.number.map_or("?".to_owned(), |number| number.to_string());
+                    members[index].reference = Some(format!("{hosted}#{number}"));
+                }
+                failure
+            }
+            Err(failure) => Some(failure),
+        };
+        if let Some(Failure(errors)) = failure {
+            row.action = Action::Blocked;
+            row.detail = errors.first().map(headline).unwrap_or_default();
+            problems.extend(errors);
+        }
+        findings.extend(problems.iter().map(|problem| blame(repo, problem)));
+        row
+    }
+}
+
+fn reference(hosted: &Hosted, pull: &Pull) -> String {
+    format!("{}#{}", hosted.name, pull.number)
+}
+
+pub(super) fn changed_packages(prepared: &Prepared) -> Vec<String> {
+    let keys = prepared.changes.iter().flat_map(|change| change.packages.iter().cloned());
+    keys.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Maps `items` on a few threads, keeping their order.
+fn in_parallel<T: Send, U: Send>(items: Vec<T>, map: impl Fn(T) -> U + Sync) -> Vec<U> {
+    let workers = items.len().min(PARALLEL_CLONES);
+    let queue = Mutex::new(items.into_iter().enumerate());
+    let (sender, results) = std::sync::mpsc::channel();
+    std::thread::scope(|scope| {
+        for _ in 0..workers {
+            scope.spawn(|| {
+                while let Some((index, item)) = queue.lock().ok().and_then(|mut queue| queue.next())
+                {
+                    _ = sender.send((index, map(item)));
+                }
+            });
+        }
+    });
+    let mut results: Vec<_> = results.try_iter().collect();
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

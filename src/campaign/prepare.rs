@@ -1,0 +1,149 @@
+//! Works out in a clone what a repo's branch should hold. Nothing here writes to the forge.
+
+use super::forge::Hosted;
+use super::git::{Commit, Workdir};
+use super::pull::State;
+use super::{Campaign, Found};
+use crate::change::{self, Change, ChangeSet};
+use crate::finding::{Failure, Finding, Severity};
+use crate::model::Repo;
+use crate::plan::{self, Options};
+use crate::rules::campaign::BRANCH_IN_USE;
+use crate::tree::Folder;
+
+/// The note that a generator has yet to run. The repo's `after` commands are trusted to run it.
+const GENERATOR_PENDING: &str = "generator-pending";
+
+#[derive(Default)]
+pub struct Prepared {
+    /// What the base branch lacks. Empty if the repo needs no pull request.
+    pub changes: Vec<Change>,
+    /// The files that only the declared commands change.
+    pub other_files: Vec<String>,
+    pub steps: Vec<Finding>,
+    pub notes: Vec<Finding>,
+    /// Where the campaign's branch is now.
+    pub lease: Option<String>,
+    /// What is staged, if the branch must move.
+    pub push: Option<Staged>,
+}
+
+pub struct Staged {
+    pub parent: String,
+    pub tree: String,
+    /// Whether it goes on the base's tip, rather than on commits that people added.
+    pub is_on_base: bool,
+}
+
+/// The manifest, applied to one commit.
+struct Applied {
+    set: ChangeSet,
+    tree: String,
+    /// The paths that differ from the commit.
+    files: Vec<String>,
+}
+
+pub struct Preparation<'a> {
+    pub campaign: &'a Campaign<'a>,
+    pub options: &'a Options<'a>,
+    pub repo: &'a Repo,
+    pub found: &'a Found,
+    /// The repo that holds the branch. `None` for a fork that does not exist yet.
+    pub head: Option<&'a Hosted>,
+    pub workdir: &'a Workdir<'a>,
+}
+
+impl Preparation<'_> {
+    pub fn run(&self) -> Result<Prepared, Failure> {
+        let Self { workdir, found, .. } = self;
+        let base = workdir.with_repair(|| {
+            let base = workdir.fetch_base(&found.hosted.clone_url, &found.base)?;
+            workdir.check_out(&base).map(|()| base)
+        })?;
+        let Applied { set, tree, mut files } = self.apply(&base)?;
+        let mut prepared = Prepared::default();
+        self.sort_findings(set.findings, &mut prepared);
+        if files.is_empty() {
+            return Ok(prepared);
+        }
+        files.retain(|path| set.changes.iter().all(|change| change.path != *path));
+        (prepared.changes, prepared.other_files) = (set.changes, files);
+
+        let url = self.head.map(|head| &*head.clone_url);
+        let tip = url.map(|url| workdir.fetch_branch(url)).transpose()?.flatten();
+        prepared.lease = tip.as_ref().map(|tip| tip.id.clone());
+        let on_base = Staged { parent: base, tree, is_on_base: true };
+        prepared.push = match tip.zip(url) {
+            None => Some(on_base),
+            Some((tip, _)) if self.has_merged(&tip) => Some(on_base),
+            Some((Commit { id, untouched_on: Some(parent) }, _)) => {
+                (!self.is_same_change((&parent, &id), &on_base)?).then_some(on_base)
+            }
+            Some((tip, url)) => {
+                self.check_is_ours(url)?;
+                workdir.check_out(&tip.id)?;
+                // People may have taken some of the steps.
+                let Applied { set, tree, files } = self.apply(&tip.id)?;
+                self.sort_findings(set.findings, &mut prepared);
+                (!files.is_empty()).then_some(Staged { parent: tip.id, tree, is_on_base: false })
+            }
+        };
+        Ok(prepared)
+    }
+
+    fn apply(&self, commit: &str) -> Result<Applied, Failure> {
+        let Self { campaign, repo, workdir, .. } = self;
+        let folder = || Folder::new(&workdir.folder);
+        let set = plan::checkout(campaign.fleet, repo, &folder(), self.options)?;
+        let errors = set.findings.iter().filter(|finding| finding.severity == Severity::Error);
+        Failure::check(errors.cloned().collect())?;
+        if set.changes.is_empty() {
+            return Ok(Applied { set, tree: String::new(), files: Vec::new() });
+        }
+        change::write(&set.changes, |_| folder())?;
+        repo.after.iter().try_for_each(|script| workdir.run_declared(script))?;
+        let written: Vec<_> = set.changes.iter().map(|change| &*change.path).collect();
+        let tree = workdir.stage(&written)?;
+        let files = workdir.difference(&["--name-only", "-z"], commit, &tree)?;
+        Ok(Applied { set, tree, files: files.split_terminator('\0').map(str::to_owned).collect() })
+    }
+
+    fn sort_findings(&self, findings: Vec<Finding>, prepared: &mut Prepared) {
+        let findings = findings.into_iter().filter_map(|finding| match finding.rule.id {
+            GENERATOR_PENDING if self.repo.after.is_empty() => {
+                Some(finding.severity(Severity::Warning))
+            }
+            GENERATOR_PENDING => None,
+            _ => Some(finding),
+        });
+        (prepared.steps, prepared.notes) =
+            findings.partition(|finding| finding.severity == Severity::Warning);
+    }
+
+    /// Whether the branch is only what an earlier, merged pull request left behind.
+    fn has_merged(&self, tip: &Commit) -> bool {
+        let merged = self.found.pull.as_ref().filter(|pull| pull.state == State::Merged);
+        merged.is_some_and(|pull| pull.record().is_some() && pull.commit.as_ref() == Some(&tip.id))
+    }
+
+    /// Every push costs a CI run, so an open pull request stays on an older base for as long as it
+    /// turns the same files into the same files.
+    fn is_same_change(&self, (parent, tip): (&str, &str), new: &Staged) -> Result<bool, Finding> {
+        if parent != new.parent && self.found.open_pull().is_none() {
+            return Ok(false);
+        }
+        let raw = |from, to| self.workdir.difference(&["--raw"], from, to);
+        Ok(raw(parent, tip)? == raw(&new.parent, &new.tree)?)
+    }
+
+    /// A mistyped `--branch` must not add commits to someone's work, or to a release branch.
+    fn check_is_ours(&self, url: &str) -> Result<(), Finding> {
+        let has_record = self.found.open_pull().is_some_and(|pull| pull.record().is_some());
+        if has_record || self.workdir.branch_began_here(url)? {
+            return Ok(());
+        }
+        let message =
+            format!("the branch `{}` exists, and no campaign made it", self.campaign.branch);
+        Err(Finding::new(BRANCH_IN_USE, message).help("choose another `--branch`"))
+    }
+}

@@ -1,0 +1,343 @@
+//! Brings one repo's branch and pull request up to date. A dry run decides in the same way, and
+//! stops short of each write.
+
+use std::time::Duration;
+
+use indexmap::IndexSet;
+use serde_json::{Map, Value};
+
+use super::body::{self, Record, Section};
+use super::forge::{Hosted, NewPull};
+use super::http::{ATTEMPTS, backoff};
+use super::open::{Work, changed_packages};
+use super::prepare::Preparation;
+use super::pull::{DRAFT_PREFIX, Pull, State};
+use super::{Action, Campaign, Found, Link, Opened, Request};
+use crate::finding::{Failure, Finding, Severity, count, list};
+use crate::model::Repo;
+use crate::rules::campaign::{
+    FORGE, NO_PERMISSION, PULL_REQUEST_DECLINED, PULL_REQUEST_INCOMPLETE, PULL_REQUEST_OBSOLETE,
+};
+
+/// GitHub says that a fork can take five minutes.
+const FORK_PATIENCE: Duration = Duration::from_secs(300);
+
+pub struct Publication<'a> {
+    pub campaign: &'a Campaign<'a>,
+    pub request: &'a Request<'a>,
+    pub repo: &'a Repo,
+    /// How the body refers to each pull request that must merge first.
+    pub after: Vec<String>,
+    pub with: Vec<&'a str>,
+    pub row: &'a mut Opened,
+    pub findings: &'a mut Vec<Finding>,
+}
+
+impl Publication<'_> {
+    pub fn run(mut self, work: &mut Work<'_>) -> Result<(), Failure> {
+        if let Some(pull) = &work.found.pull {
+            (self.row.link, self.row.draft) = (pull.link(), pull.is_draft && pull.is_open());
+        }
+        if work.prepared.changes.is_empty() {
+            self.nothing_to_change(work);
+            return Ok(());
+        }
+        let changed = work.prepared.changes.iter().map(|change| change.path.clone());
+        self.row.files = changed.chain(work.prepared.other_files.clone()).collect();
+        if let Some(staged) = work.prepared.push.as_ref().filter(|_| self.request.shows_diff) {
+            let [from, to] = ["src-prefix=a", "dst-prefix=b"]
+                .map(|side| format!("--{side}/{}/", self.repo.name));
+            let diff =
+                work.workdir.difference(&["-p", &from, &to], &staged.parent, &staged.tree)?;
+            self.row.diff = Some(diff + "\n");
+        }
+        if self.is_held_back(&work.found) {
+            return Ok(());
+        }
+        check_may_write(work)?;
+
+        let must_fork = work.head.is_none();
+        if must_fork && self.campaign.execute {
+            self.fork(work)?;
+        }
+        self.push(work)?;
+        let section = self.section(work);
+        self.row.body = Some(section.clone());
+        match work.found.open_pull() {
+            Some(pull) => self.update(&work.found.hosted, pull, &section)?,
+            None => self.create(work, &section, must_fork)?,
+        }
+        Ok(())
+    }
+
+    fn nothing_to_change(&mut self, work: &Work<'_>) {
+        let Found { base, pull, .. } = &work.found;
+        self.row.action = Action::Unchanged;
+        self.row.detail = match pull {
+            Some(pull) if pull.state == State::Merged => "merged".to_owned(),
+            _ => format!("nothing to change on {base}"),
+        };
+        if !work.prepared.steps.is_empty() {
+            self.row.detail += &format!("; {}", steps_left(work));
+        }
+        if let Some(Pull { number, .. }) = work.found.open_pull() {
+            let message = format!("#{number} is open, but `{base}` needs no change");
+            let help = format!("end it with `pr close --repo {}`", self.repo.name);
+            self.findings.push(Finding::new(PULL_REQUEST_OBSOLETE, message).help(help));
+        }
+    }
+
+    fn is_held_back(&mut self, found: &Found) -> bool {
+        match &found.pull {
+            Some(pull) if pull.is_open() => return false,
+            Some(pull) if pull.is_declined() => {
+                self.row.detail = format!("#{} was closed without merging", pull.number);
+                let help = format!(
+                    "reopen it, or allow a new one with `pr close --repo {}`",
+                    self.repo.name
+                );
+                self.findings
+                    .push(Finding::new(PULL_REQUEST_DECLINED, &self.row.detail).help(help));
+                return true;
+            }
+            _ => self.row.link = Link::default(),
+        }
+        let must_wait = self.request.next_wave_only && !self.row.waits_for.is_empty();
+        if must_wait {
+            self.row.detail = format!("waits for {}", list(&self.row.waits_for, 6));
+        }
+        must_wait
+    }
+
+    fn fork(&self, work: &mut Work<'_>) -> Result<(), Failure> {
+        let Campaign { forge, host, .. } = self.campaign;
+        let fork =
+            forge.fork(&work.found.hosted, self.campaign.fork_owner().unwrap_or_default())?;
+        let (deadline, mut pause) = (host.now() + FORK_PATIENCE, backoff(1));
+        while forge.repo(&fork.name)?.is_none() || !work.workdir.is_ready(&fork.clone_url) {
+            if host.now() > deadline {
+                let failure =
+                    Finding::new(FORGE, format!("the fork {} is not ready yet", fork.name));
+                return Err(failure.help("run the same command again later").into());
+            }
+            host.say(&format!("waiting for the fork {}", fork.name));
+            host.sleep(pause);
+            pause = (pause * 2).min(Duration::from_secs(15));
+        }
+        // The fork may be an old one under another name, or have copied the branch.
+        if work.workdir.remote_tip(&fork.clone_url)?.is_some() {
+            work.prepared = Preparation {
+                campaign: self.campaign,
+                options: self.request.options,
+                repo: self.repo,
+                found: &work.found,
+                head: Some(&fork),
+                workdir: &work.workdir,
+            }
+            .run()?;
+        }
+        work.head = Some(fork);
+        Ok(())
+    }
+
+    fn push(&mut self, Work { found, head, workdir, prepared }: &Work<'_>) -> Result<(), Finding> {
+        let Some(staged) = &prepared.push else { return Ok(()) };
+        if let Some(head) = head.as_ref().filter(|_| self.campaign.execute) {
+            let on_base = staged.is_on_base.then_some((&*staged.tree, &*staged.parent));
+            let commit =
+                workdir.commit(self.request.wording.title(), on_base, self.request.signs_off)?;
+            let push = || workdir.push(&head.clone_url, prepared.lease.as_deref(), Some(&commit));
+            match push() {
+                Err(failure) if failure.message.contains("shallow update not allowed") => {
+                    workdir.deepen(&found.hosted.clone_url, &found.base)?;
+                    push()?;
+                }
+                outcome => outcome?,
+            }
+        } else if let Err(failure) = workdir.check_identity() {
+            // The machine that executes may be another.
+            self.findings.push(failure.severity(Severity::Warning));
+        }
+        self.row.push = true;
+        Ok(())
+    }
+
+    fn wanted_labels(&self) -> Vec<String> {
+        let labels = self.repo.labels.iter().chain(self.request.labels).cloned();
+        labels.collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    fn section(&self, Work { prepared, .. }: &Work<'_>) -> String {
+        Section {
+            wording: &self.request.wording,
+            changes: &prepared.changes,
+            other_files: &prepared.other_files,
+            after: self.after.clone(),
+            with: self.with.clone(),
+            steps: &prepared.steps,
+            record: Record::new(changed_packages(prepared), self.wanted_labels()),
+        }
+        .markdown()
+    }
+
+    fn create(&mut self, work: &Work<'_>, section: &str, forked: bool) -> Result<(), Finding> {
+        let hosted = &work.found.hosted;
+        self.row.draft = self.request.is_draft || !work.prepared.steps.is_empty();
+        if let Some(head) = work.head.as_ref().filter(|_| self.campaign.execute) {
+            let Some(pull) = self.post(&work.found, head, section)? else {
+                self.row.action = Action::Unchanged;
+                self.row.detail = format!("{} has the change already", work.found.base);
+                return Ok(());
+            };
+            self.row.link = pull.link();
+        }
+        self.row.action = Action::Create;
+        let details = [
+            Some(count(self.row.files.len(), "file")),
+            forked.then(|| "new fork".to_owned()),
+            self.row.draft.then(|| "draft".to_owned()),
+            (!work.prepared.steps.is_empty()).then(|| steps_left(work)),
+        ];
+        self.row.detail = list(details.into_iter().flatten(), usize::MAX);
+        self.label(hosted, self.wanted_labels()).map(drop)
+    }
+
+    /// Opens the pull request exactly once. `None` if the branch has nothing to merge.
+    fn post(&mut self, found: &Found, head: &Hosted, body: &str) -> Result<Option<Pull>, Finding> {
+        let Campaign { forge, host, branch, .. } = self.campaign;
+        let Found { hosted, base, .. } = found;
+        let mut failures = 0;
+        loop {
+            let (title, is_draft) = (self.request.wording.title(), self.row.draft);
+            let new = NewPull { title, body, head, branch, base, is_draft };
+            let failure = match forge.create_pull(hosted, &new) {
+                Ok(answer) if answer.is_success() => match Pull::read(&answer.json, hosted.owner())
+                {
+                    Some(pull) => return Ok(Some(pull)),
+                    None => answer.refusal(),
+                },
+                Ok(answer) if answer.status == 422 && answer.mentions("no commits between") => {
+                    return Ok(None);
+                }
+                Ok(answer) if answer.status == 422 && is_draft && answer.mentions("draft") => {
+                    self.findings
+                        .push(incomplete(&format!("is not a draft: {}", answer.explanation)));
+                    self.row.draft = false;
+                    continue;
+                }
+                Ok(answer)
+                    if answer.status >= 500
+                        || answer.status == 409
+                        || answer.mentions("already exists") =>
+                {
+                    answer.refusal()
+                }
+                Ok(answer) => return Err(answer.refusal()),
+                Err(failure) => failure,
+            };
+            // The request may have taken effect all the same.
+            failures += 1;
+            host.sleep(backoff(failures));
+            match self.campaign.find_pull(hosted, base)?.filter(Pull::is_open) {
+                Some(pull) => return Ok(Some(pull)),
+                None if failures == ATTEMPTS => return Err(failure),
+                None => {}
+            }
+        }
+    }
+
+    fn update(&mut self, hosted: &Hosted, pull: &Pull, section: &str) -> Result<(), Finding> {
+        let mut updated = Vec::from_iter(self.row.push.then_some("branch"));
+        // Labels go first, since the new body records them as asked for.
+        if self.label(hosted, self.missing_labels(pull))? {
+            updated.push("labels");
+        }
+        let mut fields = Map::new();
+        if self.request.wording.title.is_some() {
+            let prefix = if pull.title.starts_with(DRAFT_PREFIX) { DRAFT_PREFIX } else { "" };
+            let title = self.request.wording.title();
+            if ![title, ""].contains(&&*pull.title) && pull.title != format!("{prefix}{title}") {
+                fields.insert("title".to_owned(), format!("{prefix}{title}").into());
+                updated.push("title");
+            }
+        }
+        if let Some(body) = pull.body.as_ref().and_then(|body| body::with_section(body, section)) {
+            fields.insert("body".to_owned(), body.into());
+            updated.push("body");
+        }
+        if self.campaign.execute && !fields.is_empty() {
+            self.campaign.forge.edit_pull(hosted, pull.number, &Value::Object(fields))?;
+        }
+        (self.row.action, self.row.detail) = match updated[..] {
+            [] => (Action::Unchanged, "up to date".to_owned()),
+            _ => (Action::Update, updated.join(", ")),
+        };
+        Ok(())
+    }
+
+    /// A label that was asked for before and is gone was taken off by a person. But if there are no
+    /// labels at all, the run that opened the pull request was cut short.
+    fn missing_labels(&self, pull: &Pull) -> Vec<String> {
+        let mut wanted = self.wanted_labels();
+        if pull.labels.as_ref().is_none_or(|present| !present.is_empty()) {
+            let asked = pull.record().unwrap_or_default().labels;
+            let known: Vec<_> = pull.labels.iter().flatten().chain(&asked).collect();
+            wanted.retain(|label| !known.iter().any(|other| other.eq_ignore_ascii_case(label)));
+        }
+        wanted
+    }
+
+    /// Adds those of `labels` that the forge takes, and says whether there were any.
+    fn label(&mut self, hosted: &Hosted, mut labels: Vec<String>) -> Result<bool, Finding> {
+        let forge = self.campaign.forge;
+        if labels.is_empty() {
+            return Ok(false);
+        }
+        let mut refuse = |labels: &[String], cause: &str| {
+            let message = format!("lacks the labels {}: {cause}", list(labels, 10));
+            self.findings.push(incomplete(&message));
+        };
+        if !hosted.may_label {
+            refuse(&labels, "the token may not set labels there");
+            return Ok(false);
+        }
+        if let Some(known) = forge.known_labels(hosted)? {
+            let unknown: Vec<_> = labels.extract_if(.., |label| !known.contains(label)).collect();
+            if !unknown.is_empty() {
+                refuse(&unknown, "the repo does not define them");
+            }
+        }
+        let number = self.row.link.number.filter(|_| self.campaign.execute && !labels.is_empty());
+        let Some(number) = number else { return Ok(!labels.is_empty()) };
+        match forge.add_labels(hosted, number, &labels)? {
+            answer if (400..500).contains(&answer.status) => {
+                refuse(&labels, &answer.refusal().message);
+                Ok(false)
+            }
+            answer => answer.success().map(|_| true),
+        }
+    }
+}
+
+fn incomplete(fault: &str) -> Finding {
+    Finding::new(PULL_REQUEST_INCOMPLETE, format!("the pull request {fault}"))
+        .help("ask a maintainer of the repo to set that")
+}
+
+fn steps_left(work: &Work<'_>) -> String {
+    format!("{} left to a person", count(work.prepared.steps.len(), "step"))
+}
+
+fn check_may_write(Work { found, head, prepared, .. }: &Work<'_>) -> Result<(), Finding> {
+    if found.hosted.is_archived {
+        return Err(Finding::new(NO_PERMISSION, format!("{} is archived", found.hosted.name))
+            .help("remove it from the manifest, or choose other repos with `--repo`"));
+    }
+    match head {
+        Some(head) if prepared.push.is_some() && !head.may_push => {
+            Err(Finding::new(NO_PERMISSION, format!("the token may not push to {}", head.name))
+                .help("use `--fork`, or a token with write access"))
+        }
+        _ => Ok(()),
+    }
+}

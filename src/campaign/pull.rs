@@ -1,0 +1,105 @@
+//! A pull request, read from the JSON of GitHub or Gitea. Only its number is required.
+
+use serde_json::Value;
+
+use super::Link;
+use super::body::Record;
+
+/// Gitea has no draft flag to set: a title that starts like this is its draft.
+pub const DRAFT_PREFIX: &str = "WIP: ";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Open,
+    Merged,
+    Closed,
+}
+
+#[derive(Clone)]
+pub struct Pull {
+    pub number: u64,
+    pub url: Option<String>,
+    pub state: State,
+    pub is_draft: bool,
+    pub title: String,
+    /// `None` if the forge does not say; likewise `labels`.
+    pub body: Option<String>,
+    pub labels: Option<Vec<String>>,
+    pub base: Option<String>,
+    pub branch: String,
+    pub commit: Option<String>,
+    pub head_owner: String,
+    /// The `owner/name` of the repo that holds the branch.
+    pub head_repo: Option<String>,
+}
+
+pub fn text(json: &Value, pointer: &str) -> Option<String> {
+    json.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+/// The `name` of each item.
+pub fn names(items: &[Value]) -> Vec<String> {
+    items
+        .iter()
+        .filter_map(|item| item.as_str().map(str::to_owned).or(text(item, "/name")))
+        .collect()
+}
+
+impl Pull {
+    /// `owner` is that of the repo which the pull request is in.
+    pub fn read(json: &Value, owner: &str) -> Option<Self> {
+        let field = |pointer| text(json, pointer);
+        // GitHub's label is `owner:branch`. Gitea's is the branch, and outlives it, unlike `ref`.
+        let label = field("/head/label").unwrap_or_default();
+        let (label_owner, label_branch) = label.split_once(':').unwrap_or(("", &label));
+        let head_repo = field("/head/repo/full_name");
+        let is_fork_gone = json.pointer("/head/repo").is_some_and(Value::is_null);
+        let head_owner = field("/head/repo/owner/login")
+            .or_else(|| Some(head_repo.as_ref()?.split_once('/')?.0.to_owned()))
+            .or_else(|| field("/head/user/login"))
+            .or_else(|| Some(label_owner.to_owned()).filter(|owner| !owner.is_empty()))
+            .or_else(|| (!is_fork_gone).then(|| owner.to_owned()));
+        let title = field("/title").unwrap_or_default();
+        Some(Self {
+            number: json["number"].as_u64()?,
+            url: field("/html_url"),
+            state: match json["state"].as_str() {
+                _ if json["merged"] == true || json["merged_at"].is_string() => State::Merged,
+                Some("closed") => State::Closed,
+                _ => State::Open,
+            },
+            is_draft: json["draft"] == true || title.starts_with(DRAFT_PREFIX),
+            title,
+            body: json.get("body").map(|body| body.as_str().unwrap_or_default().to_owned()),
+            labels: json["labels"].as_array().map(|labels| names(labels)),
+            base: field("/base/ref"),
+            branch: field("/head/ref")
+                .filter(|name| !name.starts_with("refs/pull/"))
+                .unwrap_or_else(|| label_branch.to_owned()),
+            commit: field("/head/sha"),
+            head_owner: head_owner.unwrap_or_default(),
+            head_repo,
+        })
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state == State::Open
+    }
+
+    /// Whether it was closed unmerged, and not by `pr close`.
+    pub fn is_declined(&self) -> bool {
+        self.state == State::Closed && !self.body.as_deref().is_some_and(super::body::is_ended)
+    }
+
+    pub fn targets(&self, base: &str) -> bool {
+        self.base.as_deref().is_none_or(|own| own == base)
+    }
+
+    pub fn record(&self) -> Option<Record> {
+        Record::read(self.body.as_deref()?)
+    }
+
+    pub fn link(&self) -> Link {
+        Link { number: Some(self.number), url: self.url.clone() }
+    }
+}

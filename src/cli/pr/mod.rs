@@ -1,0 +1,229 @@
+//! `pr open`, `pr status` and `pr close`.
+
+mod report;
+mod terminal;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::output::Report;
+use super::render::Files;
+use super::session::Session;
+use crate::campaign::{Access, Campaign, Forge, Request, Token, Wording, is_branch_name};
+use crate::finding::{Failure, Finding};
+use crate::rules::campaign::NO_PERMISSION;
+use crate::rules::input::USAGE;
+use terminal::Terminal;
+
+/// In order of precedence.
+const TOKEN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+/// Set in a git hook, these would turn git from the clone to the caller's repository.
+const REPOSITORY_VARIABLES: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+];
+
+/// Carry the manifest to the repos as pull requests, in link order
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rapids-recipegen pr open --branch static-cudart --diff       see what would happen
+  rapids-recipegen pr open --branch static-cudart --title 'Link cudart statically' --execute
+  rapids-recipegen pr status --branch static-cudart
+
+The token comes from GH_TOKEN or GITHUB_TOKEN. Nothing is ever merged.")]
+pub struct Pr {
+    #[command(subcommand)]
+    step: Step,
+}
+
+#[derive(clap::Subcommand)]
+enum Step {
+    /// Open or update one pull request in each repo that needs a change
+    Open(Open),
+    /// Show each pull request's state, checks and reviews, and what it waits for
+    Status(Shared),
+    /// Close the pull requests, and delete the branches that hold only the tool's commit
+    Close(Shared),
+}
+
+/// The options of all three steps, so that one command line serves for each.
+#[derive(clap::Args)]
+struct Shared {
+    /// The campaign's branch, the same in every repo
+    #[arg(long, value_name = "BRANCH")]
+    branch: String,
+    /// The title of the pull requests and commits that `open` makes
+    #[arg(long)]
+    title: Option<String>,
+    /// The root of the forge's API: https://HOST/api/v3 for GitHub Enterprise, .../api/v1 for Gitea
+    #[arg(long, value_name = "URL", default_value = "https://api.github.com")]
+    api_url: String,
+    /// Let `open` and `close` write to the forge; without this they are dry runs
+    #[arg(long)]
+    execute: bool,
+    /// Only this repo; may be repeated
+    #[arg(long = "repo", value_name = "NAME", value_delimiter = ',')]
+    repos: Vec<String>,
+    /// Keep the branch in forks under OWNER [default: the token's user]
+    #[arg(long, value_name = "OWNER", num_args = 0..=1)]
+    fork: Option<Option<String>>,
+    /// Where to keep clones [default: rapids-recipegen in $XDG_CACHE_HOME or ~/.cache]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct Open {
+    #[command(flatten)]
+    shared: Shared,
+    /// Why the change is made, as Markdown for the top of each body
+    #[arg(long, value_name = "TEXT")]
+    body: Option<String>,
+    /// The tracking issue to link: a URL or OWNER/NAME#NUMBER
+    #[arg(long)]
+    issue: Option<String>,
+    /// A label on top of each repo's own; may be repeated
+    #[arg(long = "label", value_name = "NAME")]
+    labels: Vec<String>,
+    /// Open drafts, even where no step is left to a person
+    #[arg(long)]
+    draft: bool,
+    /// Add Signed-off-by to the commits
+    #[arg(long)]
+    signoff: bool,
+    /// Open only the pull requests whose prerequisites have merged
+    #[arg(long)]
+    next_wave: bool,
+    /// Print the diff of each commit
+    #[arg(long)]
+    diff: bool,
+    #[command(flatten)]
+    files: Files,
+}
+
+impl Pr {
+    pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
+        match &self.step {
+            Step::Open(open) => open.run(session),
+            Step::Status(shared) => shared
+                .with_campaign(session, false, |campaign| Ok(report::status(campaign.status()))),
+            Step::Close(shared) => shared.with_campaign(session, shared.execute, |campaign| {
+                Ok(report::closed(campaign.close(), shared.execute))
+            }),
+        }
+    }
+}
+
+impl Open {
+    fn run(&self, session: &mut Session) -> Result<Report, Failure> {
+        let Self { shared, files, .. } = self;
+        let wording = Wording {
+            title: shared.title.as_deref(),
+            reason: self.body.as_deref(),
+            issue: self.issue.as_deref(),
+        };
+        wording.check()?;
+        let templates = files.templates()?;
+        let request = Request {
+            options: &files.options(&templates),
+            wording,
+            labels: &self.labels,
+            from_fork: shared.fork.is_some(),
+            is_draft: self.draft,
+            signs_off: self.signoff,
+            next_wave_only: self.next_wave,
+            shows_diff: self.diff,
+        };
+        shared.with_campaign(session, shared.execute, |campaign| {
+            Ok(report::opened(campaign.open(&request)?, shared.execute))
+        })
+    }
+}
+
+impl Shared {
+    fn with_campaign(
+        &self,
+        session: &mut Session,
+        execute: bool,
+        step: impl FnOnce(&Campaign<'_>) -> Result<Report, Finding>,
+    ) -> Result<Report, Failure> {
+        let fleet = session.load_fleet()?;
+        let repos = fleet.select_repos(&self.repos)?;
+        self.check_names()?;
+        let access = Access::new(&self.api_url, token()?)?;
+        if execute && access.token().is_none() {
+            let failure = Finding::new(NO_PERMISSION, "`--execute` needs a token");
+            return Err(failure.help("set GH_TOKEN or GITHUB_TOKEN").into());
+        }
+        let (environment, host) = (child_environment(access.token()), Terminal::new());
+        Ok(step(&Campaign {
+            fleet: &fleet,
+            repos,
+            branch: &self.branch,
+            cache: self.cache()?,
+            forge: &Forge::connect(access, &host)?,
+            fork_owner: self.fork.as_ref().and_then(Option::as_deref),
+            environment,
+            execute,
+            host: &host,
+        })?)
+    }
+
+    fn check_names(&self) -> Result<(), Finding> {
+        if !is_branch_name(&self.branch) {
+            return Err(Finding::new(USAGE, format!("{:?} is not a branch name", self.branch))
+                .help("use letters, digits, `-` and `/`, as in `static-cudart`"));
+        }
+        let is_account = |name: &str| {
+            name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        };
+        match &self.fork {
+            Some(Some(owner)) if !is_account(owner) => {
+                Err(Finding::new(USAGE, format!("{owner:?} is not the name of an account"))
+                    .help("give `--fork` a user or an organization, or nothing"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn cache(&self) -> Result<PathBuf, Finding> {
+        let declared = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+        let root = declared
+            .filter(|folder| folder.is_absolute())
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        let default = root.map(|root| root.join("rapids-recipegen"));
+        self.cache.clone().or(default).ok_or_else(|| {
+            Finding::new(USAGE, "there is no home folder to keep clones in")
+                .help("name a folder with `--cache`")
+        })
+    }
+}
+
+fn token() -> Result<Option<Token>, Finding> {
+    let values = TOKEN_VARIABLES.iter().filter_map(std::env::var_os);
+    let mut values = values.map(|value| value.to_string_lossy().into_owned());
+    values.find(|value| !value.trim().is_empty()).map(|value| Token::new(&value)).transpose()
+}
+
+/// This process's environment, without the token under any name.
+fn child_environment(token: Option<&Token>) -> Vec<(OsString, OsString)> {
+    let mut environment: Vec<_> = std::env::vars_os().collect();
+    environment.retain(|(name, _)| {
+        !TOKEN_VARIABLES.iter().chain(&REPOSITORY_VARIABLES).any(|hidden| name == hidden)
+    });
+    // Emptied, not removed: git refuses a GIT_CONFIG_COUNT that counts a missing variable.
+    for (name, value) in &mut environment {
+        if token.is_some_and(|token| token.is_in(value)) {
+            let is_git_key = name.to_string_lossy().starts_with("GIT_CONFIG_KEY_");
+            *value = if is_git_key { "recipegen.withheld" } else { "" }.into();
+        }
+    }
+    environment
+}

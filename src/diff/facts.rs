@@ -1,0 +1,223 @@
+//! What a fleet says of a package or a repo, as named facts that can be compared one by one.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::finding::list;
+use crate::model::{Closeness, Cudart, Fleet, Package, PerFormat, Repo, Requirement, Version};
+use crate::requirement::Format;
+
+/// How many names one phrase lists.
+const MOST: usize = 12;
+
+#[derive(PartialEq, Eq)]
+enum Fact {
+    Value(String),
+    /// Names, each with what else there is to say of it, such as a version.
+    Members(IndexMap<String, String>),
+    /// Names whose order matters.
+    Sequence(Vec<String>),
+}
+
+/// A fact's label, and the format that it holds in if it is one of a pair.
+type Label = (&'static str, Option<Format>);
+
+#[derive(Default)]
+pub struct Facts(IndexMap<Label, Fact>);
+
+fn value(value: Option<impl ToString>) -> Fact {
+    Fact::Value(value.map_or("none".to_owned(), |value| value.to_string()))
+}
+
+/// A choice as the manifest spells it.
+fn choice(choice: impl std::fmt::Debug) -> Fact {
+    Fact::Value(format!("{choice:?}").to_lowercase())
+}
+
+fn names<T: ToString>(names: impl IntoIterator<Item = T>) -> Fact {
+    Fact::Members(names.into_iter().map(|name| (name.to_string(), String::new())).collect())
+}
+
+fn requirements(requirements: &[Requirement]) -> Fact {
+    let mut members = IndexMap::<_, IndexSet<_>>::new();
+    for needed in requirements {
+        let extras = needed.extras.join(",");
+        let name = if extras.is_empty() {
+            needed.name.clone()
+        } else {
+            format!("{}[{extras}]", needed.name)
+        };
+        let version = match &needed.version {
+            Version::Unstated => String::new(),
+            Version::Spec(spec) => spec.clone(),
+            Version::Consumer(Closeness::Version) => "(same version)".to_owned(),
+            Version::Consumer(_) => "(same release)".to_owned(),
+            Version::Producer(release) | Version::Named(release) => release.to_string(),
+        };
+        let when =
+            if needed.when.is_always() { String::new() } else { format!(" ({})", needed.when) };
+        members.entry(name).or_default().insert(format!("{version}{when}").trim().to_owned());
+    }
+    let joined = |(name, specs): (_, IndexSet<String>)| (name, Vec::from_iter(specs).join(" or "));
+    Fact::Members(members.into_iter().map(joined).collect())
+}
+
+impl Facts {
+    fn add(&mut self, label: &'static str, fact: Fact) {
+        self.0.insert((label, None), fact);
+    }
+
+    fn add_each(&mut self, label: &'static str, fact: impl Fn(Format) -> Option<Fact>) {
+        self.0.extend(
+            Format::ALL
+                .into_iter()
+                .filter_map(|format| Some(((label, Some(format)), fact(format)?))),
+        );
+    }
+
+    fn add_pins(&mut self, pins: &PerFormat<Vec<Requirement>>) {
+        self.add_each("pin list", |format| Some(requirements(&pins[format])));
+    }
+
+    pub fn of_fleet(fleet: &Fleet) -> Self {
+        let mut facts = Self::default();
+        facts.add("python", value(Some(&fleet.python)));
+        facts.add_pins(&fleet.pins);
+        facts
+    }
+
+    pub fn of_repo(repo: &Repo) -> Self {
+        let mut facts = Self::default();
+        facts.add("release", value(Some(&repo.release)));
+        facts.add("cuda", names(&repo.toolkits));
+        facts.add("github", value(repo.github.as_ref()));
+        facts.add("base", value(repo.base.as_ref()));
+        facts.add("label list", names(&repo.labels));
+        facts.add("after", Fact::Sequence(repo.after.clone()));
+        facts.add_pins(&repo.pins);
+        facts
+    }
+
+    /// What the packages that link `package` feel of it.
+    pub fn of_linkage(fleet: &Fleet, package: &Package) -> Self {
+        let mut facts = Self::default();
+        let exists = |format| package.exists_in(format);
+        facts.add_each("cudart", |format| exists(format).then(|| choice(package.cudart[format])));
+        facts.add_each("link list", |format| {
+            let keys = package.links[format].iter().map(|id| &fleet.packages[*id].key);
+            exists(format).then(|| names(keys))
+        });
+        facts.add_each("name", |format| {
+            let naming = package.naming[format].as_ref();
+            let spelled = naming.map(|naming| {
+                let suffix = if naming.takes_suffix { "-cuNN" } else { "" };
+                list(naming.names.iter().map(|(_, name)| format!("{name}{suffix}")), MOST)
+            });
+            Some(value(spelled))
+        });
+        let library = |library: &crate::model::Library| {
+            let soname = if library.soname == library.file { "" } else { &library.soname };
+            (library.file.clone(), soname.to_owned())
+        };
+        facts.add("bundled", Fact::Members(package.bundled.iter().map(library).collect()));
+        facts
+    }
+
+    pub fn of_package(fleet: &Fleet, package: &Package) -> Self {
+        let mut facts = Self::of_linkage(fleet, package);
+        facts.add("run", requirements(&package.run.conda));
+        facts.add("wheel", requirements(&package.run.wheel));
+        facts.add("kind", choice(package.kind));
+        facts.add("repo", value(fleet.repo_of(package).map(|repo| &repo.name)));
+        let own_series = package.series.as_ref().filter(|_| package.repo.is_none());
+        facts.add("release", value(own_series.map(|series| &series.release)));
+        facts.add("supplies_cudart", value(Some(package.supplies_cudart)));
+        facts.add("vendored", names(&package.vendored));
+        facts.add("drop", names(&package.drop));
+        facts.add("license", value(package.about.license.as_ref()));
+        facts.add_each("cmake", |format| Some(names(&package.cmake[format])));
+        if let Some(conda) = &package.conda {
+            facts.add("recipe", value(Some(&conda.recipe)));
+            facts.add("build", requirements(&conda.build));
+            facts.add("host", requirements(&conda.host));
+            facts.add("constraint list", requirements(&conda.constraints));
+        }
+        if let Some(wheel) = &package.wheel {
+            facts.add("wheel path", value(Some(&wheel.path)));
+            if package.kind != crate::model::Kind::Pure {
+                facts.add("exclude list", names(fleet.excludes(package)));
+            }
+        }
+        if let Some(loader) = &package.loader {
+            let preloads = fleet.preloads(package).iter().map(ToString::to_string).collect();
+            facts.add("preload list", Fact::Sequence(preloads));
+            let loaded = package.bundled.iter().filter(|library| library.preload);
+            facts.add(
+                "load list",
+                Fact::Sequence(loaded.map(|library| library.file.clone()).collect()),
+            );
+            facts.add("loader prefers", choice(loader.prefer));
+            facts.add("loader variable", value(Some(&loader.variable)));
+            facts.add("loader returns", choice(loader.returns));
+            facts.add("loader on failure", choice(loader.on_failure));
+        }
+        facts.add_each("minor version compatibility", |format| {
+            let is_lost = package.cudart[format] == Cudart::Dynamic
+                || fleet.chain_to_dynamic(format, package).is_some();
+            package.exists_in(format).then(|| value(Some(if is_lost { "no" } else { "yes" })))
+        });
+        facts
+    }
+
+    /// Short phrases for what differs. One that holds for only one format names it.
+    pub fn changes_since(&self, old: &Self) -> Vec<String> {
+        let phrases = |label: &Label| match (old.0.get(label), self.0.get(label)) {
+            (Some(old), Some(new)) => Some(compare(old, new)),
+            _ => None,
+        };
+        let mut changes = IndexSet::new();
+        for label @ (name, format) in self.0.keys() {
+            for phrase in phrases(label).into_iter().flatten() {
+                let holds_in =
+                    |format| phrases(&(name, Some(format))).is_none_or(|all| all.contains(&phrase));
+                changes.insert(match format {
+                    Some(format) if !Format::ALL.into_iter().all(holds_in) => {
+                        format!("{format} {name} {phrase}")
+                    }
+                    _ => format!("{name} {phrase}"),
+                });
+            }
+        }
+        changes.into_iter().collect()
+    }
+}
+
+fn compare(old: &Fact, new: &Fact) -> Vec<String> {
+    match (old, new) {
+        _ if old == new => Vec::new(),
+        (Fact::Value(old), Fact::Value(new)) => vec![format!("{old} → {new}")],
+        (Fact::Members(old), Fact::Members(new)) => {
+            let only_in = |these: &IndexMap<String, String>, those: &IndexMap<String, String>| {
+                let missing = these.iter().filter(|(name, _)| !those.contains_key(*name));
+                list(
+                    missing.map(|(name, detail)| format!("{name} {detail}").trim_end().to_owned()),
+                    MOST,
+                )
+            };
+            let shown = |detail: &'_ str| {
+                if detail.is_empty() { "any".to_owned() } else { detail.to_owned() }
+            };
+            let altered = new.iter().filter_map(|(name, detail)| {
+                let before = old.get(name).filter(|before| *before != detail)?;
+                Some(format!("has {name} {} → {}", shown(before), shown(detail)))
+            });
+            let moves = [("gains", only_in(new, old)), ("loses", only_in(old, new))];
+            let moves = moves.into_iter().filter(|(_, names)| !names.is_empty());
+            moves.map(|(verb, names)| format!("{verb} {names}")).chain(altered).collect()
+        }
+        (Fact::Sequence(old), Fact::Sequence(new)) => match compare(&names(old), &names(new)) {
+            same if same.is_empty() => vec![format!("is now in the order {}", list(new, MOST))],
+            phrases => phrases,
+        },
+        _ => Vec::new(),
+    }
+}
