@@ -1,0 +1,13 @@
+//! `pr open`, `pr status` and `pr close`, against servers that the tests start on loopback.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod branches;
+mod faults;
+mod gitea;
+mod github;
+mod killed;
+mod operator;
+mod stand_in;
+mod workflow;
