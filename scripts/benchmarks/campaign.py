@@ -112,7 +112,9 @@ def run(setting: Setting) -> None:
             forge.writes.clear()
             traced = environment | {"GH_TOKEN": "bench-token", "GIT_TRACE2_EVENT": str(trace)}
             start = time.time()
-            done = subprocess.run(command, cwd=scratch, env=traced, capture_output=True, text=True)
+            done = subprocess.run(
+                command, check=False, cwd=scratch, env=traced, capture_output=True, text=True
+            )
             wall = time.time() - start
             actions = [repo["action"] for repo in json.loads(done.stdout).get("repos", [])]
             if done.returncode != 0 or actions != [action] * len(names):

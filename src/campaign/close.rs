@@ -45,7 +45,11 @@ impl Campaign<'_> {
     fn end(&self, repo: &Repo, found: &Found, row: &mut Closed) -> Result<(), Finding> {
         let mut details = Vec::new();
         row.link = found.pull.as_ref().map(|pull| pull.link()).unwrap_or_default();
-        match found.pull.as_ref().filter(|pull| pull.is_open() || pull.is_declined()) {
+        let (heads, workdir) = (self.heads(found)?, Workdir::open(self, repo)?);
+        match found.pending_pull() {
+            Some(pull) if pull.record().is_none() && !self.began_in(&heads, &workdir)? => {
+                details.push("left open: no campaign made it");
+            }
             Some(pull) => {
                 let mut fields = json!({});
                 if pull.is_open() {
@@ -62,8 +66,7 @@ impl Campaign<'_> {
             }
             None => details.push("no open pull request"),
         }
-        for head in self.heads(found)? {
-            let workdir = Workdir::open(self, repo)?;
+        for head in heads.iter().filter(|head| head.may_push) {
             match workdir.with_repair(|| workdir.fetch_branch(&head.clone_url))? {
                 Some(tip) if tip.untouched_on.is_some() => {
                     if self.execute {
@@ -78,6 +81,12 @@ impl Campaign<'_> {
         }
         row.detail = details.join("; ");
         Ok(())
+    }
+
+    /// A mistyped `--branch` must not close someone's own pull request.
+    fn began_in(&self, heads: &[Hosted], workdir: &Workdir<'_>) -> Result<bool, Finding> {
+        let Some(head) = heads.first() else { return Ok(false) };
+        workdir.with_repair(|| workdir.branch_began_here(&head.clone_url))
     }
 
     /// The repos that may hold the branch. A run that was cut short leaves one without a pull request.
@@ -96,7 +105,7 @@ impl Campaign<'_> {
                 [hosted.clone()].into_iter().chain(fork).collect()
             }
         };
-        heads.retain(|head| head.may_push && head.default_branch != self.branch);
+        heads.retain(|head| head.default_branch != self.branch);
         Ok(heads)
     }
 }

@@ -175,8 +175,11 @@ impl<'a> Workdir<'a> {
 
     /// Where the campaign's branch is at `url`, if it exists.
     pub fn remote_tip(&self, url: &str) -> Result<Option<String>, Finding> {
-        let wanted = self.campaign_ref();
-        let listed = self.transfer(&["ls-remote"], url, &wanted)?;
+        self.remote_ref(url, &self.campaign_ref())
+    }
+
+    pub fn remote_ref(&self, url: &str, wanted: &str) -> Result<Option<String>, Finding> {
+        let listed = self.transfer(&["ls-remote"], url, wanted)?;
         let mut refs = listed.lines().filter_map(|line| line.split_once('\t'));
         Ok(refs.find(|(_, name)| *name == wanted).map(|(id, _)| id.to_owned()))
     }

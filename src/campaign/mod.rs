@@ -30,7 +30,7 @@ pub use git::is_branch_name;
 pub use open::{Opened, Request};
 pub use status::Status;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, Place};
 use crate::model::{Fleet, Repo};
 use crate::rules::campaign::REPO_MOVED;
 use crate::rules::input::MISSING_KEY;
@@ -88,6 +88,10 @@ struct Found {
 }
 
 impl Found {
+    fn pending_pull(&self) -> Option<&Pull> {
+        self.pull.as_ref().filter(|pull| pull.is_pending())
+    }
+
     fn open_pull(&self) -> Option<&Pull> {
         self.pull.as_ref().filter(|pull| pull.is_open())
     }
@@ -142,9 +146,9 @@ fn blame(repo: &Repo, finding: &Finding) -> Finding {
         named = named.help(help);
     }
     match finding.place {
-        crate::finding::Place::Manifest(at) => named.at(at),
-        crate::finding::Place::File { .. } => finding.clone().repo(&repo.name),
-        crate::finding::Place::Nowhere => named,
+        Place::Manifest(at) => named.at(at),
+        Place::File { .. } => finding.clone().repo(&repo.name),
+        Place::Nowhere => named,
     }
 }
 

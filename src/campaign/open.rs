@@ -129,7 +129,7 @@ impl<'a> Campaign<'a> {
     }
 
     fn member(&self, repo: &'a Repo, found: Option<&Found>) -> Member<'a> {
-        let pull = found.and_then(Found::open_pull);
+        let pull = found.and_then(Found::pending_pull);
         Member {
             repo,
             packages: order::recorded_packages(self.fleet, repo, pull),
@@ -145,7 +145,7 @@ impl<'a> Campaign<'a> {
         findings: &mut Vec<Finding>,
     ) -> Vec<Member<'a>> {
         let member = |repo| match self.look_up(repo, &mut Vec::new()) {
-            Ok(found) => found.open_pull().map(|_| self.member(repo, Some(&found))),
+            Ok(found) => found.pending_pull().map(|_| self.member(repo, Some(&found))),
             Err(failure) => {
                 findings.push(blame(repo, &failure).severity(Severity::Warning));
                 request.next_wave_only.then(|| self.member(repo, None))

@@ -2,7 +2,7 @@
 
 use super::forge::Hosted;
 use super::git::{Commit, Workdir};
-use super::pull::State;
+use super::pull::{Pull, State};
 use super::{Campaign, Found};
 use crate::change::{self, Change, ChangeSet};
 use crate::finding::{Failure, Finding, Severity};
@@ -75,7 +75,7 @@ impl Preparation<'_> {
         let on_base = Staged { parent: base, tree, is_on_base: true };
         prepared.push = match tip.zip(url) {
             None => Some(on_base),
-            Some((tip, _)) if self.has_merged(&tip) => Some(on_base),
+            Some((tip, _)) if self.has_merged(&tip)? => Some(on_base),
             Some((Commit { id, untouched_on: Some(parent) }, _)) => {
                 (!self.is_same_change((&parent, &id), &on_base)?).then_some(on_base)
             }
@@ -121,9 +121,14 @@ impl Preparation<'_> {
     }
 
     /// Whether the branch is only what an earlier, merged pull request left behind.
-    fn has_merged(&self, tip: &Commit) -> bool {
-        let merged = self.found.pull.as_ref().filter(|pull| pull.state == State::Merged);
-        merged.is_some_and(|pull| pull.record().is_some() && pull.commit.as_ref() == Some(&tip.id))
+    fn has_merged(&self, tip: &Commit) -> Result<bool, Finding> {
+        let Found { hosted, pull, .. } = self.found;
+        let is_merged = |pull: &&Pull| pull.state == State::Merged && pull.record().is_some();
+        let Some(pull) = pull.as_ref().filter(is_merged) else { return Ok(false) };
+        // Gitea's API goes on following the branch after the merge, but this ref does not.
+        let name = format!("refs/pull/{}/head", pull.number);
+        let merged = self.workdir.remote_ref(&hosted.clone_url, &name)?;
+        Ok(merged.as_ref().or(pull.commit.as_ref()) == Some(&tip.id))
     }
 
     /// Every push costs a CI run, so an open pull request stays on an older base for as long as it

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Link;
-use super::body::Record;
+use super::body::{self, Record};
 
 /// Gitea has no draft flag to set: a title that starts like this is its draft.
 pub const DRAFT_PREFIX: &str = "WIP: ";
@@ -86,9 +86,15 @@ impl Pull {
         self.state == State::Open
     }
 
-    /// Whether it was closed unmerged, and not by `pr close`.
+    /// Whether it is a campaign's, and was closed unmerged other than by `pr close`.
     pub fn is_declined(&self) -> bool {
-        self.state == State::Closed && !self.body.as_deref().is_some_and(super::body::is_ended)
+        let is_ended = self.body.as_deref().is_some_and(body::is_ended);
+        self.state == State::Closed && self.record().is_some() && !is_ended
+    }
+
+    /// Whether its change has yet to merge, in a campaign that goes on.
+    pub fn is_pending(&self) -> bool {
+        self.is_open() || self.is_declined()
     }
 
     pub fn targets(&self, base: &str) -> bool {

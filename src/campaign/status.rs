@@ -85,7 +85,7 @@ impl Campaign<'_> {
                 waits_for: Vec::new(),
             };
             // A merged or ended pull request waits for nothing, and nothing waits for it.
-            let is_pending = pull.is_some_and(|pull| pull.is_open() || pull.is_declined());
+            let is_pending = pull.is_some_and(Pull::is_pending);
             let is_over = pull.is_some() && !is_pending;
             packages.push(if is_over {
                 Vec::new()

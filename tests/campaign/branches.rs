@@ -191,6 +191,18 @@ fn a_branch_that_no_campaign_made_is_not_touched() {
 }
 
 #[test]
+fn close_ends_only_what_a_campaign_began() {
+    let forge = StandIn::unpaced();
+    forge.pr(OPEN_LOW).expect_code(0);
+    forge.state().pulls[0]["body"] = "Rewritten by a person.".into();
+    forge.push_file(&forge.url("acme/mid"), BRANCH, "NOTES", "Other work.\n");
+    forge.state().create("acme/mid", &json!({"head": BRANCH, "base": "main", "body": "Mine."}));
+    let closed = forge.table("close --execute", "action");
+    assert_eq!(closed, ["top unchanged", "mid unchanged", "low close"]);
+    assert_eq!([&forge.pull(0)["state"], &forge.pull(1)["state"]], ["closed", "open"]);
+}
+
+#[test]
 fn another_head_or_base_makes_no_second_pull_request() {
     let forge = StandIn::unpaced();
     forge.pr("open --repo low --execute --fork").expect_code(0);

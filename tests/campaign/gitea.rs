@@ -223,6 +223,17 @@ fn open_rerun_update_a_moved_base_and_a_persons_commit() {
     let labels = gitea.pull("low", 1)["labels"].clone();
     assert_eq!([&labels[0]["name"], &labels[1]["name"]], ["improvement", "theirs"]);
 
+    // What has merged may be replaced. What a person pushed after the merge may not.
+    gitea.merge("low", 1);
+    operator.sandbox.edit("repos.yaml", "libother.so", "libthird.so");
+    assert_eq!(open(), "low create true 2");
+    assert_eq!(operator.history(&url, BRANCH)[1..], operator.history(&url, "main"));
+    gitea.merge("low", 2);
+    operator.push_file(&url, BRANCH, "LATE", "After the merge.\n");
+    operator.sandbox.edit("repos.yaml", "libthird.so", "libfourth.so");
+    assert_eq!(open(), "low create true 3");
+    assert_eq!(operator.history(&url, BRANCH)[1], "Write LATE");
+
     let closed = operator.table("close --repo low --execute", "detail");
     assert_eq!(closed, ["low pull request; branch kept: it has other people's commits"]);
     assert!(operator.tip(&url, BRANCH).is_some());
