@@ -101,6 +101,8 @@ impl Checkout<'_> {
                 Source::Fragment(..) => false,
                 Source::Loader(_) => self.options.adopt || before.is_none(),
                 Source::Excludes(_) => self.options.adopt,
+                #[allow(unreachable_patterns)]
+                _ => true,
             })
     }
 
