@@ -223,7 +223,8 @@ impl<'a> Builder<'a> {
             commands: &build.test_commands,
             about: about
                 .into_iter()
-                .filter_map(|(key, value)| Some((key, value.as_deref()?)))
+                .filter_map(|(key, value)| Some((key, value.as_deref()?.trim())))
+                .filter(|(_, value)| !value.is_empty())
                 .collect(),
         }
     }
