@@ -32,7 +32,7 @@ def report(module):
         warnings.simplefilter("always")
         try:
             outcome["result"] = origin(importlib.import_module(module).load_library())
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (the test judges it)
             outcome["error"] = f"{type(error).__name__}: {error}"
     outcome.update(warnings=[str(warning.message) for warning in caught], mapped=mapped())
     print(json.dumps(outcome))

@@ -6,7 +6,7 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN")
 add_library(transport SHARED src/transport.c)
 target_link_libraries(transport PRIVATE dl)
 
-add_library(transport_cuda MODULE src/plugin.c)
+add_library(transport_cuda SHARED src/plugin.c)
 rapids_cuda_set_runtime(transport_cuda USE_STATIC OFF)
 
 install(TARGETS transport transport_cuda DESTINATION lib)
