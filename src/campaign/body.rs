@@ -22,6 +22,8 @@ const MAX_LIST: usize = 6_000;
 const MAX_STEPS: usize = 24_000;
 /// In characters. GitHub's limit is 256, and a draft on Gitea needs room for its prefix.
 const MAX_TITLE: usize = 250;
+/// For each file.
+const MOST_PHRASES: usize = 8;
 
 /// What the person who runs the campaign says about it.
 pub struct Wording<'a> {
@@ -129,6 +131,11 @@ impl Section<'_> {
 fn meaning(change: &Change) -> String {
     match (&change.before, &change.after) {
         (_, None) => "removed".to_owned(),
+        _ if change.summary.len() > MOST_PHRASES => {
+            let rest = change.summary.len() - MOST_PHRASES;
+            format!("{}; and {rest} more", change.summary[..MOST_PHRASES].join("; "))
+        }
+        _ if !change.summary.is_empty() => change.summary.join("; "),
         _ if change.packages.is_empty() => format!("{}d", change.action()),
         _ => format!("{}d for {}", change.action(), list(&change.packages, 6)),
     }

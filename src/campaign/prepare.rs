@@ -9,10 +9,8 @@ use crate::finding::{Failure, Finding, Severity};
 use crate::model::Repo;
 use crate::plan::{self, Options};
 use crate::rules::campaign::BRANCH_IN_USE;
+use crate::rules::checkout::GENERATOR_PENDING;
 use crate::tree::Folder;
-
-/// The note that a generator has yet to run. The repo's `after` commands are trusted to run it.
-const GENERATOR_PENDING: &str = "generator-pending";
 
 #[derive(Default)]
 pub struct Prepared {
@@ -82,7 +80,7 @@ impl Preparation<'_> {
             Some((tip, url)) => {
                 self.check_is_ours(url)?;
                 workdir.check_out(&tip.id)?;
-                // People may have taken some of the steps.
+                // The base's steps stay: a plan on top of the change no longer sees what it brings.
                 let Applied { set, tree, files } = self.apply(&tip.id)?;
                 self.sort_findings(set.findings, &mut prepared);
                 (!files.is_empty()).then_some(Staged { parent: tip.id, tree, is_on_base: false })
@@ -108,16 +106,18 @@ impl Preparation<'_> {
         Ok(Applied { set, tree, files: files.split_terminator('\0').map(str::to_owned).collect() })
     }
 
+    /// Adds those of `findings` that are new to the steps or the notes.
     fn sort_findings(&self, findings: Vec<Finding>, prepared: &mut Prepared) {
-        let findings = findings.into_iter().filter_map(|finding| match finding.rule.id {
-            GENERATOR_PENDING if self.repo.after.is_empty() => {
-                Some(finding.severity(Severity::Warning))
+        let known = [&prepared.steps, &prepared.notes].into_iter().flatten();
+        let known: Vec<_> = known.map(|finding| finding.message.clone()).collect();
+        for finding in findings.into_iter().filter(|finding| !known.contains(&finding.message)) {
+            match finding.severity {
+                // The repo's `after` commands are trusted to run the generator.
+                _ if finding.rule == GENERATOR_PENDING && !self.repo.after.is_empty() => {}
+                Severity::Note if finding.rule != GENERATOR_PENDING => prepared.notes.push(finding),
+                _ => prepared.steps.push(finding.severity(Severity::Warning)),
             }
-            GENERATOR_PENDING => None,
-            _ => Some(finding),
-        });
-        (prepared.steps, prepared.notes) =
-            findings.partition(|finding| finding.severity == Severity::Warning);
+        }
     }
 
     /// Whether the branch is only what an earlier, merged pull request left behind.

@@ -242,3 +242,66 @@ fn a_repo_that_needs_nothing_gets_nothing() {
     assert_eq!(output.rules(), ["pull-request-obsolete"]);
     assert_eq!(forge.writes().len(), 1);
 }
+
+/// A repo whose wheel's dependencies come from `dependencies.yaml`, with a pin that is out of date.
+fn with_hand_written_files() -> StandIn {
+    let forge = StandIn::unpaced();
+    forge.sandbox.edit("repos.yaml", "liblow: {", "liblow: {run: [numpy >=2.1], ");
+    forge.in_clone(&forge.url("acme/low"), "main", |git| {
+        forge.sandbox.write("person/python/pyproject.toml", PYPROJECT);
+        forge.sandbox.write("person/dependencies.yaml", DEPENDENCIES);
+        git(&["add", "."]);
+        git(&["commit", "--message", "Package it"]);
+    });
+    forge
+}
+
+const PYPROJECT: &str = r#"[project]
+name = "liblow"
+
+[tool.rapids-build-backend]
+dependencies-file = "../dependencies.yaml"
+"#;
+
+const DEPENDENCIES: &str = "\
+files:
+  py_run:
+    output: pyproject
+    pyproject_dir: python
+    extras: {table: project}
+    includes: [run]
+dependencies:
+  run:
+    common:
+      - output_types: [pyproject]
+        packages:
+          - numpy>=2.0
+";
+
+#[test]
+fn a_step_left_to_a_person_makes_a_draft_and_stays_listed() {
+    let forge = with_hand_written_files();
+    let open = "open --repo low --only wheels --execute";
+    let output = forge.pr(open).expect_code(0);
+    assert_eq!(rows(&output, "action draft"), ["low create true"]);
+    assert_eq!(output.findings("generator-pending")[0]["severity"], "warning");
+    let body = forge.body(0);
+    assert!(
+        body.contains("Changes:\n\n- `dependencies.yaml`: ") && body.contains(">=2.1"),
+        "{body}"
+    );
+    assert!(body.contains("Steps left to a person:\n\n- `dependencies.yaml`: "), "{body}");
+
+    forge.push_file(&forge.url("acme/low"), BRANCH, "NOTES", "Something else.\n");
+    assert_eq!(forge.table(open, "action"), ["low unchanged"]);
+}
+
+#[test]
+fn a_repo_that_runs_its_generator_leaves_no_step() {
+    let forge = with_hand_written_files();
+    forge.declare("low", "after: [grep numpy dependencies.yaml > requirements.txt]");
+    let output = forge.pr("open --repo low --only wheels --execute").expect_code(0);
+    assert_eq!((rows(&output, "draft").concat(), output.rules()), ("low false".into(), vec![]));
+    forge.history(&forge.url("acme/low"), BRANCH);
+    assert_eq!(forge.sandbox.read("person/requirements.txt").trim(), "- numpy>=2.1");
+}
