@@ -61,14 +61,7 @@ fn commits_are_signed_as_the_users_git_says() {
     let forge = StandIn::unpaced();
     let signer =
         "#!/bin/sh\ncat > /dev/null\nprintf '\\n[GNUPG:] SIG_CREATED \\n' >&2\necho a-signature\n";
-    forge.sandbox.write("signer", signer);
-    run(forge.command("chmod").args(["+x", "signer"])).expect_code(0);
-    forge.git(&[
-        "config",
-        "--global",
-        "gpg.program",
-        forge.sandbox.path("signer").to_str().unwrap(),
-    ]);
+    forge.git(&["config", "--global", "gpg.program", &forge.script("signer", signer)]);
     forge.git(&["config", "--global", "commit.gpgSign", "true"]);
     forge.pr(OPEN_LOW).expect_code(0);
     let commit = forge.git(&["-C", "forge/acme/low", "cat-file", "commit", BRANCH]);
@@ -161,8 +154,7 @@ fn a_push_during_the_run_breaks_the_lease() {
     forge.git(&["-C", &bare, "branch", "--force", BRANCH, &ours]);
     // The hook runs between the tool's look at the branch and its push.
     let hook = format!("#!/bin/sh\ngit --git-dir={bare} update-ref refs/heads/{BRANCH} {theirs}\n");
-    forge.sandbox.write("hooks/post-commit", hook);
-    run(forge.command("chmod").args(["+x", "hooks/post-commit"])).expect_code(0);
+    forge.script("hooks/post-commit", &hook);
     forge.git(&[
         "config",
         "--global",

@@ -61,8 +61,7 @@ fn resume_after_each_step(
 #[test]
 fn after_each_git_command() {
     let steps = resume_after_each_step(OPEN, "acme", |forge, step| {
-        forge.sandbox.write("bin/git", COUNTING_GIT);
-        run(forge.command("chmod").args(["+x", "bin/git"])).expect_code(0);
+        forge.script("bin/git", COUNTING_GIT);
         let path =
             format!("{}:{}", forge.sandbox.path("bin").display(), std::env::var("PATH").unwrap());
         is_killed(forge, forge.pr_command(OPEN).env("PATH", path).env("KILL_AT", step.to_string()))

@@ -122,6 +122,13 @@ impl Operator {
         git(&["rev-parse", "HEAD"])
     }
 
+    /// Writes an executable file, and gives its path.
+    pub fn script(&self, path: &str, text: &str) -> String {
+        self.sandbox.write(path, text);
+        run(self.command("chmod").args(["+x", path])).expect_code(0);
+        self.sandbox.path(path).display().to_string()
+    }
+
     pub fn tip(&self, url: &str, branch: &str) -> Option<String> {
         let listed = self.git(&["ls-remote", url, &format!("refs/heads/{branch}")]);
         listed.split_whitespace().next().map(str::to_owned)

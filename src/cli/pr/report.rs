@@ -24,6 +24,9 @@ pub fn opened(outcome: Outcome<Opened>, executed: bool) -> Report {
 pub fn status(outcome: Outcome<Status>) -> Report {
     let cells = |row: &Status| {
         let obstacles = Some(list(row.obstacles(), usize::MAX)).filter(|text| !text.is_empty());
+        // Only a clone could tell whether a repo without a pull request needs one.
+        let proviso = if row.state == "none" { ", if it needs a change" } else { "" };
+        let obstacles = obstacles.map(|text| text + proviso);
         let (checks, reviews) = (word(row.checks), word(row.reviews));
         [row.repo.clone(), word(row.state), checks, reviews, link(&row.link), word(obstacles)]
     };

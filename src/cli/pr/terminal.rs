@@ -37,10 +37,12 @@ impl Host for Terminal {
         if self.0.is_hidden() {
             self.say(&format!("{stage} {}", count(repos, "repo")));
         }
-        self.0.set_position(0);
-        self.0.set_length(repos as u64);
-        self.0.set_message("");
+        self.0.update(|state| {
+            state.set_pos(0);
+            state.set_len(repos as u64);
+        });
         self.0.set_prefix(stage.to_owned());
+        self.0.set_message("");
     }
 
     fn advance(&self, repo: &str) {
