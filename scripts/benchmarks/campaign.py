@@ -97,16 +97,17 @@ def run(setting: Setting) -> None:
     # The `after` commands are the repos' own cost, and there is nothing here for them to work on.
     manifest = re.sub(r"(?m)^ +after: .*\n", "", (PROJECT / "repos.yaml").read_text())
     (scratch / "repos.yaml").write_text(manifest)
-    names = re.findall(r"(?m)^ +github: (\S+)", manifest)
+    names = dict(re.findall(r"(?m)^  (\S+):.*\n +github: (\S+)", manifest))
     git("init", "--initial-branch=main", scratch / "seed")
     git("-C", scratch / "seed", "commit", "--allow-empty", "--message=Start")
-    for name in names:
+    for name in names.values():
         git("clone", "--bare", scratch / "seed", scratch / "forge" / name)
 
     with Forge(scratch / "forge") as forge:
         threading.Thread(target=forge.serve_forever, daemon=True).start()
         command = [str(BINARY), "pr", "open", "--branch=bench", "--execute", "--format=json"]
         command.append(f"--api-url=http://127.0.0.1:{forge.server_port}")
+        command.append(f"--repo={','.join(names)}")
         for what, action in [("open", "create"), ("rerun", "unchanged")]:
             trace = scratch / f"{what}.trace"
             forge.writes.clear()
