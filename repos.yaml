@@ -787,3 +787,109 @@ repos:
           run: [mpi4py]
           ignore_run_exports: [mpi4py]
         wheel: {path: python/rapidsmpf, py_api: cp311}
+
+matrix:
+  file: {repo: shared-workflows, github: rapidsai/shared-workflows, path: ci/matrices.json}
+  axes:
+    ARCH: [amd64, arm64]
+    PY_VER: ["3.11", "3.12", "3.13", "3.14"]
+    CUDA_VER: ["12.2.2", "12.9.2", "13.0.3", "13.3.0"]
+    LINUX_VER: [rockylinux8, ubuntu22.04, ubuntu24.04, ubuntu26.04]
+    GPU: [v100, a100, l4, h100, rtxpro6000, gb300]
+    DRIVER: [earliest, latest]
+    DEPENDENCIES: [oldest, latest]
+  ordered: [LINUX_VER, DRIVER, DEPENDENCIES]
+  # Only the pairings that are in use today.
+  constraints:
+    - {if: {GPU: v100}, then: {ARCH: amd64, CUDA_VER: "<12.9", DRIVER: earliest}}
+    - {if: {GPU: h100}, then: {ARCH: amd64, CUDA_VER: ">=12.9"}}
+    - {if: {GPU: rtxpro6000}, then: {ARCH: amd64, CUDA_VER: 13}}
+    - {if: {GPU: gb300}, then: {ARCH: arm64, CUDA_VER: ">=13.3"}}
+    - {if: {LINUX_VER: ubuntu22.04}, then: {CUDA_VER: "<=13.0"}}
+    - {if: {LINUX_VER: ubuntu24.04}, then: {CUDA_VER: ">=12.9,<=13.0"}}
+    - {if: {LINUX_VER: ubuntu26.04}, then: {CUDA_VER: ">=13.3"}}
+    - {if: {DRIVER: earliest}, then: {ARCH: amd64, CUDA_VER: 12, GPU: [l4, v100]}}
+    - {if: {DEPENDENCIES: oldest}, then: {PY_VER: "3.11", CUDA_VER: 12}}
+  # `matrix --update` chooses and stores the rows of those with `jobs`.
+  matrices:
+    conda-cpp-build:
+      axes: {ARCH: "*", PY_VER: "3.11", CUDA_VER: &build-cuda ["12.9", "13.3"], LINUX_VER: rockylinux8}
+    conda-python-build: &every-python
+      axes: {ARCH: "*", PY_VER: "*", CUDA_VER: *build-cuda, LINUX_VER: rockylinux8}
+    wheels-build: *every-python
+    conda-cpp-tests:
+      jobs: {pull-request: 8, nightly: 12}
+      rows:
+        pull-request:
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "12.2.2", LINUX_VER: rockylinux8, GPU: v100, DRIVER: earliest, DEPENDENCIES: oldest}
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: rtxpro6000, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.13", CUDA_VER: "13.0.3", LINUX_VER: ubuntu24.04, GPU: h100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.14", CUDA_VER: "12.9.2", LINUX_VER: ubuntu24.04, GPU: l4, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.11", CUDA_VER: "12.9.2", LINUX_VER: ubuntu24.04, GPU: a100, DRIVER: latest, DEPENDENCIES: oldest}
+          - {ARCH: arm64, PY_VER: "3.12", CUDA_VER: "13.0.3", LINUX_VER: rockylinux8, GPU: l4, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.14", CUDA_VER: "12.2.2", LINUX_VER: ubuntu22.04, GPU: a100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.14", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: gb300, DRIVER: latest, DEPENDENCIES: latest}
+        nightly:
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "12.2.2", LINUX_VER: rockylinux8, GPU: v100, DRIVER: earliest, DEPENDENCIES: oldest}
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "12.9.2", LINUX_VER: ubuntu22.04, GPU: h100, DRIVER: latest, DEPENDENCIES: oldest}
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: rtxpro6000, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.12", CUDA_VER: "12.2.2", LINUX_VER: ubuntu22.04, GPU: v100, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.13", CUDA_VER: "13.0.3", LINUX_VER: ubuntu24.04, GPU: h100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.13", CUDA_VER: "13.3.0", LINUX_VER: rockylinux8, GPU: a100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.14", CUDA_VER: "12.9.2", LINUX_VER: ubuntu24.04, GPU: l4, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.11", CUDA_VER: "12.9.2", LINUX_VER: ubuntu24.04, GPU: a100, DRIVER: latest, DEPENDENCIES: oldest}
+          - {ARCH: arm64, PY_VER: "3.12", CUDA_VER: "13.0.3", LINUX_VER: rockylinux8, GPU: l4, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.13", CUDA_VER: "12.2.2", LINUX_VER: ubuntu22.04, GPU: l4, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.14", CUDA_VER: "12.2.2", LINUX_VER: ubuntu22.04, GPU: a100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.14", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: gb300, DRIVER: latest, DEPENDENCIES: latest}
+    conda-python-tests:
+      jobs: {pull-request: 8, nightly: 13}
+      rows:
+        pull-request:
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "12.2.2", LINUX_VER: rockylinux8, GPU: v100, DRIVER: earliest, DEPENDENCIES: oldest}
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: h100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.12", CUDA_VER: "13.0.3", LINUX_VER: ubuntu24.04, GPU: rtxpro6000, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.13", CUDA_VER: "12.9.2", LINUX_VER: ubuntu24.04, GPU: l4, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.14", CUDA_VER: "12.2.2", LINUX_VER: ubuntu22.04, GPU: v100, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.11", CUDA_VER: "12.9.2", LINUX_VER: ubuntu22.04, GPU: l4, DRIVER: latest, DEPENDENCIES: oldest}
+          - {ARCH: arm64, PY_VER: "3.13", CUDA_VER: "13.0.3", LINUX_VER: rockylinux8, GPU: a100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.14", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: gb300, DRIVER: latest, DEPENDENCIES: latest}
+        nightly:
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "12.2.2", LINUX_VER: rockylinux8, GPU: v100, DRIVER: earliest, DEPENDENCIES: oldest}
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: h100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.12", CUDA_VER: "13.0.3", LINUX_VER: ubuntu24.04, GPU: rtxpro6000, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.12", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: a100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.13", CUDA_VER: "12.9.2", LINUX_VER: ubuntu24.04, GPU: l4, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.13", CUDA_VER: "13.3.0", LINUX_VER: rockylinux8, GPU: rtxpro6000, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.14", CUDA_VER: "12.2.2", LINUX_VER: ubuntu22.04, GPU: v100, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.14", CUDA_VER: "12.9.2", LINUX_VER: rockylinux8, GPU: h100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.11", CUDA_VER: "12.9.2", LINUX_VER: ubuntu22.04, GPU: l4, DRIVER: latest, DEPENDENCIES: oldest}
+          - {ARCH: arm64, PY_VER: "3.11", CUDA_VER: "12.9.2", LINUX_VER: ubuntu24.04, GPU: a100, DRIVER: latest, DEPENDENCIES: oldest}
+          - {ARCH: arm64, PY_VER: "3.12", CUDA_VER: "12.2.2", LINUX_VER: rockylinux8, GPU: l4, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.13", CUDA_VER: "13.0.3", LINUX_VER: rockylinux8, GPU: a100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.14", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: gb300, DRIVER: latest, DEPENDENCIES: latest}
+    wheels-test:
+      jobs: {pull-request: 8, nightly: 12}
+      rows:
+        pull-request:
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "12.2.2", LINUX_VER: rockylinux8, GPU: v100, DRIVER: earliest, DEPENDENCIES: oldest}
+          - {ARCH: amd64, PY_VER: "3.13", CUDA_VER: "12.9.2", LINUX_VER: ubuntu22.04, GPU: l4, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.13", CUDA_VER: "13.0.3", LINUX_VER: ubuntu24.04, GPU: rtxpro6000, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.14", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: h100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.11", CUDA_VER: "12.9.2", LINUX_VER: ubuntu24.04, GPU: a100, DRIVER: latest, DEPENDENCIES: oldest}
+          - {ARCH: arm64, PY_VER: "3.11", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: gb300, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.12", CUDA_VER: "13.0.3", LINUX_VER: rockylinux8, GPU: l4, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.14", CUDA_VER: "12.2.2", LINUX_VER: ubuntu22.04, GPU: a100, DRIVER: latest, DEPENDENCIES: latest}
+        nightly:
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "12.2.2", LINUX_VER: rockylinux8, GPU: v100, DRIVER: earliest, DEPENDENCIES: oldest}
+          - {ARCH: amd64, PY_VER: "3.11", CUDA_VER: "12.9.2", LINUX_VER: ubuntu22.04, GPU: h100, DRIVER: latest, DEPENDENCIES: oldest}
+          - {ARCH: amd64, PY_VER: "3.12", CUDA_VER: "12.2.2", LINUX_VER: ubuntu22.04, GPU: v100, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.13", CUDA_VER: "12.9.2", LINUX_VER: ubuntu22.04, GPU: l4, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.13", CUDA_VER: "13.0.3", LINUX_VER: ubuntu24.04, GPU: rtxpro6000, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.14", CUDA_VER: "12.9.2", LINUX_VER: ubuntu24.04, GPU: l4, DRIVER: earliest, DEPENDENCIES: latest}
+          - {ARCH: amd64, PY_VER: "3.14", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: h100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.11", CUDA_VER: "12.9.2", LINUX_VER: ubuntu24.04, GPU: a100, DRIVER: latest, DEPENDENCIES: oldest}
+          - {ARCH: arm64, PY_VER: "3.11", CUDA_VER: "13.3.0", LINUX_VER: ubuntu26.04, GPU: gb300, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.12", CUDA_VER: "13.0.3", LINUX_VER: rockylinux8, GPU: l4, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.13", CUDA_VER: "13.3.0", LINUX_VER: rockylinux8, GPU: a100, DRIVER: latest, DEPENDENCIES: latest}
+          - {ARCH: arm64, PY_VER: "3.14", CUDA_VER: "12.2.2", LINUX_VER: ubuntu22.04, GPU: a100, DRIVER: latest, DEPENDENCIES: latest}

@@ -57,6 +57,10 @@ pub enum Arch {
 
 impl Arch {
     pub const ALL: [Self; 2] = [Self::X86_64, Self::Aarch64];
+
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::deserialize(crate::yaml::choice::<serde::de::value::Error>(text)).ok()
+    }
 }
 
 impl fmt::Display for Arch {

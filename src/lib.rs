@@ -14,6 +14,7 @@ mod finding;
 mod import;
 mod lint;
 mod manifest;
+mod matrix;
 mod model;
 mod patch;
 mod plan;

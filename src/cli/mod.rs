@@ -4,12 +4,15 @@ mod audit;
 mod checkouts;
 mod describe;
 mod diff;
+mod editing;
 mod import;
 mod lint;
+mod matrix;
 mod output;
 mod pr;
 mod render;
 mod session;
+mod workspace;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -54,8 +57,11 @@ enum Command {
     Graph(describe::Graph),
     Import(import::Import),
     Diff(diff::Diff),
+    Matrix(matrix::Matrix),
     Audit(audit::Audit),
     Pr(pr::Pr),
+    Schema(editing::Schema),
+    Completions(editing::Completions),
 }
 
 impl Command {
@@ -67,8 +73,11 @@ impl Command {
             Self::Graph(command) => command.run(session),
             Self::Import(command) => command.run(session),
             Self::Diff(command) => command.run(session),
+            Self::Matrix(command) => command.run(session),
             Self::Audit(command) => command.run(session),
             Self::Pr(command) => command.run(session),
+            Self::Schema(command) => Ok(command.run()),
+            Self::Completions(command) => Ok(command.run()),
         }
     }
 }
@@ -85,6 +94,7 @@ pub fn run<T: Into<OsString> + Clone>(arguments: impl IntoIterator<Item = T>) ->
         }
     };
     let mut session = Session::new(cli.manifest, cli.format);
-    let report = cli.command.run(&mut session).unwrap_or_else(Report::from);
+    let mut report = cli.command.run(&mut session).unwrap_or_else(Report::from);
+    report.findings.append(&mut session.notes);
     output::print(&session, &report)
 }

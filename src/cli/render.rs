@@ -83,7 +83,7 @@ impl Render {
         let fleet = session.load_fleet()?;
         let templates = self.files.templates()?;
         let options = Options { cuda: self.cuda.as_deref(), ..self.files.options(&templates) };
-        let set = match self.checkouts.open(session, &fleet)? {
+        let set = match super::workspace::open(&self.checkouts, session, &fleet)? {
             Some(checkouts) => plan_each(&checkouts, |repo, folder| {
                 plan::checkout(&fleet, repo, folder, &options)
             })?,

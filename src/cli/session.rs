@@ -18,6 +18,8 @@ pub struct Session {
     pub manifest: Option<ManifestFile>,
     /// The folder of each repo that the command works in.
     pub folders: HashMap<String, PathBuf>,
+    /// What to tell the user, whatever becomes of the command.
+    pub notes: Vec<Finding>,
 }
 
 pub struct ManifestFile {
@@ -27,7 +29,7 @@ pub struct ManifestFile {
 
 impl Session {
     pub fn new(requested: Option<PathBuf>, format: OutputFormat) -> Self {
-        Self { format, requested, manifest: None, folders: HashMap::new() }
+        Self { format, requested, manifest: None, folders: HashMap::new(), notes: Vec::new() }
     }
 
     /// The manifest that `-m` names, or else the nearest one.

@@ -11,7 +11,9 @@ use crate::rules::fleet::{CONDITION_GAP, CONDITION_NEVER, CONDITION_OVERLAP};
 pub fn check(fleet: &Fleet) -> Vec<Finding> {
     let mut findings = Vec::new();
     for repo in &fleet.repos {
-        let cells = repo.cells();
+        let mut cells = [repo.cells(), fleet.matrix.cells()].concat();
+        cells.sort_unstable();
+        cells.dedup();
         for package in fleet.packages_of(repo) {
             for format in package.formats() {
                 let mut by_key: IndexMap<_, Vec<_>> = IndexMap::new();

@@ -35,9 +35,14 @@ pub fn with_checkouts(
 }
 
 fn conclude(fleet: &Fleet, in_checkouts: Vec<Finding>, checked: &[&Repo]) -> Vec<Finding> {
-    let all =
-        [cudart::check(fleet), dependencies::check(fleet), conditions::check(fleet), in_checkouts]
-            .concat();
+    let all = [
+        cudart::check(fleet),
+        dependencies::check(fleet),
+        conditions::check(fleet),
+        fleet.matrix.findings(),
+        in_checkouts,
+    ]
+    .concat();
     let mut waivers = Waivers::new(fleet);
     let mut findings = waivers.apply(all);
     let saw = |repo: &Repo| checked.iter().any(|checked| checked.name == repo.name);

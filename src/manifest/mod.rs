@@ -1,15 +1,19 @@
 //! `repos.yaml` as written, with positions. Doc comments here become the JSON Schema's descriptions.
 
+mod matrix;
 mod merge;
 mod package;
+mod schema;
 mod values;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use matrix::*;
 pub use merge::{Merge, per_format};
 pub use package::*;
+pub use schema::json_schema;
 pub use values::*;
 
 use crate::finding::{Failure, Finding};
@@ -47,6 +51,8 @@ pub struct Manifest {
     pub external: Map<External>,
     /// The fleet's repositories, by folder name.
     pub repos: Map<Repo>,
+    /// CI matrices.
+    pub matrix: MatrixSection,
     /// Waivers for the whole fleet: rule id and reason.
     pub allow: Waivers,
 }

@@ -37,6 +37,12 @@ impl Word for bool {
     }
 }
 
+impl Word for u32 {
+    fn read<E: de::Error>(text: &str) -> Result<Self, E> {
+        text.parse().map_err(|_| E::custom(format!("expected a whole number, found `{text}`")))
+    }
+}
+
 impl Word for Cudart {
     fn read<E: de::Error>(text: &str) -> Result<Self, E> {
         Self::deserialize(yaml::choice(text))

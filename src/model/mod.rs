@@ -64,6 +64,7 @@ pub struct Fleet {
     /// Fleet and external packages alike.
     pub packages: Vec<Package>,
     pub waivers: Vec<Waiver>,
+    pub matrix: crate::matrix::Matrices,
     /// The fleet's named pins, each as the requirement that it would give.
     pub pins: PerFormat<Vec<Requirement>>,
     by_key: HashMap<String, PackageId>,

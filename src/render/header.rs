@@ -21,20 +21,37 @@ fn leading_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
         .take_while(|(_, line)| line.is_empty() || line.starts_with('#') || *line == "---")
 }
 
+/// JSON has no comments, so there the header is the first value.
+fn json_header(text: &str) -> Option<&str> {
+    let value =
+        text.trim_start_matches(BOM).strip_prefix('{')?.trim_start().strip_prefix("\"//\": \"")?;
+    value.split('"').next().filter(|header| header.starts_with(MARK_PREFIX))
+}
+
 pub fn is_generated(text: &str) -> bool {
-    leading_lines(text).any(|(_, line)| line.starts_with(MARK_PREFIX))
+    json_header(text).is_some()
+        || leading_lines(text).any(|(_, line)| line.starts_with(MARK_PREFIX))
 }
 
 /// Whether the tool wrote this file at this path. A copy that someone made elsewhere is theirs.
 pub fn was_generated_at(text: &str, path: &str) -> bool {
+    let names_path =
+        |line: &str| line.split_once(PATH_PREFIX).is_some_and(|(_, named)| named == path);
     is_generated(text)
-        && leading_lines(text).any(|(_, line)| line.strip_prefix(PATH_PREFIX) == Some(path))
+        && json_header(text)
+            .into_iter()
+            .chain(leading_lines(text).map(|(_, line)| line))
+            .any(names_path)
 }
 
 /// A whole generated file. It keeps the copyright header and line ends of the file that it replaces.
 pub fn complete(path: &str, body: &str, existing: Option<&str>, year: i16) -> String {
     let gap = if body.is_empty() || path.ends_with(".txt") { "" } else { "\n" };
-    let ours = format!("{MARK}\n{PATH_PREFIX}{path}\n{gap}{body}");
+    let ours = if path.ends_with(".json") {
+        format!("{{\n  \"//\": \"{MARK} {PATH_PREFIX}{path}\"{body}\n}}\n")
+    } else {
+        format!("{MARK}\n{PATH_PREFIX}{path}\n{gap}{body}")
+    };
     let Some(existing) = existing else { return ours };
     let mut text = kept_header(existing).replace("\r\n", "\n") + &ours;
     if line_ending(existing) == "\r\n" {

@@ -38,7 +38,7 @@ impl FileKind {
             "meta.yaml" | "recipe.yaml" | VARIANTS_FILE => Some(Self::Recipes),
             FRAGMENT_FILE | EXCLUDES_FILE => Some(Self::Wheels),
             "load.py" => Some(Self::Loaders),
-            _ => None,
+            _ => crate::matrix::is_matrix_file(file_name).then_some(Self::Matrix),
         }
     }
 }
@@ -56,6 +56,7 @@ pub enum Source<'a> {
     Fragment(&'a Package, &'a WheelBuild),
     Loader(&'a Package),
     Excludes(&'a Package),
+    Matrices,
 }
 
 impl Source<'_> {
@@ -64,12 +65,14 @@ impl Source<'_> {
             Self::Recipe(..) | Self::Variants(_) => FileKind::Recipes,
             Self::Fragment(..) | Self::Excludes(_) => FileKind::Wheels,
             Self::Loader(_) => FileKind::Loaders,
+            Self::Matrices => FileKind::Matrix,
         }
     }
 
     /// The keys of the packages that the file is for.
     pub fn packages(self, fleet: &Fleet) -> Vec<String> {
         match self {
+            Self::Matrices => Vec::new(),
             Self::Recipe(recipe, _) | Self::Variants(recipe) => {
                 recipe.outputs.iter().map(|&id| fleet.packages[id].key.clone()).collect()
             }
@@ -100,6 +103,9 @@ pub fn planned_files<'a>(fleet: &'a Fleet, repo: &'a Repo) -> Vec<Planned<'a>> {
             plan(path, Source::Loader(package));
         }
     }
+    if let Some((_, path)) = fleet.matrix.file.as_ref().filter(|(name, _)| *name == repo.name) {
+        plan(path.clone(), Source::Matrices);
+    }
     files
 }
 
@@ -121,6 +127,7 @@ impl Renderer<'_> {
     pub fn body(&self, source: Source<'_>) -> Result<String, Finding> {
         let templates = self.templates;
         match source {
+            Source::Matrices => self.fleet.matrix.json_entries(),
             Source::Recipe(recipe, dialect) => {
                 templates.render(dialect.file_name(), &recipe::view(self, recipe))
             }

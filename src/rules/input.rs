@@ -5,7 +5,7 @@ rules! {
     IO = "io", Error, "A file or folder could not be read or written.";
     ENCODING = "encoding", Error, "A file is not UTF-8 text.";
     SYNTAX = "syntax", Error, "A file is not valid YAML, TOML or Jinja.";
-    LIMIT = "limit", Error, "A file is past a limit on size, nesting or alias expansion.";
+    LIMIT = "limit", Error, "A file is past a limit on size, nesting or alias expansion, or a matrix is too large to settle.";
     UNKNOWN_KEY = "unknown-key", Error, "The manifest has a key that the tool does not know.";
     DUPLICATE_KEY = "duplicate-key", Error, "A mapping has the same key twice.";
     MISSING_KEY = "missing-key", Error, "A required key is absent.";
@@ -19,6 +19,7 @@ rules! {
     UNKNOWN_REFERENCE = "unknown-reference", Error, "A link, preload, environment block or waiver names something that is not declared.";
     LINK_CYCLE = "link-cycle", Error, "Packages link each other in a circle.";
     CONFLICT = "conflict", Error, "Two declarations contradict each other, or claim one name or one file.";
+    INVALID_MATRIX = "invalid-matrix", Error, "A matrix is empty, names an unknown axis or value, or cannot meet its constraints within its budget.";
     TEMPLATE = "template", Error, "A template under `--templates` is unknown or does not render.";
     UNPATCHABLE = "unpatchable", Error, "A hand-written file needs a change that cannot be made without risk to the rest of it.";
     BAD_ARTIFACT = "bad-artifact", Error, "An archive or ELF file is truncated, corrupt or past a limit.";

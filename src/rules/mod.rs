@@ -26,6 +26,7 @@ pub mod campaign;
 pub mod checkout;
 pub mod fleet;
 pub mod input;
+pub mod matrix;
 
 pub struct Group {
     pub title: &'static str,
@@ -37,6 +38,7 @@ pub struct Group {
 pub const CATALOGUE: &[Group] = &[
     Group { title: "Input that stops a command", waivable: false, rules: input::RULES },
     Group { title: "The fleet as declared", waivable: true, rules: fleet::RULES },
+    Group { title: "Matrices", waivable: false, rules: matrix::RULES },
     Group { title: "Checkouts", waivable: true, rules: checkout::RULES },
     Group { title: "Built packages", waivable: true, rules: audit::RULES },
     Group { title: "Campaigns", waivable: false, rules: campaign::RULES },

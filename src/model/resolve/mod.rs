@@ -11,6 +11,7 @@ use super::{Fleet, Release, Repo, Scope, Series, Waiver};
 use crate::condition::CudaVersion;
 use crate::finding::{Failure, Finding, Position, suggest};
 use crate::manifest::{self, Manifest, Merge, Text, Waivers};
+use crate::matrix::is_matrix_file;
 use crate::rules::{self, input::*};
 use checks::Shape;
 
@@ -62,6 +63,7 @@ pub fn resolve(manifest: &Manifest) -> Result<Fleet, Failure> {
     }
     resolver.group_recipes(&settings);
     resolver.check_claims();
+    resolver.matrices();
 
     Failure::check(resolver.faults).map(|()| resolver.fleet)
 }
@@ -171,6 +173,57 @@ impl Resolver<'_> {
             self.add_package(key, own, &merged, id, series.clone());
             settings.push(merged);
         }
+    }
+
+    fn matrices(&mut self) {
+        let section = &self.manifest.matrix;
+        match crate::matrix::resolve(section) {
+            Ok(matrices) => self.fleet.matrix = matrices,
+            Err(Failure(faults)) => self.faults.extend(faults),
+        }
+        let Some(file) = &section.file else { return };
+        let path = self.path(&file.path);
+        if !is_matrix_file(path.rsplit('/').next().unwrap_or_default()) {
+            let help = "end it in a name such as `matrices.json`, by which the file is found again when it moves";
+            self.fault(
+                INVALID_PATH,
+                file.path.at,
+                format!("`{path}` is not named as a matrix file"),
+                help,
+            );
+        }
+        match (self.manifest.repos.contains_key(&file.repo), &file.github) {
+            (true, None) => {}
+            (true, Some(github)) => self.fault(
+                CONFLICT,
+                github.at,
+                format!("`{}` is in `repos`", file.repo),
+                "give `github` there",
+            ),
+            (false, None) => {
+                let help = "name one of them, or add `github` for a repo that builds no package";
+                self.fault(
+                    UNKNOWN_REFERENCE,
+                    file.repo.at,
+                    format!("`{}` is not in `repos`", file.repo),
+                    help,
+                );
+            }
+            (false, Some(_)) => {
+                let (name, github) = (
+                    self.checked(&file.repo, Shape::Folder),
+                    self.optional(&file.github, Shape::GitHub),
+                );
+                self.fleet.repos.push(Repo {
+                    name,
+                    at: file.repo.at,
+                    github,
+                    toolkits: self.toolkits.clone(),
+                    ..Repo::default()
+                });
+            }
+        }
+        self.fleet.matrix.file = Some((file.repo.to_string(), path));
     }
 
     fn add_waivers(&mut self, waivers: &Waivers, scope: Scope) {

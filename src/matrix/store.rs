@@ -1,0 +1,149 @@
+//! Stores chosen rows in the manifest's text, one a line, and touches nothing else there.
+
+use super::choose::Chooser;
+use super::space::Row;
+use super::{Both, Matrices, Matrix, RunType};
+use crate::finding::Finding;
+use crate::rules::input::UNPATCHABLE;
+use crate::text::{self, Splice};
+use crate::yaml::edit::{Editor, Obstacle};
+use crate::yaml::{self, Duplicates, Node, Style};
+
+fn parse(text: &str) -> Result<Node, Finding> {
+    yaml::parse(text, Duplicates::Refuse)
+}
+
+impl Matrices {
+    /// The manifest with every test matrix's rows stored and up to date.
+    pub fn stored_in(&self, manifest: &str) -> Result<String, Finding> {
+        let mut text = manifest.to_owned();
+        for matrix in &self.matrices {
+            let rows = match (&matrix.goal, &matrix.stored, &matrix.outdated) {
+                (Some(_), None, _) => matrix.rows.clone(),
+                (Some(goal), Some(stored), Some(_)) => {
+                    Chooser { name: &matrix.name, at: matrix.at, space: &matrix.space, goal }
+                        .starting_from(stored)?
+                }
+                _ => continue,
+            };
+            let refuse = |obstacle: Obstacle| {
+                Finding::new(
+                    UNPATCHABLE,
+                    format!("cannot store the rows of `{}`: {obstacle}", matrix.name),
+                )
+                .help("write the matrix out as a block mapping of its own, without `rows`")
+                .at(matrix.at)
+            };
+            while let Some(edited) =
+                matrix.next_edit(&text, &parse(&text)?, &rows).map_err(refuse)?
+            {
+                text = edited;
+            }
+        }
+        Ok(text)
+    }
+}
+
+impl Matrix {
+    fn line(&self, row: &Row) -> String {
+        let spell = |text: &str| {
+            if text.contains([',', ':']) {
+                yaml::double_quoted(text, |_| false)
+            } else {
+                yaml::scalar(text)
+            }
+        };
+        format!(
+            "{{{}}}",
+            self.space
+                .fields(row)
+                .map(|(name, value)| format!("{}: {}", spell(name), spell(value)))
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
+    }
+
+    fn is_written_as(&self, row: &Row, node: &Node) -> bool {
+        node.entries().len() == self.space.axes.len()
+            && self
+                .space
+                .fields(row)
+                .all(|(name, value)| node.get(name).and_then(Node::text) == Some(value))
+    }
+
+    /// The text after one more step toward `rows`; `None` once it is there.
+    fn next_edit(
+        &self,
+        text: &str,
+        root: &Node,
+        rows: &Both<Vec<Row>>,
+    ) -> Result<Option<String>, Obstacle> {
+        let editor = Editor { text, root, blocks: &[] };
+        let found =
+            root.get("matrix").and_then(|section| section.get("matrices")?.entry(&self.name));
+        let (name, matrix) = found.ok_or("it is not where it was read from")?;
+        if matrix.style == Style::Flow && matrix.alias.is_none() {
+            return unfolded(&editor, name, matrix).map(Some);
+        }
+        let apply = |edit| editor.apply(&edit, parse).map(Some);
+        let Some((key, stored)) = matrix.entry("rows") else {
+            return apply(editor.insert_entry(Some(name), matrix, None, &["rows:".to_owned()])?);
+        };
+        if !matrix.range.contains(&key.range.start) && key.range.start != matrix.range.end {
+            return Err("its `rows` come from another matrix, through `<<`".to_owned());
+        }
+        for run in RunType::ALL {
+            let Some((key, list)) = stored.entry(run.name()) else {
+                return apply(editor.insert_entry(
+                    Some(key),
+                    stored,
+                    None,
+                    &[format!("{}:", run.name())],
+                )?);
+            };
+            let (wanted, items) = (&rows[run as usize], list.items());
+            let first_of = |row: &Row| items.iter().position(|item| self.is_written_as(row, item));
+            let stale = (0..items.len())
+                .find(|index| wanted.iter().all(|row| first_of(row) != Some(*index)));
+            // A new row takes the place of the one that it replaces, so that the diff pairs them.
+            match (wanted.iter().find(|row| first_of(row).is_none()), stale) {
+                (Some(row), _) if items.len() <= wanted.len() || stale.is_none() => {
+                    return apply(editor.insert_item(
+                        key,
+                        list,
+                        stale.map_or(items.len(), |index| index + 1),
+                        &[self.line(row)],
+                    )?);
+                }
+                (_, Some(index)) => return apply(editor.remove_item(key, list, index)?),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Rewrites `name: {a: 1, b: 2}` with one entry a line, so that rows can go under it.
+fn unfolded(editor: &Editor<'_>, name: &Node, matrix: &Node) -> Result<String, Obstacle> {
+    let source = editor.text;
+    let margin = format!(
+        "{}{}{}",
+        text::line_ending(source),
+        text::indentation(source, name.range.start),
+        " ".repeat(editor.layout().step)
+    );
+    let entries = matrix
+        .entries()
+        .iter()
+        .map(|(key, value)| format!("{margin}{}", &source[key.range.start..value.written().end]));
+    let start = source[..matrix.range.start].trim_end_matches(' ').len();
+    let is_simple = !source[matrix.range.clone()].contains(['#', '\n'])
+        && matrix.entries().iter().all(|(key, _)| matrix.range.contains(&key.range.start));
+    let edited =
+        text::splice(source, &[Splice { range: start..matrix.range.end, text: entries.collect() }]);
+    if is_simple && parse(&edited).is_ok() {
+        Ok(edited)
+    } else {
+        Err("it is written in braces".to_owned())
+    }
+}
