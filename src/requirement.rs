@@ -67,10 +67,20 @@ impl<'a> Parts<'a> {
         let after_name = text.len() - rest.len();
         let (padded, marker) =
             rest.split_once(';').map_or((rest, None), |(spec, marker)| (spec, Some(marker.trim())));
-        let spec = padded.trim();
-        let start =
-            after_name + if spec.is_empty() { 0 } else { padded.len() - padded.trim_start().len() };
+        // Pip also takes a spec in parentheses.
+        let inside = padded.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        let spec = inside.unwrap_or(padded).trim();
+        let lead = match inside {
+            Some(inside) if spec.is_empty() => padded.trim_end().len() - 1 - inside.len(),
+            _ => padded.find(spec).unwrap_or(0),
+        };
+        let start = after_name + lead;
         Some(Self { name, extras, spec, spec_range: start..start + spec.len(), marker })
+    }
+
+    /// Whether it names a file or repository, as in `dask @ git+https://...`, and not versions.
+    pub fn is_url(&self) -> bool {
+        self.spec.starts_with('@')
     }
 }
 
@@ -189,6 +199,7 @@ mod tests {
         assert_eq!((parts.extras, parts.marker), (vec!["ctk", "a"], Some("os_name == 'posix'")));
         assert_eq!(Parts::split("numpy>=2").unwrap().spec_range, 5..8);
         assert_eq!(Parts::split("numpy ; x").unwrap().spec_range, 5..5);
+        assert_eq!(Parts::split("numpy ( >=2 )").unwrap().spec_range, 8..11);
         assert_eq!(Parts::split("<3.0"), None);
     }
 

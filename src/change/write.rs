@@ -1,5 +1,6 @@
 //! Carries out a change set. Every new text is on disk before the first file is replaced.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,7 @@ use tempfile::TempPath;
 
 use super::Change;
 use crate::finding::{Finding, list};
-use crate::rules::input::IO;
+use crate::rules::input::{IO, UNPATCHABLE};
 use crate::tree::Folder;
 
 /// Applies `changes`, each in the folder that `folder_of` gives for its repo.
@@ -20,6 +21,7 @@ pub fn write(changes: &[Change], folder_of: impl Fn(&str) -> Folder) -> Result<(
                 .map_err(|finding| finding.repo(&change.repo))?,
         );
     }
+    check_distinct(changes, &targets)?;
     let mut created = Vec::new();
     let staged: Result<Vec<_>, _> = std::iter::zip(changes, &targets)
         .map(|(change, target)| {
@@ -42,7 +44,26 @@ pub fn write(changes: &[Change], folder_of: impl Fn(&str) -> Folder) -> Result<(
     Ok(())
 }
 
-/// Writes `text` beside `target`, with the mode that `target` has or would get.
+/// Through symlinks, two paths can be one file, and the later text would undo the earlier.
+fn check_distinct(changes: &[Change], targets: &[PathBuf]) -> Result<(), Finding> {
+    let mut seen = HashMap::new();
+    for (change, target) in changes.iter().zip(targets) {
+        if let Some(other) = seen.insert(target, change).filter(|other| other.after != change.after)
+        {
+            let message = format!(
+                "this is the same file as {}, and the two need different changes",
+                other.path
+            );
+            return Err(Finding::new(UNPATCHABLE, message)
+                .help("replace the symlink with a copy")
+                .repo(&change.repo)
+                .in_file(&change.path, None));
+        }
+    }
+    Ok(())
+}
+
+/// Writes `text` beside `target`, with the owner and mode that `target` has or would get.
 fn stage(target: &Path, text: &str, created: &mut Vec<PathBuf>) -> io::Result<TempPath> {
     let folder = target.parent().unwrap_or(Path::new("."));
     let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
@@ -54,6 +75,12 @@ fn stage(target: &Path, text: &str, created: &mut Vec<PathBuf>) -> io::Result<Te
         .make_in(folder, |path| std::fs::File::create_new(path))?;
     file.write_all(text.as_bytes())?;
     if let Ok(existing) = std::fs::metadata(target) {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away, as it must in a container over someone's checkout.
+            _ = fchown(file.as_file(), Some(existing.uid()), Some(existing.gid()));
+        }
         file.as_file().set_permissions(existing.permissions())?;
     }
     Ok(file.into_temp_path())
@@ -79,4 +106,30 @@ fn failure(change: &Change, error: &io::Error, done: &[Change]) -> Finding {
         .help(state)
         .repo(&change.repo)
         .in_file(&change.path, None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_midway_names_what_was_changed() {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(root.path().join("second/in the way")).unwrap();
+        let changes = ["first", "second", "third"].map(|path| Change {
+            repo: "repo".to_owned(),
+            path: path.to_owned(),
+            before: None,
+            after: Some("new".to_owned()),
+            packages: Vec::new(),
+            summary: Vec::new(),
+        });
+        let finding = write(&changes, |_| Folder::new(root.path())).unwrap_err();
+        assert_eq!(
+            finding.help.as_deref(),
+            Some("every file is whole, and these were changed: repo/first")
+        );
+        assert_eq!(std::fs::read_to_string(root.path().join("first")).unwrap(), "new");
+        assert_eq!(std::fs::read_dir(root.path()).unwrap().count(), 2, "nothing staged is left");
+    }
 }

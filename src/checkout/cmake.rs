@@ -25,6 +25,19 @@ fn bracket_length(rest: &str) -> Option<usize> {
     Some(rest.find(&closer).map_or(rest.len(), |end| end + closer.len()))
 }
 
+/// The length of `rest` up to the first character that `ends` it and that no backslash escapes.
+fn length_before(rest: &str, ends: impl Fn(char) -> bool) -> usize {
+    let mut chars = rest.char_indices();
+    while let Some((offset, c)) = chars.next() {
+        if c == '\\' {
+            chars.next();
+        } else if ends(c) {
+            return offset;
+        }
+    }
+    rest.len()
+}
+
 fn commands(text: &str) -> Vec<Command<'_>> {
     let mut commands: Vec<Command<'_>> = Vec::new();
     let (mut at, mut depth, mut word) = (0, 0usize, "");
@@ -47,23 +60,14 @@ fn commands(text: &str) -> Vec<Command<'_>> {
             }
             ')' => depth = depth.saturating_sub(1),
             '"' => {
-                let mut is_escaped = false;
-                let mut is_closing = |c| {
-                    !std::mem::replace(&mut is_escaped, false) && {
-                        is_escaped = c == '\\';
-                        c == '"'
-                    }
-                };
-                let inside = rest[1..].find(&mut is_closing).unwrap_or(rest.len() - 1);
+                let inside = length_before(&rest[1..], |c| c == '"');
                 (length, argument) = ((inside + 2).min(rest.len()), Some(at + 1..at + 1 + inside));
             }
             _ if first.is_whitespace() || first == crate::text::BOM => {}
             _ => match bracket_length(rest) {
                 Some(bracketed) => length = bracketed,
                 None => {
-                    length = rest
-                        .find(|c: char| c.is_whitespace() || "()#\"".contains(c))
-                        .unwrap_or(rest.len());
+                    length = length_before(rest, |c| c.is_whitespace() || "()#\"".contains(c));
                     argument = Some(at..at + length);
                 }
             },

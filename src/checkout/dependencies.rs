@@ -194,11 +194,10 @@ impl Dependencies {
 pub fn marker_admits(marker: Option<&str>, arch: Arch) -> Option<bool> {
     let Some(marker) = marker else { return Some(true) };
     let compact = marker.replace([' ', '"', '\''], "");
-    let test = compact.strip_prefix("platform_machine")?;
-    let (operator, machine) = test
-        .split_at_checked(2)
-        .filter(|(_, machine)| Arch::ALL.iter().any(|known| known.to_string() == *machine))?;
-    Some((machine == arch.to_string()) == (operator == "=="))
+    let (operator, machine) = compact.strip_prefix("platform_machine")?.split_at_checked(2)?;
+    let is_simple = matches!(operator, "==" | "!=")
+        && machine.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_simple.then(|| (machine == arch.to_string()) == (operator == "=="))
 }
 
 /// A wheel's dependency in a checkout.

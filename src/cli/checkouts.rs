@@ -133,7 +133,8 @@ pub fn remotes(folder: &Path) -> Vec<String> {
     let owner_and_name = |url: &str| {
         let mut parts = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
         let (name, owner) = (parts.next()?, parts.next()?);
-        Some(format!("{owner}/{name}"))
+        // Where a URL has no owner, that part is the host, and may hold a password.
+        (!owner.contains('@')).then(|| format!("{owner}/{name}"))
     };
     remotes.into_iter().filter_map(|(_, url)| owner_and_name(url)).collect()
 }

@@ -4,6 +4,7 @@ mod emit;
 mod needs;
 mod pins;
 mod print;
+mod prune;
 mod relate;
 mod survey;
 mod wheel;
@@ -42,32 +43,22 @@ pub fn import(checkouts: &[Checkout<'_>]) -> Result<Imported, Failure> {
     }
     Failure::check(faults)?;
     let relations = relate::relate(&mut repos);
-    let manifest = print::print(&emit::manifest(&repos, &relations));
     let mut notes: Vec<_> = repos
         .iter()
         .flat_map(|repo| repo.notes.iter().map(|note| note.clone().repo(&repo.name)))
         .collect();
-    notes.extend(differences(&manifest, checkouts)?);
+    let (manifest, fleet) = prune::until_valid(emit::manifest(&repos, &relations), &mut notes)?;
+    notes.extend(differences(&fleet, checkouts)?);
     Ok(Imported { manifest, notes: crate::finding::tidy(notes) })
 }
 
 /// Holds the new manifest against its own sources, so that nothing is misread in silence.
-fn differences(manifest: &str, checkouts: &[Checkout<'_>]) -> Result<Vec<Finding>, Failure> {
-    let fleet = Fleet::parse(manifest).map_err(|Failure(findings)| {
-        let unplaced = |finding: &Finding| {
-            Finding::new(
-                finding.rule,
-                format!("the checkouts do not make a valid manifest: {}", finding.message),
-            )
-            .help(finding.help.clone().unwrap_or_default())
-        };
-        Failure(findings.iter().map(unplaced).collect())
-    })?;
+fn differences(fleet: &Fleet, checkouts: &[Checkout<'_>]) -> Result<Vec<Finding>, Failure> {
     let templates = Templates::built_in()?;
     let options = Options { templates: &templates, only: &[], cuda: None, adopt: false, year: 0 };
     let mut notes = Vec::new();
     for (repo, checkout) in fleet.repos.iter().zip(checkouts) {
-        match plan::checkout(&fleet, repo, checkout.tree, &options) {
+        match plan::checkout(fleet, repo, checkout.tree, &options) {
             Ok(set) => notes.extend(set.changes.iter().map(|change| {
                 let what = if change.summary.is_empty() {
                     "it is generated, from settings that it does not show".to_owned()

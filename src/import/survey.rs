@@ -383,6 +383,16 @@ fn settle_cudart(
             );
             notes.push(note(&conda.place.0, conda.place.1, message));
         }
+        // Bound, a file whose literals differ would have some of them patched.
+        (Some(file), Some(verdict), _)
+            if choices.iter().any(|choice| {
+                choice.kind == ChoiceKind::Literal && choice.cudart != Some(verdict)
+            }) =>
+        {
+            let message =
+                format!("this file chooses both runtimes, and is not bound to {}", found.key);
+            notes.push(note(&file.path, choices.first().map(|choice| choice.line), message));
+        }
         (Some(file), Some(_), _) => found.cmake = Some(file.path.clone()),
         _ => {}
     }

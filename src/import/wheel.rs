@@ -165,9 +165,9 @@ fn need(
     cells: &[Cell],
     notes: &mut Vec<Finding>,
 ) -> Need {
-    let unreadable = entries.iter().find(|(_, parts)| {
-        marker_admits(parts.marker, Arch::X86_64).is_none() || parts.spec.starts_with('@')
-    });
+    let unreadable = entries
+        .iter()
+        .find(|(_, parts)| marker_admits(parts.marker, Arch::X86_64).is_none() || parts.is_url());
     notes.extend(unreadable.map(|(entry, _)| {
         note(
             &entry.path,
@@ -197,7 +197,7 @@ fn need(
 }
 
 fn spec(written: &str) -> Spec {
-    let spec = tidy_spec(written.trim_matches(['(', ')']));
+    let spec = tidy_spec(written);
     let plain =
         spec.split(',').filter(|clause| *clause != ALPHA_FLOOR).collect::<Vec<_>>().join(",");
     match pinned_release(Format::Wheel, &spec) {

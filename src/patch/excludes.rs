@@ -4,7 +4,6 @@ use crate::checkout::scripts::{Repair, Scripts};
 use crate::finding::{Finding, list};
 use crate::model::{Fleet, Package, Repo};
 use crate::render::EXCLUDES_FILE;
-use crate::requirement::Format;
 use crate::rules::checkout::MISSING_EXCLUDE;
 
 /// How a package's wheel is repaired, unless that is by the generated list or not at all.
@@ -20,18 +19,21 @@ pub fn repair_by_hand<'a>(
     scripts.repair(&wheel.path, &wheel.name, is_only_wheel).filter(|repair| !repair.reads_list)
 }
 
-/// A finding for those of `links` none of whose libraries the script excludes.
+/// A finding for those of `links` none of whose libraries the script excludes, and for the shared
+/// runtime if the wheel `shares_runtime`.
 pub fn unexcluded<'a>(
     repair: &Repair<'_>,
     package: &Package,
     links: impl IntoIterator<Item = &'a Package>,
+    shares_runtime: bool,
 ) -> Option<Finding> {
+    const RUNTIME: &str = "libcudart.so.*";
     let is_open = |link: &&Package| !link.bundled.iter().any(|library| repair.excludes(library));
     let libraries: Vec<_> = links
         .into_iter()
         .filter(is_open)
-        .filter_map(|link| link.bundled.first())
-        .map(|library| &library.soname)
+        .filter_map(|link| Some(&*link.bundled.first()?.soname))
+        .chain((shares_runtime && !repair.excludes_name(RUNTIME)).then_some(RUNTIME))
         .collect();
     let message = format!(
         "the links of {} lead to {}, which its wheel script does not exclude",
@@ -47,21 +49,4 @@ pub fn unexcluded<'a>(
             .package(&package.key)
             .in_file(repair.path, repair.line)
     })
-}
-
-/// The links, at any depth, that this change brings to a wheel: those that its exclude list gains,
-/// and the direct ones that `is_new_dependency` picks, with theirs.
-pub fn gained<'a>(
-    fleet: &'a Fleet,
-    package: &Package,
-    listed_before: Option<&str>,
-    is_new_dependency: impl Fn(&Package) -> bool,
-) -> Vec<&'a Package> {
-    let is_gained = |link: &&Package| {
-        let is_new_on_list = listed_before.is_some_and(|list| {
-            link.bundled.iter().any(|library| list.lines().all(|line| line != library.soname))
-        });
-        is_new_on_list || package.links.wheel.contains(&link.id) && is_new_dependency(link)
-    };
-    fleet.links_below(Format::Wheel, package).into_iter().filter(is_gained).collect()
 }

@@ -3,12 +3,12 @@
 pub mod cmake;
 pub mod dependencies;
 pub mod excludes;
+pub mod follow_up;
 pub mod pyproject;
 pub mod recipe;
 pub mod wheel_entry;
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
+use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -25,8 +25,8 @@ pub struct Draft<'a> {
     tree: &'a dyn Tree,
     /// The files that were looked at, with their edits if any.
     files: IndexMap<String, Option<Edited>>,
-    /// The states that files have been in, to notice edits that undo each other.
-    states: (RandomState, HashSet<u64>),
+    /// How often each edit was made, to notice those that have no effect or undo each other.
+    repeats: HashMap<[String; 3], usize>,
     pub findings: Vec<Finding>,
 }
 
@@ -61,7 +61,7 @@ impl Purpose {
 }
 
 /// A step left to a person.
-fn step(
+pub fn step(
     package: &str,
     path: &str,
     line: impl Into<Option<usize>>,
@@ -73,7 +73,7 @@ fn step(
 
 impl<'a> Draft<'a> {
     pub fn new(tree: &'a dyn Tree) -> Self {
-        Self { tree, files: IndexMap::new(), states: Default::default(), findings: Vec::new() }
+        Self { tree, files: IndexMap::new(), repeats: HashMap::new(), findings: Vec::new() }
     }
 
     /// Counts a file as looked at.
@@ -88,15 +88,17 @@ impl<'a> Draft<'a> {
         after: String,
         purposes: &[Purpose],
     ) -> Result<(), Finding> {
-        const MAX_EDITS: usize = 20_000;
-        let (hasher, seen) = &mut self.states;
-        seen.insert(hasher.hash_one((path, before)));
-        if let Some(purpose) = purposes
-            .first()
-            .filter(|_| !seen.insert(hasher.hash_one((path, &*after))) || seen.len() > MAX_EDITS)
-        {
-            return Err(purpose
-                .refusal(path, "the entry is shared with one that the manifest wants otherwise"));
+        // Far more than there are entries of one name in any file.
+        const MAX_REPEATS: usize = 100;
+        let purpose = &purposes[0];
+        let repeats = self
+            .repeats
+            .entry([path, &purpose.package, &purpose.phrase].map(str::to_owned))
+            .or_default();
+        *repeats += 1;
+        if *repeats > MAX_REPEATS {
+            let obstacle = "the change does not hold: a condition hides it, or the entry is shared with one that the manifest wants otherwise";
+            return Err(purpose.refusal(path, obstacle));
         }
         let fresh = || Edited {
             before: before.to_owned(),

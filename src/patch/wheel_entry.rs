@@ -33,8 +33,8 @@ impl Wish {
     ) -> Option<Self> {
         let wanted = family(entry.name);
         let is_for_entry = |pin: &&Requirement| family(&target.cuda.fill(&pin.name)) == wanted;
-        let layers =
-            [&repo.pins.wheel, &fleet.pins.wheel].into_iter().filter(|_| !entry.spec.is_empty());
+        let has_spec = !entry.spec.is_empty() && !entry.is_url();
+        let layers = [&repo.pins.wheel, &fleet.pins.wheel].into_iter().filter(|_| has_spec);
         let pin = layers
             .filter_map(|pins| target.dependencies(pins.iter().filter(is_for_entry)).pop())
             .next()?;
@@ -63,8 +63,8 @@ impl Wish {
             if entry.extras.is_sorted() {
                 extras.sort_unstable();
             }
-            head =
-                format!("{}[{}]{}", entry.name, extras.join(","), &head[head.trim_end().len()..]);
+            let gap = &head[head.trim_end_matches(|c: char| c.is_whitespace() || c == '(').len()..];
+            head = format!("{}[{}]{gap}", entry.name, extras.join(","));
         }
         let spec = match self.spec.as_ref().filter(|_| !self.has_spec_of(&entry)) {
             // Whoever put the floor there still wants nightlies.

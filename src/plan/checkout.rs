@@ -6,16 +6,13 @@ use super::{Options, generate, leftovers};
 use crate::change::ChangeSet;
 use crate::checkout::dependencies::{self, Dependencies};
 use crate::checkout::pyproject::{PYPROJECT_FILE, Pyproject};
-use crate::checkout::scripts::{Scripts, is_wheel_script};
 use crate::finding::{Failure, Finding, tidy};
 use crate::lint::Waivers;
-use crate::model::{Dialect, Fleet, Package, Recipe, Repo, join};
+use crate::model::{Dialect, Fleet, Recipe, Repo, join};
 use crate::patch::dependencies::Fed;
 use crate::patch::pyproject::Merge;
-use crate::patch::{self, Draft, excludes};
-use crate::render::{self, EXCLUDES_FILE, FileKind, Planned, Renderer, Source, header};
-use crate::requirement::{Parts, family};
-use crate::rules::checkout::MANUAL_STEP;
+use crate::patch::{self, Draft};
+use crate::render::{self, FileKind, Planned, Renderer, Source, header};
 use crate::tree::Tree;
 
 /// What applying the manifest to a checkout would change, and the steps that no waiver covers.
@@ -41,8 +38,13 @@ fn plan(
     options: &Options<'_>,
 ) -> Result<ChangeSet, Failure> {
     let release = crate::checkout::release(tree)?.unwrap_or_else(|| repo.release.clone());
-    let checkout =
-        Checkout { fleet, repo, tree, options, renderer: options.renderer(fleet, repo, release)? };
+    let checkout = Checkout {
+        fleet,
+        repo,
+        tree,
+        adopt: options.adopt,
+        renderer: options.renderer(fleet, repo, release)?,
+    };
     let files = render::planned_files(fleet, repo);
 
     let mut draft = Draft::new(tree);
@@ -68,8 +70,7 @@ fn plan(
         }
     }
     set.changes.extend(leftovers(&repo.name, tree, &files, options));
-    set.findings.extend(checkout.loader_steps(&set)?);
-    set.findings.extend(checkout.exclude_steps(&set)?);
+    set.findings.extend(patch::follow_up::steps(fleet, repo, tree, &checkout.renderer, &set)?);
     Ok(set)
 }
 
@@ -77,7 +78,7 @@ struct Checkout<'a> {
     fleet: &'a Fleet,
     repo: &'a Repo,
     tree: &'a dyn Tree,
-    options: &'a Options<'a>,
+    adopt: bool,
     renderer: Renderer<'a>,
 }
 
@@ -99,8 +100,8 @@ impl Checkout<'_> {
                         || before.is_none() && hand_written_recipes(recipe, self.tree)?.is_empty()
                 }
                 Source::Fragment(..) => false,
-                Source::Loader(_) => self.options.adopt || before.is_none(),
-                Source::Excludes(_) => self.options.adopt,
+                Source::Loader(_) => self.adopt || before.is_none(),
+                Source::Excludes(_) => self.adopt,
                 #[allow(unreachable_patterns)]
                 _ => true,
             })
@@ -121,166 +122,59 @@ impl Checkout<'_> {
 
     /// Patches each `pyproject.toml` and the `dependencies.yaml` behind it. Returns the refusals.
     fn patch_wheels(&self, draft: &mut Draft<'_>) -> Vec<Finding> {
-        let Self { fleet, repo, tree, .. } = *self;
         let mut refusals = Vec::new();
         let mut by_source: IndexMap<_, Vec<_>> = IndexMap::new();
-        for package in fleet.packages_of(repo) {
+        for package in self.fleet.packages_of(self.repo) {
             let Some(wheel) = &package.wheel else { continue };
             let path = wheel.file(PYPROJECT_FILE);
-            match Pyproject::read(tree, &path) {
-                Ok(Some(pyproject)) => by_source.entry(dependencies::path_for(&pyproject)).or_default().push((package, wheel, pyproject)),
-                Ok(None) => draft.findings.push(
-                    Finding::new(MANUAL_STEP, format!("{} has no {PYPROJECT_FILE} here, so its wheel's settings are not applied", package.key))
-                        .help("create it, or correct `wheel.path`")
-                        .package(&package.key)
-                        .in_file(&path, None),
-                ),
+            match Pyproject::read(self.tree, &path) {
+                Ok(Some(pyproject)) => {
+                    let source = dependencies::path_for(&pyproject);
+                    by_source.entry(source).or_default().push(Fed { package, wheel, pyproject });
+                }
+                Ok(None) => {
+                    let key = &package.key;
+                    let message = format!(
+                        "{key} has no {PYPROJECT_FILE} here, so its wheel's settings are not applied"
+                    );
+                    draft.findings.push(patch::step(
+                        key,
+                        &path,
+                        None,
+                        message,
+                        "create it, or correct `wheel.path`",
+                    ));
+                }
                 Err(finding) => refusals.push(finding),
             }
         }
-        for (path, wheels) in by_source {
-            let outcome = Dependencies::read(tree, &path).and_then(|file| {
-                let is_fed: Vec<_> = wheels
-                    .iter()
-                    .map(|(_, wheel, _)| {
-                        file.as_ref()
-                            .is_some_and(|file| file.file_for(&wheel.path, "project").is_some())
-                    })
-                    .collect();
-                if let Some(file) = file {
-                    let fed: Vec<_> = wheels
-                        .iter()
-                        .map(|(package, wheel, pyproject)| Fed { package, wheel, pyproject })
-                        .collect();
-                    patch::dependencies::patch(
-                        draft,
-                        fleet,
-                        repo,
-                        &self.renderer.release,
-                        file,
-                        &fed,
-                    )?;
-                }
-                wheels.into_iter().zip(is_fed).try_for_each(
-                    |((package, wheel, pyproject), is_fed)| {
-                        Merge {
-                            fleet,
-                            repo,
-                            package,
-                            wheel,
-                            target: self.renderer.wheel_target(),
-                            owns_dependencies: !is_fed,
-                        }
-                        .apply(draft, pyproject)
-                    },
-                )
-            });
-            refusals.extend(outcome.err());
+        for (source, wheels) in by_source {
+            refusals.extend(self.patch_wheels_of(draft, &source, wheels).err());
         }
         refusals
     }
 
-    /// The direct links that this change makes a dependency of a package's wheel.
-    fn new_links(&self, set: &ChangeSet, package: &Package) -> Result<Vec<&Package>, Finding> {
-        let is_touched = set
-            .changes
-            .iter()
-            .any(|change| change.packages.contains(&package.key) && !change.summary.is_empty());
-        let Some(wheel) = package.wheel.as_ref().filter(|_| is_touched) else {
-            return Ok(Vec::new());
+    /// Patches the wheels whose `dependencies.yaml` is, or would be, at `source`.
+    fn patch_wheels_of(
+        &self,
+        draft: &mut Draft<'_>,
+        source: &str,
+        wheels: Vec<Fed<'_>>,
+    ) -> Result<(), Finding> {
+        let Self { fleet, repo, .. } = *self;
+        let file = Dependencies::read(self.tree, source)?;
+        let is_fed = |fed: &Fed<'_>| {
+            file.as_ref().and_then(|file| file.file_for(&fed.wheel.path, "project")).is_some()
         };
-        let Some(pyproject) = Pyproject::read(self.tree, &wheel.file(PYPROJECT_FILE))? else {
-            return Ok(Vec::new());
-        };
-        let (before, _) = dependencies::declared(self.tree, &pyproject, &self.repo.cells())?;
-        let before: Vec<_> =
-            before.iter().filter_map(|declared| Parts::split(&declared.text)).collect();
-        let is_new = |link: &&Package| {
-            let mut needs =
-                package.run.wheel.iter().filter(|needed| needed.target == Some(link.id));
-            self.options.covers(FileKind::Wheels)
-                && needs.all(|needed| {
-                    let name = family(&self.renderer.cuda.fill(&needed.name));
-                    let has_extras = |entry: &Parts<'_>| {
-                        !link.is_toolkit
-                            || needed.extras.iter().all(|extra| entry.extras.contains(&&**extra))
-                    };
-                    !before.iter().any(|entry| family(entry.name) == name && has_extras(entry))
-                })
-        };
-        Ok(package.links.wheel.iter().map(|&id| &self.fleet.packages[id]).filter(is_new).collect())
-    }
-
-    /// A hand-written loader does not learn of a new link by itself.
-    fn loader_steps(&self, set: &ChangeSet) -> Result<Vec<Finding>, Finding> {
-        let mut steps = Vec::new();
-        for package in self.fleet.packages_of(self.repo).iter().filter(|_| !self.options.adopt) {
-            let (Some(path), links) = (package.loader_path(), self.new_links(set, package)?) else {
-                continue;
-            };
-            let Some(text) = self
-                .tree
-                .read(&path)?
-                .filter(|text| !links.is_empty() && !header::is_generated(text))
-            else {
-                continue;
-            };
-            let loaded = crate::checkout::loader::parse(&text).preloads;
-            for preload in links
-                .iter()
-                .filter_map(|link| link.preloaded_as.as_ref())
-                .filter(|preload| loaded.iter().all(|(other, _)| other != *preload))
-            {
-                let finding = Finding::new(
-                    MANUAL_STEP,
-                    format!(
-                        "{} now links {preload}, which its hand-written loader does not load",
-                        package.key
-                    ),
-                );
-                let line = loaded.last().map_or(1, |(_, line)| *line);
-                steps.push(
-                    finding
-                        .help("add the preload, or generate the loader with `--adopt`")
-                        .package(&package.key)
-                        .in_file(&path, line),
-                );
-            }
+        let are_fed: Vec<_> = wheels.iter().map(is_fed).collect();
+        if let Some(file) = file {
+            patch::dependencies::patch(draft, fleet, repo, &self.renderer.release, file, &wheels)?;
         }
-        Ok(steps)
-    }
-
-    /// Only what this change brings is a step; `lint` reports what was missing before.
-    fn exclude_steps(&self, set: &ChangeSet) -> Result<Vec<Finding>, Finding> {
-        let mut gains = Vec::new();
-        for package in self.fleet.packages_of(self.repo) {
-            let list = package.wheel.as_ref().map(|wheel| wheel.file(EXCLUDES_FILE));
-            let listed = set
-                .changes
-                .iter()
-                .find(|change| Some(&change.path) == list.as_ref() && change.after.is_some());
-            let new_links = self.new_links(set, package)?;
-            if listed.is_some() || !new_links.is_empty() {
-                let before = listed.map(|change| change.before.as_deref().unwrap_or_default());
-                gains.push((
-                    package,
-                    excludes::gained(self.fleet, package, before, |link| {
-                        new_links.iter().any(|new| new.id == link.id)
-                    }),
-                ));
-            }
+        let target = self.renderer.wheel_target();
+        for (Fed { package, wheel, pyproject }, is_fed) in wheels.into_iter().zip(are_fed) {
+            Merge { fleet, repo, package, wheel, target, owns_dependencies: !is_fed }
+                .apply(draft, pyproject)?;
         }
-        if gains.is_empty() {
-            return Ok(Vec::new());
-        }
-        let scripts = Scripts::read(self.tree, &self.tree.find(&is_wheel_script))?;
-        let step = |(package, links)| {
-            excludes::unexcluded(
-                &excludes::repair_by_hand(&scripts, self.fleet, self.repo, package)?,
-                package,
-                links,
-            )
-        };
-        Ok(gains.into_iter().filter_map(step).collect())
+        Ok(())
     }
 }

@@ -12,6 +12,8 @@ pub type Obstacle = String;
 pub struct Edit {
     pub splices: Vec<Splice>,
     intent: Intent,
+    /// In how many places the change is meant to show, when aliases repeat what it edits.
+    pub copies: usize,
 }
 
 enum Intent {
@@ -24,7 +26,15 @@ enum Intent {
 
 impl Edit {
     pub fn replacing(splices: Vec<Splice>) -> Self {
-        Self { splices, intent: Intent::Replace }
+        Self::new(splices, Intent::Replace)
+    }
+
+    pub fn removing(splices: Vec<Splice>) -> Self {
+        Self::new(splices, Intent::Remove)
+    }
+
+    fn new(splices: Vec<Splice>, intent: Intent) -> Self {
+        Self { splices, intent, copies: 1 }
     }
 }
 
@@ -69,18 +79,13 @@ impl Editor<'_> {
             }
             _ => vec![Splice { range: items[index].clone(), text: "[]".to_owned() }],
         };
-        Ok(Edit { splices, intent: Intent::Remove })
+        Ok(Edit::removing(splices))
     }
 
     /// Removes an entry of a block mapping, other than one on the line of a `-`.
     pub fn remove_entry(&self, key: &Node, value: &Node) -> Edit {
-        Edit {
-            splices: vec![Splice::remove(lines_of(
-                self.text,
-                &(key.range.start..value.written().end),
-            ))],
-            intent: Intent::Remove,
-        }
+        let lines = lines_of(self.text, &(key.range.start..value.written().end.max(key.range.end)));
+        Edit::removing(vec![Splice::remove(lines)])
     }
 
     /// Inserts an item before `index` of the list under `key`. Its first line follows the `-`.
@@ -119,33 +124,34 @@ impl Editor<'_> {
             _ if self.is_in_flow(key) || list.style == Style::Flow && !items.is_empty() => {
                 return Err("it is written in brackets, where this entry does not fit".to_owned());
             }
-            // Null, `[]` or a lone value: it becomes a block list.
-            _ => {
-                let dash = format!("{}- ", " ".repeat(self.column(key) + self.layout().dash));
-                let colon = self.after_colon(key);
-                let old = colon
-                    ..if list.range.is_empty()
-                        || list.is_null()
-                            && !self.text[list.range.clone()].starts_with(['~', 'n', 'N'])
-                    {
-                        colon
-                    } else {
-                        list.range.end
-                    };
-                let kept = match items.first() {
-                    Some(lone) => format!(
-                        "{}{dash}{}",
-                        text::line_ending(self.text),
-                        &self.text[lone.clone()]
-                    ),
-                    None => String::new(),
-                };
-                let below =
-                    Splice::lines(self.text, text::next_line(self.text, old.end), laid_out(&dash));
-                vec![Splice { range: old, text: kept }, below]
-            }
+            _ => self.open_list(key, list, laid_out)?,
         };
-        Ok(Edit { splices, intent: Intent::Add(laid_out("- ").join("\n")) })
+        Ok(Edit::new(splices, Intent::Add(laid_out("- ").join("\n"))))
+    }
+
+    /// Turns null, `[]` or a lone value into a block list, which ends with the new item.
+    fn open_list(
+        &self,
+        key: &Node,
+        list: &Node,
+        laid_out: impl Fn(&str) -> Vec<String>,
+    ) -> Result<Vec<Splice>, Obstacle> {
+        let dash = format!("{}- ", " ".repeat(self.column(key) + self.layout().dash));
+        let lone = list.items().first().map(|lone| self.extent(lone));
+        // The anchor of a lone value moves with it.
+        let start =
+            lone.as_ref().map_or(usize::MAX, |lone| self.text[..lone.start].trim_end().len());
+        let start = start.min(self.after_colon(key));
+        let is_unwritten =
+            list.is_null() && !self.text[list.range.clone()].starts_with(['~', 'n', 'N']);
+        let old = start..if is_unwritten { start } else { list.range.end.max(start) };
+        if self.text[old.clone()].contains('#') {
+            return Err("a comment stands where the list would have to be rewritten".to_owned());
+        }
+        let kept =
+            lone.map(|lone| format!("{}{dash}{}", text::line_ending(self.text), &self.text[lone]));
+        let below = Splice::lines(self.text, text::next_line(self.text, old.end), laid_out(&dash));
+        Ok(vec![Splice { range: old, text: kept.unwrap_or_default() }, below])
     }
 
     /// Inserts `lines`, which hold whole entries, into a block mapping: after `after`, or at its end.
@@ -173,10 +179,7 @@ impl Editor<'_> {
         };
         let at = self.outside_blocks(lines_of(self.text, &(anchor.range.start..end)).end, anchor);
         let indented = lines.iter().map(|line| format!("{}{line}", " ".repeat(column)));
-        Ok(Edit {
-            splices: vec![Splice::lines(self.text, at, indented)],
-            intent: Intent::Add(lines.join("\n")),
-        })
+        Ok(Edit::new(vec![Splice::lines(self.text, at, indented)], Intent::Add(lines.join("\n"))))
     }
 
     /// How far the document indents a nested mapping, and a list under its key.
@@ -221,10 +224,16 @@ impl Editor<'_> {
                 let replaced = before.len() - kept.len();
                 (kept, replaced)
             }
-            Intent::Remove => (before.iter().filter(|leaf| !is_spliced(&leaf.place)).collect(), 0),
-            Intent::Add(added) => {
-                (before.iter().collect(), leaves(&parse(added).map_err(broken)?).len())
+            Intent::Remove => {
+                let is_gone = |leaf: &Leaf<'_>| {
+                    is_spliced(&leaf.place) || edit.copies > 1 && is_spliced(&leaf.node.range)
+                };
+                (before.iter().filter(|leaf| !is_gone(leaf)).collect(), 0)
             }
+            Intent::Add(added) => (
+                before.iter().collect(),
+                leaves(&parse(added).map_err(broken)?).len() * edit.copies,
+            ),
         };
         let mut found = after.iter();
         let is_intact = kept
@@ -235,6 +244,12 @@ impl Editor<'_> {
         } else {
             Err("the edit would change other values too, as through an anchor".to_owned())
         }
+    }
+
+    /// How often the document holds a value: once, and once more for each alias that leads to it.
+    pub fn appearances(&self, wanted: &Node) -> usize {
+        let is_it = |node: &&Node| node.range == wanted.range && node.style == wanted.style;
+        descendants(self.root).filter(is_it).count()
     }
 
     fn check_own(&self, node: &Node) -> Result<(), Obstacle> {
@@ -265,8 +280,13 @@ impl Editor<'_> {
         key.range.start - line_start(self.text, key.range.start)
     }
 
+    /// Where a value would start on the line of its key: past the colon, and past an anchor.
     fn after_colon(&self, key: &Node) -> usize {
-        key.range.end + self.text[key.range.end..].find(':').map_or(0, |colon| colon + 1)
+        let colon = key.range.end + self.text[key.range.end..].find(':').map_or(0, |at| at + 1);
+        let anchor = self.text[colon..].trim_start_matches(' ').strip_prefix('&');
+        anchor.map_or(colon, |rest| {
+            self.text.len() - rest.trim_start_matches(|c: char| !c.is_whitespace()).len()
+        })
     }
 
     /// `at`, or the end of the blocks around it that `anchor` is not in.

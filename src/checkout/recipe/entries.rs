@@ -247,7 +247,13 @@ impl Reader<'_> {
         let text = self.written(node)?;
         let (name, spec, spec_start) = self.take_apart(&text)?;
         let values = match spec {
-            Spec::Computed if spec_start == 0 => vec![None; self.cells],
+            Spec::Computed if spec_start == 0 => {
+                let spec_of = |whole: String| {
+                    let parts = Parts::split(&whole).filter(|parts| parts.extras.is_empty())?;
+                    Some(tidy_spec(parts.spec))
+                };
+                self.variables.render(&text).into_iter().map(|whole| spec_of(whole?)).collect()
+            }
             _ => self
                 .variables
                 .render(&text[spec_start..])
@@ -269,6 +275,7 @@ impl Reader<'_> {
         })
     }
 
+    /// A requirement's name, its kind of spec, and where that starts: at 0 if it cannot be told.
     fn take_apart(&self, text: &str) -> Option<(String, Spec, usize)> {
         let first_tag = tags(text).next().and_then(Result::ok);
         let literal =
@@ -278,6 +285,10 @@ impl Reader<'_> {
         let parts = Parts::split(&literal[channel..]);
         let Some(tag) = first_tag else {
             let parts = parts?;
+            // Conda has no extras: these brackets hold a spec, as in `numpy[version=">=2"]`.
+            if !parts.extras.is_empty() {
+                return Some((parts.name.to_owned(), Spec::Computed, 0));
+            }
             return Some((parts.name.to_owned(), Spec::Literal, channel + parts.spec_range.start));
         };
         let Some(parts) = parts.filter(|parts| channel + parts.name.len() < literal.len()) else {

@@ -33,8 +33,13 @@ impl<'a> Tag<'a> {
 
 /// Every tag, in order. The error is the offset of one that is never closed.
 pub fn tags(text: &str) -> impl Iterator<Item = Result<Tag<'_>, usize>> {
-    let mut from = 0;
+    let (mut from, mut is_raw) = (0, false);
     std::iter::from_fn(move || {
+        if is_raw {
+            let end =
+                text[from..].find("endraw").and_then(|end| text[from..from + end].rfind("{%"));
+            from += end.unwrap_or(0);
+        }
         loop {
             let start = from + text[from..].find('{')?;
             let (kind, closer) = match text.as_bytes().get(start + 1) {
@@ -52,6 +57,7 @@ pub fn tags(text: &str) -> impl Iterator<Item = Result<Tag<'_>, usize>> {
             };
             from = start + length + 4;
             let body = text[start + 2..from - 2].trim_matches(['-', '+']).trim();
+            is_raw = kind == TagKind::Statement && body == "raw";
             return Some(Ok(Tag { kind, range: start..from, body }));
         }
     })
@@ -84,7 +90,9 @@ pub fn mask(text: &str) -> Result<Masked, Finding> {
     let mut open: Vec<(usize, Branch)> = Vec::new();
     for tag in tags(text) {
         let tag = tag.map_err(|offset| fault("this Jinja tag is never closed", offset))?;
-        let filler = if tag.kind == TagKind::Expression { 'j' } else { ' ' };
+        // An expression with lines to itself, such as a macro's call, may stand for any YAML.
+        let is_alone = text[lines_of(text, &tag.range)].trim().len() == tag.range.len();
+        let filler = if tag.kind == TagKind::Expression && !is_alone { 'j' } else { ' ' };
         masked.yaml.push_str(&text[masked.yaml.len()..tag.range.start]);
         masked.yaml.extend(
             text[tag.range.clone()]

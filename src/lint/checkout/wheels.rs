@@ -220,6 +220,7 @@ impl Check<'_> {
             &repair,
             package,
             below.into_iter().filter(|link| is_adopted || package.links.wheel.contains(&link.id)),
+            package.needs_runtime_wheel(),
         )
         .into_iter()
         .collect())

@@ -7,9 +7,10 @@ use crate::checkout::dependencies::{Dependencies, List, marker_admits};
 use crate::finding::Finding;
 use crate::model::{Reason, WheelDependency, WheelTarget};
 use crate::patch::wheel_entry::Wish;
-use crate::requirement::{Parts, family};
+use crate::requirement::{Format, Parts, family};
 use crate::rules::checkout::BUILD_REQUIREMENT;
 use crate::text::sorted_place;
+use crate::yaml::Node;
 use crate::yaml::edit::{Edit, Layout, Obstacle, spell};
 
 const GROUP_PREFIX: &str = "depends_on_";
@@ -60,22 +61,19 @@ impl<'a> Review<'a> {
                     .iter()
                     .find(|wanted| family(&wanted.name) == name)
                     .map(ToString::to_string);
-                let (key, includes) =
-                    feed.file.entry("includes").map(|(key, includes)| (key, includes))?;
+                let (key, includes) = feed.file.entry("includes")?;
                 let missing = Missing { family: name.clone(), by_cell, unsuffixed };
-                let edit = self.add(feed, &missing).unwrap_or_else(|group| {
-                    let names: Vec<_> = includes
-                        .items()
-                        .iter()
-                        .map(|include| include.text().map(str::to_owned))
-                        .collect();
-                    self.file.editor().insert_item(
-                        key,
-                        includes,
-                        sorted_place(&names, &group),
-                        &[group],
-                    )
-                });
+                // A new group is included on the next look, when it fits.
+                let edit = match (self.fitting_group(feed, &missing), self.own_list(feed, &missing))
+                {
+                    (Some(group), _) => self.insert_sorted(key, includes, group, str::to_owned),
+                    (_, Some((list, text))) => {
+                        self.insert_sorted(list.key, list.packages, &text, |entry| {
+                            family(Parts::split(entry).map_or("", |parts| parts.name))
+                        })
+                    }
+                    _ => self.new_group(feed, &missing),
+                };
                 return Some(Fix {
                     note: self.build_note(feed, wanted),
                     ..self.fix(feed, key, format!("wheel gains {name}"), edit)
@@ -85,56 +83,46 @@ impl<'a> Review<'a> {
         None
     }
 
-    /// An edit, or else the name of a group that only needs including.
-    fn add(
+    fn insert_sorted(
         &self,
-        feed: &Feed<'a>,
-        missing: &Missing<'_>,
-    ) -> Result<Result<Edit, Obstacle>, String> {
+        key: &Node,
+        list: &Node,
+        text: &str,
+        sort_key: fn(&str) -> String,
+    ) -> Result<Edit, Obstacle> {
+        let keys =
+            list.items().iter().map(|item| item.text().map(sort_key).filter(|key| !key.is_empty()));
+        let place = sorted_place(&keys.collect::<Vec<_>>(), &sort_key(text));
+        self.file.editor().insert_item(key, list, place, &[text.to_owned()])
+    }
+
+    /// A group that only needs including.
+    fn fitting_group(&self, feed: &Feed<'a>, missing: &Missing<'_>) -> Option<&'a str> {
         let groups = self.file.groups().iter().filter_map(|(name, _)| name.text());
-        let fitting =
-            groups.filter(|group| is_exactly(&self.file.lists(group, &feed.contexts), missing));
-        if let Some(group) = fitting.min_by_key(|group| !group.starts_with(GROUP_PREFIX)) {
-            return Err(group.to_owned());
-        }
-        let uniform = missing.uniform();
-        let is_in_conda =
-            feed.package.run.conda.iter().any(|needed| family(&needed.name) == missing.family)
-                || feed.package.conda.is_none();
+        groups
+            .filter(|group| is_exactly(&self.file.lists(group, &feed.contexts), missing))
+            .min_by_key(|group| !group.starts_with(GROUP_PREFIX))
+    }
+
+    /// A list that feeds this wheel alone, with the entry for it, if one entry serves every build.
+    fn own_list(
+        &self,
+        feed: &'a Feed<'a>,
+        missing: &Missing<'_>,
+    ) -> Option<(&'a List<'a>, String)> {
+        let text = missing.uniform()?;
+        let is_in_conda = feed.package.conda.is_none()
+            || feed.package.run.conda.iter().any(|needed| family(&needed.name) == missing.family);
+        let suits_conda = is_in_conda && !text.contains(['[', ';']);
         let is_own = |list: &&List<'a>| {
-            let has_no_other_job = !list.group.starts_with(GROUP_PREFIX)
-                && self.others_including(feed, list.group).next().is_none();
-            let suits_conda =
-                is_in_conda && uniform.as_ref().is_some_and(|text| !text.contains(['[', ';']));
             list.matrix.is_none()
-                && list.packages.alias.is_none()
-                && has_no_other_job
+                && self.file.editor().appearances(list.packages) == 1
+                && !list.group.starts_with(GROUP_PREFIX)
+                && self.others_including(feed, list.group).next().is_none()
                 && (suits_conda || !list.feeds_conda)
         };
-        Ok(
-            match uniform.as_ref().zip(
-                feed.lists
-                    .iter()
-                    .filter(is_own)
-                    .max_by_key(|list| (list.group.contains("run"), list.feeds_conda)),
-            ) {
-                Some((text, list)) => {
-                    let names: Vec<_> = list
-                        .packages
-                        .items()
-                        .iter()
-                        .map(|item| Some(family(Parts::split(item.text()?)?.name)))
-                        .collect();
-                    self.file.editor().insert_item(
-                        list.key,
-                        list.packages,
-                        sorted_place(&names, &missing.family),
-                        &[spell(text, false)],
-                    )
-                }
-                None => self.new_group(feed, missing),
-            },
-        )
+        let lists = feed.lists.iter().filter(is_own);
+        Some((lists.max_by_key(|list| (list.group.contains("run"), list.feeds_conda))?, text))
     }
 
     fn new_group(&self, feed: &Feed<'a>, missing: &Missing<'_>) -> Result<Edit, Obstacle> {
@@ -256,8 +244,8 @@ fn is_exactly(lists: &[List<'_>], missing: &Missing<'_>) -> bool {
             .collect();
         match (&given[..], wanted) {
             ([(_, node, entry)], Some(wanted)) => {
-                let is_named = crate::requirement::Format::Wheel.canonical(entry.name)
-                    == crate::requirement::Format::Wheel.canonical(&wanted.name);
+                let is_named =
+                    Format::Wheel.canonical(entry.name) == Format::Wheel.canonical(&wanted.name);
                 is_named && node.text().and_then(|text| Wish::of(wanted).applied_to(text)).is_none()
             }
             ([(_, _, entry)], None) => entry.marker.is_some(),

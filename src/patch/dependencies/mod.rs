@@ -18,7 +18,7 @@ use crate::yaml::edit::{Edit, Obstacle};
 pub struct Fed<'a> {
     pub package: &'a Package,
     pub wheel: &'a WheelBuild,
-    pub pyproject: &'a Pyproject,
+    pub pyproject: Pyproject,
 }
 
 /// A wheel, held against the file as it now is.
@@ -106,7 +106,7 @@ impl<'a> Feed<'a> {
         release: &Release,
     ) -> Option<Self> {
         let file = dependencies.file_for(&fed.wheel.path, "project")?;
-        let contexts = contexts(fed.pyproject, cells);
+        let contexts = contexts(&fed.pyproject, cells);
         let wanted =
             cells.iter().map(|cell| fed.package.wheel_dependencies(*cell, release)).collect();
         Some(Self {

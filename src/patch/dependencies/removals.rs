@@ -5,6 +5,7 @@ use crate::checkout::dependencies::{Dependencies, List};
 use crate::patch::wheel_entry::Dropped;
 use crate::requirement::family;
 use crate::yaml::Node;
+use crate::yaml::edit::Edit;
 
 impl<'a> Review<'a> {
     pub(super) fn removal(&mut self) -> Option<Fix> {
@@ -45,6 +46,20 @@ impl<'a> Review<'a> {
         Dropped::of(self.fleet, feed.package, self.target(0))
     }
 
+    /// The removal of a group's last include, widened to the group unless its anchors are in use.
+    fn with_unused_group(&self, edit: &Edit, group: &str) -> Option<Edit> {
+        let files = self.file.root.get("files")?.entries();
+        let uses = files.iter().flat_map(|(_, file)| Dependencies::includes(file));
+        let (key, value) = self.file.groups().iter().find(|(key, _)| key.text() == Some(group))?;
+        let editor = self.file.editor();
+        let wider =
+            Edit::removing([&edit.splices[..], &editor.remove_entry(key, value).splices].concat());
+        let is_unused =
+            uses.filter(|name| *name == group).count() == 1 && self.file.groups().len() > 1;
+        (is_unused && editor.apply(&wider, Dependencies::parse).is_ok()).then_some(wider)
+    }
+
+    /// A group that holds nothing else loses its include; any other loses the entry.
     fn remove(
         &mut self,
         feed: &Feed<'a>,
@@ -61,12 +76,9 @@ impl<'a> Review<'a> {
             let (key, includes) = feed.file.entry("includes")?;
             let place =
                 includes.items().iter().position(|include| include.text() == Some(list.group))?;
-            return Some(self.fix(
-                feed,
-                &includes.items()[place],
-                phrase,
-                editor.remove_item(key, includes, place),
-            ));
+            let edit = editor.remove_item(key, includes, place);
+            let edit = edit.map(|edit| self.with_unused_group(&edit, list.group).unwrap_or(edit));
+            return Some(self.fix(feed, &includes.items()[place], phrase, edit));
         }
 
         let drops_too = |file: &Node| {

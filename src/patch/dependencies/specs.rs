@@ -40,6 +40,17 @@ impl<'a> Review<'a> {
                     .iter()
                     .filter(|other| std::ptr::eq(other.feed, vote.feed))
                     .all(|other| other.wish.extras == vote.wish.extras);
+            if old.is_url() {
+                let message =
+                    format!("{} needs `{text}`, but this entry is a URL", vote.feed.package.key);
+                self.leave(
+                    vote.feed,
+                    vote.node,
+                    message,
+                    "replace it, or remove the spec from the manifest",
+                );
+                continue;
+            }
             if !is_unanimous || self.has_marked_rival(vote, &old) {
                 let message = format!(
                     "{} needs `{text}` for {}, but this entry serves other builds too",

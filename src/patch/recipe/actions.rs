@@ -1,12 +1,14 @@
 //! Turns a fix into edits of the recipe's text.
 
+use std::ops::Range;
+
 use indexmap::IndexMap;
 
 use super::Fix;
-use crate::checkout::recipe::{Entry, Recipe, Section, Site, VariantFile, parse_yaml};
+use crate::checkout::recipe::{Entry, Recipe, Section, Site, parse_yaml};
 use crate::finding::Finding;
 use crate::model::Dialect;
-use crate::patch::Draft;
+use crate::patch::{Draft, Purpose};
 use crate::requirement::Parts;
 use crate::text::{self, Splice};
 use crate::yaml::edit::{Edit, Editor, Obstacle};
@@ -26,7 +28,7 @@ pub enum Action {
     },
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct NewLine {
     pub name: String,
     pub text: String,
@@ -40,51 +42,106 @@ impl NewLine {
     }
 }
 
-pub fn perform(
-    draft: &mut Draft<'_>,
-    mut recipe: Recipe,
-    Fix { purpose, actions }: Fix,
-) -> Result<(), Finding> {
-    let purposes = [purpose];
-    let (path, dialect) = (recipe.path.clone(), recipe.dialect);
-    let commit = |draft: &mut Draft<'_>, recipe: &Recipe, edit: Result<Edit, Obstacle>| {
-        let edited =
-            edit.and_then(|edit| recipe.editor().apply(&edit, |text| parse_yaml(dialect, text)));
-        draft.edit(
-            &path,
-            &recipe.text,
-            edited.map_err(|obstacle| purposes[0].refusal(&path, &obstacle))?,
-            &purposes,
-        )
-    };
-    let mut replacements: IndexMap<_, Vec<Splice>> = IndexMap::new();
-    for action in actions {
-        match action {
-            Action::Replace { variant_file, splice } => {
-                let splices = replacements.entry(variant_file).or_default();
-                splices.extend(
-                    splices.iter().all(|other| other.range != splice.range).then_some(splice),
-                );
-            }
-            Action::Remove(entry) => commit(draft, &recipe, remove(&recipe, &entry))?,
-            Action::Add { part, section, line } => {
-                commit(draft, &recipe, add(&recipe, part, section, &line))?;
-                recipe = Recipe::read(draft, &path, &recipe.cells)?.unwrap_or(recipe);
-            }
+/// What an addition or removal edits. Outputs that share a list through an anchor have equal ones.
+#[derive(PartialEq)]
+enum Spot {
+    Entry(Range<usize>),
+    List(Range<usize>, Section, NewLine),
+}
+
+impl Action {
+    fn spot(&self, recipe: &Recipe) -> Option<Spot> {
+        match self {
+            Self::Replace { .. } => None,
+            Self::Remove(entry) => Some(Spot::Entry(entry.node.written())),
+            Self::Add { part, section, line } => Some(Spot::List(
+                nearest(recipe, *part, *section).1.range.clone(),
+                *section,
+                line.clone(),
+            )),
         }
     }
-    for (variant_file, splices) in replacements {
-        let Some(file) = variant_file.map(|index| &recipe.variables.files[index]) else {
-            commit(draft, &recipe, Ok(Edit::replacing(splices)))?;
-            continue;
+
+    /// The edit, which may show in as many places as there are `votes` for it.
+    fn edit(&self, recipe: &Recipe, votes: usize) -> Result<Edit, Obstacle> {
+        let (mut edit, list) = match self {
+            Self::Replace { splice, .. } => return Ok(Edit::replacing(vec![splice.clone()])),
+            Self::Remove(entry) => (remove(recipe, entry)?, &entry.sites[0].list),
+            Self::Add { part, section, line } => {
+                (add(recipe, *part, *section, line)?, nearest(recipe, *part, *section).1)
+            }
         };
-        let edited = file.editor().apply(&Edit::replacing(splices), VariantFile::parse);
-        draft.edit(
-            &file.path,
-            &file.text,
-            edited.map_err(|obstacle| purposes[0].refusal(&path, &obstacle))?,
-            &purposes,
-        )?;
+        edit.copies =
+            Some(recipe.editor().appearances(list)).filter(|copies| *copies <= votes).unwrap_or(1);
+        Ok(edit)
+    }
+}
+
+/// Carries out one of `fixes`, together with those of other packages that make the same edit.
+pub fn perform_next(
+    draft: &mut Draft<'_>,
+    mut recipe: Recipe,
+    mut fixes: Vec<Fix>,
+) -> Result<(), Finding> {
+    // An alias goes before the anchor that it needs.
+    let removes_alias = |fix: &Fix| matches!(&fix.actions[..], [Action::Remove(entry)] if entry.node.alias.is_some());
+    let first = fixes.remove(fixes.iter().position(removes_alias).unwrap_or(0));
+    let spot = first.actions[0].spot(&recipe);
+    let (mut purposes, mut actions) = (vec![first.purpose], first.actions);
+    for fix in
+        fixes.into_iter().filter(|fix| spot.is_some() && fix.actions[0].spot(&recipe) == spot)
+    {
+        if purposes.iter().all(|purpose| purpose.package != fix.purpose.package) {
+            purposes.push(fix.purpose);
+            actions.extend(fix.actions);
+        }
+    }
+    if spot.is_none() {
+        return replace(draft, &recipe, actions, &purposes);
+    }
+    while let Some(spot) = actions.first().map(|action| action.spot(&recipe)) {
+        let alike: Vec<_> = actions.extract_if(.., |action| action.spot(&recipe) == spot).collect();
+        // Of a shared list, only the output that holds the anchor can make the edit.
+        let mut edits = alike.iter().map(|action| action.edit(&recipe, alike.len()));
+        let edit = edits.find(Result::is_ok).unwrap_or_else(|| alike[0].edit(&recipe, 1));
+        commit(draft, &recipe, edit, &purposes)?;
+        recipe = Recipe::read(draft, &recipe.path, &recipe.cells)?.unwrap_or(recipe);
+    }
+    Ok(())
+}
+
+fn commit(
+    draft: &mut Draft<'_>,
+    recipe: &Recipe,
+    edit: Result<Edit, Obstacle>,
+    purposes: &[Purpose],
+) -> Result<(), Finding> {
+    let edited = edit
+        .and_then(|edit| recipe.editor().apply(&edit, |text| parse_yaml(recipe.dialect, text)))
+        .map_err(|obstacle| purposes[0].refusal(&recipe.path, &obstacle))?;
+    draft.edit(&recipe.path, &recipe.text, edited, purposes)
+}
+
+/// Makes all replacements in one file at once, as each would move the others.
+fn replace(
+    draft: &mut Draft<'_>,
+    recipe: &Recipe,
+    actions: Vec<Action>,
+    purposes: &[Purpose],
+) -> Result<(), Finding> {
+    let mut by_file: IndexMap<_, Vec<Splice>> = IndexMap::new();
+    for action in actions {
+        let Action::Replace { variant_file, splice } = action else { continue };
+        let splices = by_file.entry(variant_file).or_default();
+        splices.extend(splices.iter().all(|other| other.range != splice.range).then_some(splice));
+    }
+    for (variant_file, splices) in by_file {
+        match variant_file {
+            Some(index) => {
+                super::variants::commit(draft, &recipe.variables.files[index], splices, purposes)?
+            }
+            None => commit(draft, recipe, Ok(Edit::replacing(splices)), purposes)?,
+        }
     }
     Ok(())
 }
@@ -92,29 +149,26 @@ pub fn perform(
 /// Removes an entry, and with it each `if` that would be left with nothing.
 fn remove(recipe: &Recipe, entry: &Entry) -> Result<Edit, Obstacle> {
     let editor = recipe.editor();
-    let mut sites = entry.sites.iter().peekable();
-    while let Some(Site { key, list, index }) = sites.next() {
-        let conditional = sites
-            .peek()
-            .filter(|_| list.items().len() == 1)
-            .map(|outer| &outer.list.items()[outer.index]);
-        match conditional.map(|item| {
-            item.get("else").is_some_and(|other| !other.items().is_empty())
-                && item.get("then").is_some_and(|other| !other.items().is_empty())
-        }) {
-            Some(false) => {}
-            Some(true)
-                if key.text() == Some("else")
-                    && conditional.is_some_and(|item| item.style == Style::Block) =>
-            {
+    for (depth, Site { key, list, index }) in entry.sites.iter().enumerate() {
+        // The `if` of which this is a whole branch.
+        let outer = entry.sites.get(depth + 1).filter(|_| list.items().len() == 1);
+        if let Some(conditional) = outer.map(|outer| &outer.list.items()[outer.index]) {
+            let is_filled =
+                |branch| conditional.get(branch).is_some_and(|list| !list.items().is_empty());
+            if !is_filled("then") || !is_filled("else") {
+                continue;
+            }
+            if key.text() == Some("else") && conditional.style == Style::Block {
                 return Ok(editor.remove_entry(key, list));
             }
-            _ => {
-                return editor
-                    .remove_item(key, list, *index)
-                    .map(|edit| without_empty_branch(&recipe.text, edit));
-            }
         }
+        let mut edit = editor.remove_item(key, list, *index)?;
+        if recipe.dialect == Dialect::CondaBuild {
+            // conda-build takes a key without items, and Jinja below it may still give it some.
+            edit.splices.retain(|splice| !splice.range.is_empty());
+            edit = without_empty_branch(&recipe.text, edit);
+        }
+        return Ok(edit);
     }
     Err("it is not in a list".to_owned())
 }
@@ -149,6 +203,24 @@ fn without_empty_branch(text: &str, mut edit: Edit) -> Edit {
     edit
 }
 
+/// The section's list, or else the deepest mapping on the way to it: its key, itself and its depth.
+fn nearest(recipe: &Recipe, part: usize, section: Section) -> (Option<&Node>, &Node, usize) {
+    let part = &recipe.parts[part];
+    // Selectors may give a key several times. Take one whose entries are in use.
+    let in_use = |value: &Node| {
+        let mut inside =
+            part.entries().filter(|entry| value.range.contains(&entry.node.range.start));
+        inside.any(|entry| recipe.cells_of(part).any(|cell| entry.may_hold(cell)))
+    };
+    let mut found = (None, &part.node, 0);
+    for wanted in section.keys(recipe.dialect) {
+        let entries = found.1.entries().iter().filter(|(key, _)| key.text() == Some(wanted));
+        let Some((key, value)) = entries.min_by_key(|(_, value)| !in_use(value)) else { break };
+        found = (Some(key), value, found.2 + 1);
+    }
+    found
+}
+
 fn add(recipe: &Recipe, part: usize, section: Section, line: &NewLine) -> Result<Edit, Obstacle> {
     let editor = recipe.editor();
     let is_meta = recipe.dialect == Dialect::CondaBuild;
@@ -160,11 +232,7 @@ fn add(recipe: &Recipe, part: usize, section: Section, line: &NewLine) -> Result
     };
 
     let keys = section.keys(recipe.dialect);
-    let (mut owner, mut node) = (None, &recipe.parts[part].node);
-    let mut depth = 0;
-    while let Some((key, value)) = keys.get(depth).and_then(|key| node.entry(key)) {
-        (owner, node, depth) = (Some(key), value, depth + 1);
-    }
+    let (owner, node, depth) = nearest(recipe, part, section);
     let mut edit = match owner {
         Some(_)
             if is_meta
@@ -194,6 +262,7 @@ fn add(recipe: &Recipe, part: usize, section: Section, line: &NewLine) -> Result
         }
         _ => new_section(&editor, owner, node, &keys[depth..], &item)?,
     };
+    // A selector cannot read the recipe's variables, so such a condition takes a Jinja block.
     if let (Some(when), Some(splice), true) =
         (&line.when, edit.splices.last_mut(), is_meta && !is_selector)
     {

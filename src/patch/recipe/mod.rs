@@ -3,7 +3,9 @@
 mod actions;
 mod cudart;
 mod requirements;
+mod respell;
 mod specs;
+mod variants;
 
 use super::{Draft, Purpose, step};
 use crate::checkout::recipe::{Part, Recipe};
@@ -11,21 +13,21 @@ use crate::finding::Finding;
 use crate::model::{self, CondaBuild, Fleet, Package, Release, Repo};
 use actions::Action;
 
-pub use specs::patch_variants;
+pub use variants::patch_variants;
 
 struct Fix {
     purpose: Purpose,
     actions: Vec<Action>,
 }
 
-/// One look at a recipe: the first thing to fix, and what is left to a person.
+/// One look at a recipe: what to fix, and what is left to a person.
 struct Review<'a> {
     fleet: &'a Fleet,
     repo: &'a Repo,
     release: &'a Release,
     recipe: &'a Recipe,
     outputs: Vec<Output<'a>>,
-    fix: Option<Fix>,
+    fixes: Vec<Fix>,
     steps: Vec<Finding>,
 }
 
@@ -51,12 +53,12 @@ impl Patcher<'_> {
         let cells = self.repo.cells();
         draft.consider(path);
         while let Some(recipe) = Recipe::read(draft, path, &cells)? {
-            let review = Review::of(self, &recipe);
-            let Some(fix) = review.fix else {
-                draft.findings.extend(review.steps);
+            let Review { fixes, steps, .. } = Review::of(self, &recipe);
+            if fixes.is_empty() {
+                draft.findings.extend(steps);
                 break;
-            };
-            actions::perform(draft, recipe, fix)?;
+            }
+            actions::perform_next(draft, recipe, fixes)?;
         }
         Ok(())
     }
@@ -70,7 +72,7 @@ impl<'a> Review<'a> {
             release,
             recipe,
             outputs: Vec::new(),
-            fix: None,
+            fixes: Vec::new(),
             steps: Vec::new(),
         };
         for package in declared.outputs.iter().map(|&id| &fleet.packages[id]) {
@@ -108,7 +110,7 @@ impl<'a> Review<'a> {
     }
 
     fn propose(&mut self, package: &Package, line: usize, phrase: String, actions: Vec<Action>) {
-        self.fix.get_or_insert(Fix { purpose: Purpose::new(&package.key, phrase, line), actions });
+        self.fixes.push(Fix { purpose: Purpose::new(&package.key, phrase, line), actions });
     }
 
     fn leave(&mut self, package: &Package, line: usize, message: String, help: impl Into<String>) {

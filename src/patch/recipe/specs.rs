@@ -1,23 +1,25 @@
 //! Version specs in a recipe, and in the variables that it takes them from.
 
-use super::actions::Action;
 use super::{Output, Review};
-use crate::checkout::recipe::{Definition, Entry, Spec, VariantFile};
-use crate::finding::Finding;
-use crate::model::{self, Fleet, Package, Reason, Requirement, Version};
-use crate::patch::{Draft, Purpose};
-use crate::render::header;
+use crate::checkout::recipe::{Entry, Spec};
+use crate::condition::Cell;
+use crate::model::{Package, Reason, Requirement, Version};
 use crate::requirement::{Format, same_spec};
-use crate::text::Splice;
-use crate::yaml::Style;
-use crate::yaml::edit::Edit;
 
 /// The spec that the manifest asks for, placeholders and all. Release pins are left to release scripts.
-fn opinion(needed: &Requirement) -> Option<String> {
+pub(super) fn opinion(needed: &Requirement) -> Option<String> {
     match &needed.version {
         Version::Spec(spec) => Some(spec.clone()),
         Version::Named(release) => Some(release.conda_spec()),
         Version::Unstated | Version::Consumer(_) | Version::Producer(_) => None,
+    }
+}
+
+/// A spec that names no build string leaves the one that an entry has, as in `pytorch >=2 *cuda*`.
+fn with_build_string(spec: String, written: Option<&str>) -> String {
+    match written.and_then(|written| written.split_once(' ')).filter(|_| !spec.contains(' ')) {
+        Some((_, build)) => format!("{} {build}", if spec.is_empty() { "*" } else { &spec }),
+        None => spec,
     }
 }
 
@@ -160,14 +162,11 @@ impl<'a> Review<'a> {
             self.recipe.cells.iter().enumerate().filter(|(index, _)| entry.may_hold(*index));
         let wishes: Vec<_> = cells
             .filter_map(|(index, cell)| {
-                Some((
-                    index,
-                    cell,
-                    opinion(wanted.iter().find(|needed| needed.when.holds(*cell))?)?,
-                ))
+                let spec = opinion(wanted.iter().find(|needed| needed.when.holds(*cell))?)?;
+                Some((index, cell, with_build_string(spec, entry.values[index].as_deref())))
             })
             .collect();
-        let is_met = |(index, cell, spec): &(usize, &crate::condition::Cell, String)| {
+        let is_met = |(index, cell, spec): &(usize, &Cell, String)| {
             entry.values[*index]
                 .as_ref()
                 .is_some_and(|value| same_spec(Format::Conda, value, &cell.cuda.fill(spec)))
@@ -188,9 +187,11 @@ impl<'a> Review<'a> {
                 declared.clone().any(|own| std::ptr::eq(own, *needed))
                     && self.new_line(needed, &needed.name).is_some()
             }) {
+                // The next look finds them missing, and adds each under its condition.
                 return self.remove(output, "run", entry);
             }
         }
+        // Under a condition that nobody can evaluate, another entry may be the one that is meant.
         let has_rival = !is_certain && splittable.is_none();
         let new_spec = self.with_variables(spec).filter(|_| is_uniform && !has_rival);
         let actions = new_spec.and_then(|new| {
@@ -210,101 +211,13 @@ impl<'a> Review<'a> {
                     "`{}` should be {} {shown}, and cannot be changed with certainty",
                     entry.text, entry.name
                 );
-                self.leave(package, entry.line, message, "change it by hand, or give the dependency the spec that it has in the manifest");
+                self.leave(
+                    package,
+                    entry.line,
+                    message,
+                    "change it by hand, or give the manifest the spec that the recipe has",
+                );
             }
         }
     }
-
-    /// The edit that gives an entry this spec: in place, or where its variable is defined.
-    fn respell(&self, entry: &Entry, spec: &str) -> Option<Action> {
-        let editor = self.recipe.editor();
-        let in_recipe = |splice| Action::Replace { variant_file: None, splice };
-        let Spec::Variable { operator, name } = &entry.spec else {
-            let is_readable = entry.spec_start > 0
-                && entry.values.iter().all(Option::is_some)
-                && entry.node.style != Style::Block;
-            let head = &entry.text[..entry.spec_start];
-            let gap = if head.ends_with(' ')
-                || !entry.is_bare() && spec.starts_with(['<', '>', '=', '!', '~'])
-            {
-                ""
-            } else {
-                " "
-            };
-            return is_readable.then(|| {
-                in_recipe(editor.replace(&entry.node, format!("{head}{gap}{spec}").trim_end()))
-            });
-        };
-        let value = spec
-            .strip_prefix(operator.as_str())
-            .filter(|value| !value.is_empty() && !value.contains('{'))?;
-        match self.recipe.variables.definitions.get(name)? {
-            Definition::Variant { file, values } => {
-                let variants = &self.recipe.variables.files[*file];
-                let [only] = &values[..] else { return None };
-                (!header::is_generated(&variants.text)).then(|| Action::Replace {
-                    variant_file: Some(*file),
-                    splice: variants.editor().replace(only, value),
-                })
-            }
-            Definition::Context(node) => Some(in_recipe(editor.replace(node, value))),
-            Definition::Set(range) => {
-                Some(in_recipe(Splice { range: range.clone(), text: value.to_owned() }))
-            }
-            Definition::Computed => None,
-        }
-    }
-}
-
-/// Sets the declared variants that a hand-written variant file has, with one value each.
-pub fn patch_variants(
-    draft: &mut Draft<'_>,
-    fleet: &Fleet,
-    recipe: &model::Recipe,
-) -> Result<(), Finding> {
-    let Some(package) = recipe.outputs.first().map(|&id| &fleet.packages[id].key) else {
-        return Ok(());
-    };
-    for file in VariantFile::read_all(draft, &recipe.folder)?
-        .iter()
-        .filter(|file| !header::is_generated(&file.text))
-    {
-        draft.consider(&file.path);
-        let (mut splices, mut purposes) = (Vec::new(), Vec::new());
-        for (key, wanted) in &recipe.variants {
-            let entries = file.root.entries().iter().filter(|(name, _)| name.text() == Some(key));
-            let values: Vec<_> = entries.flat_map(|(_, values)| values.items()).collect();
-            let Some(line) = values.first().map(|value| value.position.line) else { continue };
-            match (&values[..], &wanted[..]) {
-                _ if values
-                    .iter()
-                    .map(|value| value.text())
-                    .eq(wanted.iter().map(|value| Some(&**value))) => {}
-                ([value], [new]) if value.text().is_some() => {
-                    splices.push(file.editor().replace(value, new));
-                    purposes.push(Purpose::new(package, format!("{key} becomes {new}"), line));
-                }
-                _ => {
-                    let message = format!("`{key}` should be {}", wanted.join(", "));
-                    draft.findings.push(crate::patch::step(
-                        package,
-                        &file.path,
-                        line,
-                        message,
-                        "a variant with several values is changed by hand",
-                    ));
-                }
-            }
-        }
-        if let Some(first) = purposes.first() {
-            let edited = file.editor().apply(&Edit::replacing(splices), VariantFile::parse);
-            draft.edit(
-                &file.path,
-                &file.text,
-                edited.map_err(|obstacle| first.refusal(&file.path, &obstacle))?,
-                &purposes,
-            )?;
-        }
-    }
-    Ok(())
 }
