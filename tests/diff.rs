@@ -201,3 +201,16 @@ fn a_fault_is_reported_in_the_manifest_that_has_it() {
     sandbox.recipegen("diff").expect_code(2);
     sandbox.recipegen("diff old.yaml --since HEAD").expect_code(2);
 }
+
+#[test]
+fn a_change_to_the_ci_matrix_is_in_every_format() {
+    let matrix =
+        "matrix:\n  axes: {PY_VER: ['3.12']}\n  matrices:\n    build: {axes: {PY_VER: '*'}}\n";
+    let sandbox = edited(&format!("{MANIFEST}{matrix}"), &[("['3.12']", "['3.12', '3.13']")]);
+    let diff =
+        |options: &str| sandbox.recipegen(&format!("diff old.yaml {options}")).expect_code(0);
+    let line = "axis PY_VER gains 3.13";
+    assert!(diff("").stdout.starts_with(&format!("CI matrix\n  {line}\n")));
+    assert!(diff("--markdown").stdout.starts_with(&format!("### CI matrix\n\n- {line}\n")));
+    assert_eq!(diff("--format json").json()["matrix"][0], line);
+}

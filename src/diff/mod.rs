@@ -61,7 +61,7 @@ impl Difference {
             },
             repos: repos(old, new),
             packages: packages(old, new, &files),
-            matrix: Vec::new(),
+            matrix: new.matrix.changes_since(&old.matrix),
             gained: only_in(&after, &before),
             lost: only_in(&before, &after),
             files,
