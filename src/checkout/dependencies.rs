@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::pyproject::Pyproject;
-use super::{folder_of, in_file};
+use super::{folder_of, in_file, read_patchable};
 use crate::condition::{Arch, Cell};
 use crate::finding::Finding;
 use crate::model::{join, normalize};
@@ -93,7 +93,7 @@ pub fn path_for(pyproject: &Pyproject) -> String {
 
 impl Dependencies {
     pub fn read(tree: &dyn Tree, path: &str) -> Result<Option<Self>, Finding> {
-        let Some(text) = tree.read(path)? else { return Ok(None) };
+        let Some(text) = read_patchable(tree, path)? else { return Ok(None) };
         let root = Self::parse(&text).map_err(|finding| in_file(finding, path))?;
         Ok(Some(Self { path: path.to_owned(), text, root }))
     }
@@ -196,7 +196,7 @@ pub fn marker_admits(marker: Option<&str>, arch: Arch) -> Option<bool> {
     let compact = marker.replace([' ', '"', '\''], "");
     let (operator, machine) = compact.strip_prefix("platform_machine")?.split_at_checked(2)?;
     let is_simple = matches!(operator, "==" | "!=")
-        && machine.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        && Arch::ALL.iter().any(|known| known.to_string() == machine);
     is_simple.then(|| (machine == arch.to_string()) == (operator == "=="))
 }
 

@@ -10,7 +10,8 @@ pub mod scripts;
 use self::pyproject::{PYPROJECT_FILE, Pyproject};
 use crate::finding::{Finding, Place};
 use crate::model::Release;
-use crate::text::BOM;
+use crate::rules::input::ENCODING;
+use crate::text::{BOM, line_number};
 use crate::tree::Tree;
 
 /// Where a checkout keeps its packaging. Test data, examples and vendored code are not its own.
@@ -78,6 +79,17 @@ pub fn release(tree: &dyn Tree) -> Result<Option<Release>, Finding> {
 /// The folder of a path, empty for the root.
 pub fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// A file that may be patched line by line, which takes line ends that every tool agrees on.
+fn read_patchable(tree: &dyn Tree, path: &str) -> Result<Option<String>, Finding> {
+    let Some(text) = tree.read(path)? else { return Ok(None) };
+    match text.match_indices('\r').find(|(at, _)| !text[at + 1..].starts_with('\n')) {
+        Some((at, _)) => Err(Finding::new(ENCODING, "this line ends in a carriage return alone")
+            .help("save the file with LF or CRLF line ends")
+            .in_file(path, line_number(&text, at))),
+        None => Ok(Some(text)),
+    }
 }
 
 /// Moves a finding of the YAML parser to the file that was being parsed.

@@ -20,19 +20,22 @@ pub struct Pyproject {
 
 impl Pyproject {
     pub fn read(tree: &dyn Tree, path: &str) -> Result<Option<Self>, Finding> {
-        tree.read(path)?.map(|text| Self::parse(path, text)).transpose()
+        super::read_patchable(tree, path)?.map(|text| Self::parse(path, text)).transpose()
     }
 
     pub fn parse(path: &str, text: String) -> Result<Self, Finding> {
         match Document::parse(text.clone()) {
             Ok(document) => Ok(Self { path: path.to_owned(), document }),
             Err(error) => {
-                Err(Finding::new(SYNTAX, format!("invalid TOML: {}", error.message().trim()))
-                    .help("pip cannot read this either")
-                    .in_file(
-                        path,
-                        error.span().map(|span| line_number(&text, span.start.min(text.len()))),
-                    ))
+                let line = error.span().map(|span| line_number(&text, span.start.min(text.len())));
+                let help = match line.and_then(|line| text.lines().nth(line - 1)) {
+                    Some(line) if line.contains('\u{a0}') => {
+                        "the line holds a no-break space: type a plain one"
+                    }
+                    _ => "pip cannot read this either",
+                };
+                let message = format!("invalid TOML: {}", error.message().trim());
+                Err(Finding::new(SYNTAX, message).help(help).in_file(path, line))
             }
         }
     }

@@ -77,18 +77,22 @@ impl Scripts {
         Ok(Self(scripts))
     }
 
-    /// The repair of the wheel in `folder`, if some script has one.
-    pub fn repair(&self, folder: &str, name: &str, is_only_wheel: bool) -> Option<Repair<'_>> {
-        let own_name = format!("_{}.sh", name.replace('-', "_"));
+    /// The repair of the wheel in `folder`, if some script has one. `all` names the repo's wheels.
+    pub fn repair(&self, folder: &str, name: &str, all: &[&str]) -> Option<Repair<'_>> {
+        let is_named_for = |script: &Script, name: &str| {
+            script.path.replace('-', "_").ends_with(&format!("_{}.sh", name.replace('-', "_")))
+        };
         let names_wheel = |script: &&Script| {
-            script.path.replace('-', "_").ends_with(&own_name)
+            is_named_for(script, name)
                 || script
                     .words
                     .iter()
                     .any(|word| word.trim_start_matches("./").trim_end_matches('/') == folder)
         };
         let mut involved: Vec<_> = self.0.iter().filter(names_wheel).collect();
-        if involved.is_empty() && (is_only_wheel || self.0.len() == 1) {
+        let has_one_for_all =
+            matches!(&self.0[..], [only] if all.iter().all(|name| !is_named_for(only, name)));
+        if involved.is_empty() && (all.len() == 1 || has_one_for_all) {
             involved = self.0.iter().collect();
         }
         let is_called = |callee: &&Script| {

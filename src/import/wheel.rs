@@ -49,6 +49,8 @@ pub fn read_all(
 ) -> Result<Vec<(FoundWheel, Vec<Need>)>, Finding> {
     let scripts = Scripts::read(tree, &layout.scripts)?;
     let pyprojects = layout.wheels(tree)?;
+    let names: Vec<_> =
+        pyprojects.iter().filter_map(|file| file.string(&["project", "name"])).collect();
     let mut wheels = Vec::new();
     for pyproject in &pyprojects {
         let mut wheel = settings(tree, layout, pyproject)?;
@@ -60,7 +62,7 @@ pub fn read_all(
                 .filter(|line| !line.starts_with('#') && !line.trim().is_empty())
                 .collect(),
             None => scripts
-                .repair(&wheel.path, &wheel.name, pyprojects.len() == 1)
+                .repair(&wheel.path, &wheel.name, &names)
                 .map(|repair| repair.patterns)
                 .unwrap_or_default(),
         };

@@ -14,9 +14,9 @@ pub fn repair_by_hand<'a>(
     package: &Package,
 ) -> Option<Repair<'a>> {
     let wheel = package.wheel.as_ref()?;
-    let is_only_wheel =
-        fleet.packages_of(repo).iter().filter(|package| package.wheel.is_some()).count() == 1;
-    scripts.repair(&wheel.path, &wheel.name, is_only_wheel).filter(|repair| !repair.reads_list)
+    let wheels = fleet.packages_of(repo).iter().filter_map(|package| package.wheel.as_ref());
+    let all: Vec<_> = wheels.map(|wheel| &*wheel.name).collect();
+    scripts.repair(&wheel.path, &wheel.name, &all).filter(|repair| !repair.reads_list)
 }
 
 /// A finding for those of `links` none of whose libraries the script excludes, and for the shared

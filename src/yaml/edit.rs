@@ -19,7 +19,8 @@ pub struct Edit {
 enum Intent {
     /// Scalars change, wherever aliases repeat them.
     Replace,
-    Remove,
+    /// The values in these ranges go.
+    Remove(Vec<Range<usize>>),
     /// The values of this YAML text appear, once.
     Add(String),
 }
@@ -29,8 +30,15 @@ impl Edit {
         Self::new(splices, Intent::Replace)
     }
 
-    pub fn removing(splices: Vec<Splice>) -> Self {
-        Self::new(splices, Intent::Remove)
+    /// Two removals as one edit.
+    pub fn and(&self, other: &Self) -> Option<Self> {
+        let (Intent::Remove(ours), Intent::Remove(theirs)) = (&self.intent, &other.intent) else {
+            return None;
+        };
+        Some(Self::new(
+            [&self.splices[..], &other.splices].concat(),
+            Intent::Remove([&ours[..], theirs].concat()),
+        ))
     }
 
     fn new(splices: Vec<Splice>, intent: Intent) -> Self {
@@ -79,13 +87,13 @@ impl Editor<'_> {
             }
             _ => vec![Splice { range: items[index].clone(), text: "[]".to_owned() }],
         };
-        Ok(Edit::removing(splices))
+        Ok(Edit::new(splices, Intent::Remove(vec![items[index].clone()])))
     }
 
     /// Removes an entry of a block mapping, other than one on the line of a `-`.
     pub fn remove_entry(&self, key: &Node, value: &Node) -> Edit {
-        let lines = lines_of(self.text, &(key.range.start..value.written().end.max(key.range.end)));
-        Edit::removing(vec![Splice::remove(lines)])
+        let entry = key.range.start..value.written().end.max(key.range.end);
+        Edit::new(vec![Splice::remove(lines_of(self.text, &entry))], Intent::Remove(vec![entry]))
     }
 
     /// Inserts an item before `index` of the list under `key`. Its first line follows the `-`.
@@ -182,6 +190,28 @@ impl Editor<'_> {
         Ok(Edit::new(vec![Splice::lines(self.text, at, indented)], Intent::Add(lines.join("\n"))))
     }
 
+    /// Inserts `lines` above the first entry of a block mapping, if that starts a line of its own.
+    pub fn insert_first_entry(
+        &self,
+        owner: &Node,
+        mapping: &Node,
+        lines: &[String],
+    ) -> Option<Edit> {
+        let (first, _) = mapping.entries().first()?;
+        let (start, margin) = (
+            line_start(self.text, first.range.start),
+            text::indentation(self.text, first.range.start),
+        );
+        let at = above_comments(self.text, start);
+        let fits = mapping.style == Style::Block
+            && mapping.alias.is_none()
+            && mapping.range.start == start + margin.len()
+            && self.outside_blocks(at, owner) == at;
+        let splice =
+            Splice::lines(self.text, at, lines.iter().map(|line| format!("{margin}{line}")));
+        fits.then(|| Edit::new(vec![splice], Intent::Add(lines.join("\n"))))
+    }
+
     /// How far the document indents a nested mapping, and a list under its key.
     pub fn layout(&self) -> Layout {
         let nested = |wanted: fn(&Value) -> bool| {
@@ -224,9 +254,11 @@ impl Editor<'_> {
                 let replaced = before.len() - kept.len();
                 (kept, replaced)
             }
-            Intent::Remove => {
+            Intent::Remove(ranges) => {
+                let is_meant =
+                    |leaf: &Range<usize>| ranges.iter().any(|range| range.contains(&leaf.start));
                 let is_gone = |leaf: &Leaf<'_>| {
-                    is_spliced(&leaf.place) || edit.copies > 1 && is_spliced(&leaf.node.range)
+                    is_meant(&leaf.place) || edit.copies > 1 && is_meant(&leaf.node.range)
                 };
                 (before.iter().filter(|leaf| !is_gone(leaf)).collect(), 0)
             }

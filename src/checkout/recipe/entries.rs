@@ -11,7 +11,8 @@ use crate::yaml::{Node, Style, Value};
 /// One requirement, as written.
 #[derive(Clone)]
 pub struct Entry {
-    /// In lower case. For `compiler("cuda")` and the like, the call itself.
+    /// In lower case. For `compiler("cuda")` and the like, the call itself; for other
+    /// Jinja that only a builder can work out, the whole text.
     pub name: String,
     /// Its whole text, Jinja included.
     pub text: String,
@@ -296,7 +297,10 @@ impl Reader<'_> {
                 tag.body.split(['"', '\'']).nth(1).filter(|_| tag.body.starts_with("pin_"));
             let rendered =
                 || Some(Parts::split(&self.variables.render(text).pop()??)?.name.to_owned());
-            let call = || tag.body.replace('\'', "\"").replace(' ', "");
+            let call = || match tag.body.contains('(') {
+                true => tag.body.replace('\'', "\"").replace(' ', ""),
+                false => text.to_owned(),
+            };
             return Some((
                 argument.map(str::to_owned).or_else(rendered).unwrap_or_else(call),
                 Spec::Computed,

@@ -9,7 +9,7 @@ use std::ops::Range;
 pub use entries::{Entry, Site, Spec};
 pub use variables::{Definition, Truths, Variables, VariantFile};
 
-use super::{folder_of, in_file};
+use super::{folder_of, in_file, read_patchable};
 use crate::condition::Cell;
 use crate::finding::Finding;
 use crate::model::{CUDART, CUDART_DEV, Dialect};
@@ -109,7 +109,7 @@ pub fn parse_yaml(dialect: Dialect, text: &str) -> Result<Node, Finding> {
 impl Recipe {
     /// The recipe at `path`, if there is one, with its conditions evaluated in `cells`.
     pub fn read(tree: &dyn Tree, path: &str, cells: &[Cell]) -> Result<Option<Self>, Finding> {
-        let Some(text) = tree.read(path)? else { return Ok(None) };
+        let Some(text) = read_patchable(tree, path)? else { return Ok(None) };
         let dialect = if path.ends_with(Dialect::CondaBuild.file_name()) {
             Dialect::CondaBuild
         } else {

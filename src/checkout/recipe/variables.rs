@@ -7,7 +7,7 @@ use std::ops::Range;
 use minijinja::{Environment, Value};
 
 use super::jinja::{TagKind, selector, tags};
-use crate::checkout::in_file;
+use crate::checkout::{in_file, read_patchable};
 use crate::condition::{Arch, Cell, Condition, CudaVersion};
 use crate::finding::Finding;
 use crate::model::join;
@@ -42,7 +42,7 @@ impl VariantFile {
     pub fn read_all(tree: &dyn Tree, folder: &str) -> Result<Vec<Self>, Finding> {
         let mut files = Vec::new();
         for path in [VARIANTS_FILE, "variants.yaml"].map(|name| join(folder, name)) {
-            if let Some(text) = tree.read(&path)? {
+            if let Some(text) = read_patchable(tree, &path)? {
                 let root = Self::parse(&text).map_err(|finding| in_file(finding, &path))?;
                 files.push(Self { path, text, root });
             }

@@ -88,10 +88,8 @@ impl Check<'_> {
                 let kin: Vec<_> =
                     here.iter().filter(|(_, parts)| family(parts.name) == name).collect();
                 let Some((entry, parts)) = kin.first() else {
-                    let place = listed.first().map_or(
-                        (&*pyproject.path, pyproject.line(&["project", "dependencies"])),
-                        |first| (&first.path, Some(first.line)),
-                    );
+                    let line = pyproject.line(&["project", "dependencies"]);
+                    let place = (&*pyproject.path, line.or(pyproject.line(&["project", "name"])));
                     report(
                         name,
                         format!("the wheel of {key} lacks `{dependency}`"),

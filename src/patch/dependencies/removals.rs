@@ -52,8 +52,7 @@ impl<'a> Review<'a> {
         let uses = files.iter().flat_map(|(_, file)| Dependencies::includes(file));
         let (key, value) = self.file.groups().iter().find(|(key, _)| key.text() == Some(group))?;
         let editor = self.file.editor();
-        let wider =
-            Edit::removing([&edit.splices[..], &editor.remove_entry(key, value).splices].concat());
+        let wider = edit.and(&editor.remove_entry(key, value))?;
         let is_unused =
             uses.filter(|name| *name == group).count() == 1 && self.file.groups().len() > 1;
         (is_unused && editor.apply(&wider, Dependencies::parse).is_ok()).then_some(wider)
@@ -100,7 +99,7 @@ impl<'a> Review<'a> {
             feed,
             node,
             format!("{} drops {name}, but {obstacle}", feed.package.key),
-            "move the entry to a list that only they include",
+            "move the entry to a list that this wheel does not include",
         );
         None
     }

@@ -104,6 +104,11 @@ pub fn perform_next(
         // Of a shared list, only the output that holds the anchor can make the edit.
         let mut edits = alike.iter().map(|action| action.edit(&recipe, alike.len()));
         let edit = edits.find(Result::is_ok).unwrap_or_else(|| alike[0].edit(&recipe, 1));
+        if let Action::Add { part, section, .. } = alike[0]
+            && let (Some(key), ..) = nearest(&recipe, part, section)
+        {
+            purposes[0].line = key.position.line;
+        }
         commit(draft, &recipe, edit, &purposes)?;
         recipe = Recipe::read(draft, &recipe.path, &recipe.cells)?.unwrap_or(recipe);
     }
@@ -327,5 +332,10 @@ fn new_section(
     let is_earlier = |(key, _): &&(Node, Node)| {
         rank(key.text()).zip(rank(Some(keys[0]))).is_some_and(|(theirs, ours)| theirs < ours)
     };
-    editor.insert_entry(owner, mapping, mapping.entries().iter().rfind(is_earlier), &lines)
+    let earlier = mapping.entries().iter().rfind(is_earlier);
+    let leads = |_: &&Node| earlier.is_none() && matches!(keys[0], "host" | "run");
+    match owner.filter(leads).and_then(|owner| editor.insert_first_entry(owner, mapping, &lines)) {
+        Some(edit) => Ok(edit),
+        None => editor.insert_entry(owner, mapping, earlier, &lines),
+    }
 }

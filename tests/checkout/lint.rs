@@ -1,0 +1,146 @@
+//! `lint` in a checkout: each rule fires on one edit of a clean checkout, and not on its near miss.
+
+use insta::assert_snapshot;
+
+use crate::common::Sandbox;
+use crate::widget::*;
+
+type Edit<'a> = (&'a str, &'a str, &'a str);
+
+fn edited(edits: &[Edit<'_>]) -> Sandbox {
+    let sandbox = widget();
+    edits.iter().for_each(|(path, from, to)| sandbox.edit(path, from, to));
+    sandbox
+}
+
+#[track_caller]
+fn is_clean(edits: &[Edit<'_>]) {
+    edited(edits).recipegen("lint --checkout widget --strict").expect_code(0);
+}
+
+/// The text form of findings that all have `rule`, once JSON and annotations are seen to agree.
+#[track_caller]
+fn fires(rule: &str, edits: &[Edit<'_>]) -> String {
+    let sandbox = edited(edits);
+    let lint = |options: &str| sandbox.recipegen(&format!("lint --checkout widget {options}"));
+    let (json, github, text) =
+        (lint("--format json"), lint("--format github"), lint("--strict").expect_code(1));
+    let findings = json.findings(rule);
+    assert!(!findings.is_empty() && findings.len() == json.rules().len(), "{}", json.stdout);
+    assert_eq!(github.stdout.lines().count(), findings.len());
+    for (finding, annotation) in findings.iter().zip(github.stdout.lines()) {
+        let [severity, file, message] =
+            ["severity", "file", "message"].map(|key| finding[key].as_str().unwrap());
+        let line = finding["line"].as_u64().unwrap();
+        let start = format!("::{severity} file={file},line={line},title={rule}::{message}");
+        assert!(annotation.starts_with(&start), "{annotation}\n{start}");
+    }
+    text.stdout + &text.stderr
+}
+
+const DEPENDS_ON_CUDART: Edit<'_> =
+    (LIBRARY_RECIPE, "      run:\n", "      run:\n        - cuda-cudart\n");
+
+#[test]
+fn the_checkout_is_clean() {
+    is_clean(&[]);
+}
+
+#[test]
+fn cmake_mismatch() {
+    assert_snapshot!(
+        fires("cmake-mismatch", &[DEPENDS_ON_CUDART])
+            + &fires("cmake-mismatch", &[(CMAKE, "ON", "OFF")])
+    );
+    is_clean(&[DEPENDS_ON_CUDART, (CMAKE, "ON", "OFF")]);
+    is_clean(&[DEPENDS_ON_CUDART, (CMAKE, "ON", "${CHOICE}")]);
+}
+
+#[test]
+fn cudart_leak() {
+    let undecided = (CMAKE, "ON", "${CHOICE}");
+    let inherits = (LIBRARY_RECIPE, "{from: everything, run_exports: false}", "everything");
+    let unignored = (PYTHON_RECIPE, "- cuda-cudart-dev", "- zlib");
+    assert_snapshot!(fires("cudart-leak", &[undecided, inherits, unignored]));
+    is_clean(&[(PYTHON_RECIPE, "_from:\n    - cuda-cudart-dev", ":\n    - cuda-cudart")]);
+}
+
+#[test]
+fn unprovided_preload() {
+    let loads_libnew = (
+        LOADER,
+        "import libgear\n",
+        "import libgear\n    import libnew\n    libnew.load_library()\n",
+    );
+    // Of a wheel from another repo whose links it does not know, the manifest suspects nothing.
+    is_clean(&[loads_libnew]);
+    let explored = (
+        "repos.yaml",
+        "[libbase.so], preload: libbase}",
+        "[libbase.so], preload: libbase, links: [zlib]}\n  zlib: {}",
+    );
+    assert_snapshot!(fires("unprovided-preload", &[loads_libnew, explored]));
+    is_clean(&[
+        loads_libnew,
+        explored,
+        ("repos.yaml", "links: [libbase], ", "links: [libbase, libnew], "),
+    ]);
+    is_clean(&[explored, (LOADER, "    try:", "    # libnew.load_library()\n    try:")]);
+}
+
+#[test]
+fn preload_order() {
+    let swapped =
+        (LOADER, "libbase.load_library()\n    libgear", "libgear.load_library()\n    libbase");
+    assert_snapshot!(fires("preload-order", &[swapped]));
+    is_clean(&[swapped, ("repos.yaml", "links: [libbase], ", "")]);
+}
+
+#[test]
+fn missing_exclude() {
+    assert_snapshot!(fires(
+        "missing-exclude",
+        &[(SCRIPT, "--exclude \"libgear.so\"", "# libgear.so")]
+    ));
+    is_clean(&[(SCRIPT, "\"libgear.so\"", "'libg*'")]);
+    is_clean(&[(SCRIPT, "--exclude \"libgear.so\"", "$(flags auditwheel-excludes.txt)")]);
+}
+
+#[test]
+fn wheel_dependency() {
+    assert_snapshot!(fires(
+        "wheel-dependency",
+        &[
+            (DEPENDENCIES, "numpy>=2.0", "numpy>=1.23"),
+            (DEPENDENCIES, "libgear-cu12", "libgear"),
+            (DEPENDENCIES, "      - depends_on_libwidget\n", "      - depends_on_libbase\n"),
+            ("repos.yaml", "run: [numpy]", "run: [numpy]\n        drop: [libbase]"),
+        ]
+    ));
+    is_clean(&[(DEPENDENCIES, "numpy>=2.0,<3.0", "numpy <3, >=2\n          - rich")]);
+}
+
+#[test]
+fn undeclared_package() {
+    let output = (LIBRARY_RECIPE, "outputs:\n", "outputs:\n  - package: {name: libwidget-docs}\n");
+    let wheel = ("repos.yaml", "        wheel: {path: python/widget}\n", "");
+    assert_snapshot!(fires("undeclared-package", &[output, wheel]));
+
+    let sandbox = widget();
+    sandbox.write("widget/python/widget/tests/data/pyproject.toml", "[project]\nname = 'sample'\n");
+    sandbox.write("widget/pyproject.toml", "[tool.ruff]\n");
+    sandbox.recipegen("lint --checkout widget --strict").expect_code(0);
+}
+
+#[test]
+fn undefined_variable() {
+    let misspelled = (PYTHON_RECIPE, "numpy_version", "numpy_versoin");
+    let absent =
+        (LIBRARY_RECIPE, "      host:\n", "        - cmake ${{ cmake_version }}\n      host:\n");
+    assert_snapshot!(fires("undefined-variable", &[misspelled, absent]));
+    is_clean(&[(
+        PYTHON_RECIPE,
+        "- python\n",
+        "- python {{ python }}\n    - a {{ b | default('1') }}  # {{ c }}\n",
+    )]);
+}
