@@ -383,14 +383,16 @@ fn settle_cudart(
             );
             notes.push(note(&conda.place.0, conda.place.1, message));
         }
-        // Bound, a file whose literals differ would have some of them patched.
+        // Bound, it would have a literal patched, or a variable reported on every run.
         (Some(file), Some(verdict), _)
             if choices.iter().any(|choice| {
-                choice.kind == ChoiceKind::Literal && choice.cudart != Some(verdict)
+                choice.kind != ChoiceKind::Link && choice.cudart != Some(verdict)
             }) =>
         {
-            let message =
-                format!("this file chooses both runtimes, and is not bound to {}", found.key);
+            let message = format!(
+                "this file does not choose one runtime throughout, and is not bound to {}",
+                found.key
+            );
             notes.push(note(&file.path, choices.first().map(|choice| choice.line), message));
         }
         (Some(file), Some(_), _) => found.cmake = Some(file.path.clone()),
