@@ -102,8 +102,7 @@ impl Checkout<'_> {
                 Source::Fragment(..) => false,
                 Source::Loader(_) => self.adopt || before.is_none(),
                 Source::Excludes(_) => self.adopt,
-                #[allow(unreachable_patterns)]
-                _ => true,
+                Source::Matrices => true,
             })
     }
 

@@ -33,6 +33,7 @@ fn broken_syntax_is_refused_with_its_line() {
         (LIBRARY_RECIPE, "  name: libwidget-split", "\tname: libwidget-split"),
         (LIBRARY_RECIPE, "recipe:", "context: {}\nrecipe:"),
         (LIBRARY_RECIPE, "recipe:", "<<<<<<< HEAD\nrecipe:"),
+        (LIBRARY_RECIPE, "inherit: everything", "inherit: Everything"),
         (PYTHON_RECIPE, "  run:", "  {% if linux %}\n  run:"),
         (PYTHON_RECIPE, "  run:", "  {% endif %}\n  run:"),
         (PYTHON_RECIPE, "numpy_version }}", "numpy_version"),

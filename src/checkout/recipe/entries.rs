@@ -88,7 +88,8 @@ impl Reader<'_> {
         );
         for (node, exists) in &outputs {
             if let Some(staging) = node.get("staging") {
-                stagings.push((staging.get("name").and_then(Node::text), parts.len()));
+                stagings
+                    .push((staging.get("name").and_then(|name| self.rendered(name)), parts.len()));
                 parts.push(self.part(node, None, exists.clone()));
             }
         }
@@ -103,7 +104,8 @@ impl Reader<'_> {
                 exists.clone(),
             );
             let inherit = node.get("inherit");
-            let from = inherit.and_then(|inherit| inherit.get("from").unwrap_or(inherit).text());
+            let from =
+                inherit.and_then(|inherit| self.rendered(inherit.get("from").unwrap_or(inherit)));
             let staging = stagings
                 .iter()
                 .find(|(name, _)| from.is_some() && *name == from)
@@ -121,11 +123,14 @@ impl Reader<'_> {
     }
 
     fn name(&self, node: &Node) -> Option<String> {
-        let name = node.get("package").unwrap_or(node).get("name")?;
-        let written = self.written(name)?;
-        Some(
-            self.variables.render(&written).pop().flatten().unwrap_or(written).to_ascii_lowercase(),
-        )
+        let name = self.rendered(node.get("package").unwrap_or(node).get("name")?)?;
+        Some(if name.contains('{') { name } else { name.to_ascii_lowercase() })
+    }
+
+    /// A scalar with its Jinja worked out, where that can be done.
+    fn rendered(&self, node: &Node) -> Option<String> {
+        let written = self.written(node)?;
+        Some(self.variables.render(&written).pop().flatten().unwrap_or(written))
     }
 
     fn part(&self, node: &Node, name: Option<String>, exists: Truths) -> Part {

@@ -106,6 +106,19 @@ pub fn parse_yaml(dialect: Dialect, text: &str) -> Result<Node, Finding> {
     }
 }
 
+/// An output whose shared build is not found would have its leaks and links misjudged.
+fn check_inherits(parts: &[Part], path: &str) -> Result<(), Finding> {
+    for part in parts.iter().filter(|part| part.name.is_some() && part.shared.is_none()) {
+        let from = part.node.get("inherit").map(|inherit| inherit.get("from").unwrap_or(inherit));
+        if let Some((node, name)) = from.and_then(|from| Some((from, from.text()?))) {
+            return Err(Finding::new(SYNTAX, format!("no `staging` output is named `{name}`"))
+                .help("spell it as the staging output's `name` does")
+                .in_file(path, node.position.line));
+        }
+    }
+    Ok(())
+}
+
 impl Recipe {
     /// The recipe at `path`, if there is one, with its conditions evaluated in `cells`.
     pub fn read(tree: &dyn Tree, path: &str, cells: &[Cell]) -> Result<Option<Self>, Finding> {
@@ -137,6 +150,7 @@ impl Recipe {
             cells: cells.len(),
         }
         .parts(&root);
+        check_inherits(&parts, path)?;
         Ok(Some(Self {
             path: path.to_owned(),
             dialect,
