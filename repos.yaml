@@ -504,6 +504,7 @@ repos:
         conda:
           <<: *pure
           recipe: conda/recipes/cuvs-bench
+          per_cuda: true
           abi3: true
           run: [cupy, h5py, libcuvs-bench-ann, opensearch-py, pylibraft, rmm]
         wheel: {path: python/cuvs_bench}
@@ -526,7 +527,7 @@ repos:
       cython: ">=3.0.0"
       numpy: ">=2.0,<3.0a0"
       rapids-build-backend: ">=0.4.0,<0.5.0.dev0"
-      rapids-logger: {release: "0.3"}
+      rapids-logger: {conda: "=0.3", wheel: "==0.3.*"}
       scikit-learn: {conda: ">=1.4", wheel: ">=1.5"}
     packages:
       libnvforest:

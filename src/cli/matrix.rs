@@ -59,7 +59,7 @@ impl Matrix {
             .as_ref()
             .map(|name| fleet.find_package(name))
             .transpose()?
-            .map(|id| &fleet.packages[id]);
+            .map(|id| fleet.packages[id].builds());
         let rows = fleet.matrix.narrow(matrix, matrix.rows(self.run)?, &self.narrowing, package)?;
         let mut report = Report {
             findings: matrix.outdated().cloned().into_iter().collect(),

@@ -109,7 +109,12 @@ impl InFormat {
             "supplies_cudart, for as long as {} is dynamic",
             broken_by.last().map_or("", String::as_str)
         );
-        for needed in &package.run[format] {
+        // Nothing is derived for a package that others build.
+        let is_built_here =
+            if format == Format::Conda { package.conda.is_some() } else { package.wheel.is_some() };
+        for needed in package.run[format].iter().filter(|needed| {
+            is_built_here || matches!(needed.reason, Reason::Link | Reason::Declared)
+        }) {
             let why = match needed.reason {
                 Reason::Declared => LISTED,
                 Reason::Link => LINKED,

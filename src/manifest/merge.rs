@@ -45,7 +45,7 @@ merge_fields!(Loader: prefer env folder returns on_failure preload);
 merge_fields!(Wheel: name path import suffix backend links run cmake excludes entry_point packages
     install_dir py_api);
 merge_fields!(Conda: name recipe links run constraints build host cmake generate dialect
-    shared_build compilers script env build_string abi3 noarch run_export ignore_run_exports
+    shared_build compilers script env build_string abi3 per_cuda noarch run_export ignore_run_exports
     variants tests);
 
 pub fn per_format(setting: &CudartSetting) -> CudartTable {

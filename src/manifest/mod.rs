@@ -17,7 +17,7 @@ pub use schema::json_schema;
 pub use values::*;
 
 use crate::finding::{Failure, Finding};
-use crate::rules::input::{INVALID_VALUE, MISSING_KEY, UNSUPPORTED_SCHEMA};
+use crate::rules::input::{INVALID_VALUE, LIMIT, MISSING_KEY, UNSUPPORTED_SCHEMA};
 use crate::yaml::{self, Duplicates, Node, Spanned, Value};
 
 const SCHEMA: &str = "1";
@@ -86,7 +86,7 @@ pub struct Repo {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Environment {
-    /// Passed on from the caller, and kept out of logs and packages.
+    /// Passed on from the caller, and never given a value in the recipe.
     pub secrets: Vec<Text>,
     /// Passed on from the caller, each with the value to use when it is unset.
     pub forward: Map<Option<Text>>,
@@ -99,11 +99,32 @@ impl Manifest {
         let root = yaml::parse(text, Duplicates::Refuse)?;
         // Versions come first: a newer format's keys would otherwise be reported as typos.
         check_versions(&root)?;
+        check_inherited_size(&root)?;
         let is_anchor_holder = |key: &Node| key.text().is_some_and(|name| name.starts_with("x-"));
         let entries =
             root.entries().iter().filter(|(key, _)| !is_anchor_holder(key)).cloned().collect();
         yaml::deserialize(&Node { value: Value::Mapping(entries), ..root })
     }
+}
+
+/// Defaults are copied into every package, so they multiply as aliases do.
+fn check_inherited_size(root: &Node) -> Result<(), Finding> {
+    let size = |owner: &Node| owner.get("defaults").map_or(0, Node::size);
+    let (fleet, mut total) = (size(root), 0);
+    for (name, repo) in root.get("repos").map_or(&[][..], Node::entries) {
+        total += (fleet + size(repo))
+            * repo.get("packages").map_or(1, |packages| packages.entries().len().max(1));
+        if total > yaml::MAX_NODES {
+            let message = format!(
+                "with defaults copied into each package, the manifest is past the limit of {} values",
+                yaml::MAX_NODES
+            );
+            return Err(Finding::new(LIMIT, message)
+                .help("shorten the lists in `defaults`")
+                .at(name.position));
+        }
+    }
+    Ok(())
 }
 
 fn check_versions(root: &Node) -> Result<(), Finding> {

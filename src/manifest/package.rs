@@ -103,6 +103,8 @@ pub struct Conda {
     pub build_string: Option<Text>,
     /// One build serves every Python from the oldest on.
     pub abi3: Option<bool>,
+    /// Build once for each CUDA major, and pin `cuda-version`. By default, whatever involves CUDA does.
+    pub per_cuda: Option<bool>,
     /// `noarch: python`. The default for a pure package.
     pub noarch: Option<bool>,
     /// Pin packages that build against this one to its release. The default for a library.

@@ -2,7 +2,7 @@
 
 use super::goal::Goal;
 use super::search::{Random, State};
-use super::space::{Row, Space};
+use super::space::{MAX_AXES, Row, Space};
 use super::{Both, MAX_JOBS};
 use crate::finding::{Finding, Position};
 use crate::rules::input::{INVALID_MATRIX, LIMIT};
@@ -40,9 +40,25 @@ impl Chooser<'_> {
     }
 
     fn attempt<'s>(&'s self, goal: &'s Goal, steps: usize, random: &mut Random) -> State<'s> {
-        let rows: Vec<_> = (0..goal.jobs[1])
-            .filter_map(|_| self.space.find(&self.space.everything, &random.row(self.space)))
-            .collect();
+        let space = self.space;
+        // Start with each requirement in some row that can still take it; corners and pins first.
+        let mut patterns = vec![space.everything; goal.jobs[1]];
+        for required in goal.required.iter().rev() {
+            let joined = |index: usize| {
+                (index, std::array::from_fn(|axis| patterns[index][axis] & required.pattern[axis]))
+            };
+            let start = random.below(goal.jobs[0]);
+            let mut candidates =
+                (0..goal.jobs[0]).map(|step| joined((start + step) % goal.jobs[0]));
+            let already = candidates.clone().find(|(index, pattern)| patterns[*index] == *pattern);
+            if let Some((index, pattern)) = already.or_else(|| {
+                candidates.find(|(_, pattern)| space.find(pattern, &[0; MAX_AXES]).is_some())
+            }) {
+                patterns[index] = pattern;
+            }
+        }
+        let rows: Vec<_> =
+            patterns.iter().filter_map(|pattern| space.find(pattern, &random.row(space))).collect();
         let free: Vec<_> = (0..rows.len()).collect();
         State::new(self.space, goal, rows).improved(&free, steps, random)
     }

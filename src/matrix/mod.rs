@@ -10,7 +10,7 @@ mod search;
 mod space;
 mod store;
 
-pub use narrow::Narrowing;
+pub use narrow::{Builds, Narrowing};
 pub use resolve::resolve;
 
 use crate::condition::{Arch, Cell, CudaVersion};

@@ -6,7 +6,6 @@ use super::axis::{self, Complaint};
 use super::space::Row;
 use super::{Matrices, Matrix};
 use crate::finding::Finding;
-use crate::model::{Kind, Package, Python};
 use crate::rules::input::{INVALID_MATRIX, USAGE};
 
 #[derive(clap::Args)]
@@ -28,18 +27,29 @@ pub struct Narrowing {
     per: Vec<String>,
 }
 
+/// How often a package must be built.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Builds {
+    /// Pure Python.
+    Once,
+    WithoutPython,
+    /// abi3: built with one Python, and tested on each.
+    ForEveryPython,
+    PerPython,
+}
+
 fn usage((message, help): Complaint) -> Finding {
     Finding::new(USAGE, message).help(help)
 }
 
 impl Matrices {
-    /// The rows that `narrowing` leaves, and of those the ones that `package` needs. Never none.
+    /// The rows that `narrowing` leaves, and of those the ones that a package needs. Never none.
     pub fn narrow(
         &self,
         matrix: &Matrix,
         rows: &[Row],
         narrowing: &Narrowing,
-        package: Option<&Package>,
+        builds: Option<Builds>,
     ) -> Result<Vec<Row>, Finding> {
         let mut rows = rows.to_vec();
         let filters = narrowing
@@ -56,8 +66,8 @@ impl Matrices {
                 .one_per_group(&rows, name, narrowing.highest.is_some(), &narrowing.per)
                 .map_err(usage)?;
         }
-        if let Some(package) = package {
-            rows = self.needed_by(matrix, rows, package).map_err(usage)?;
+        if let Some(builds) = builds {
+            rows = self.needed_by(matrix, rows, builds).map_err(usage)?;
         }
         if rows.is_empty() {
             let message = format!(
@@ -75,11 +85,11 @@ impl Matrices {
         &self,
         matrix: &Matrix,
         rows: Vec<Row>,
-        package: &Package,
+        builds: Builds,
     ) -> Result<Vec<Row>, Complaint> {
         let position = |name: &str| axis::find(&matrix.space.axes, name).ok();
         let roles = &self.roles;
-        if package.kind == Kind::Pure {
+        if builds == Builds::Once {
             let value = |row: &Row, name: &str| position(name).map(|axis| row[axis]);
             let best = rows.into_iter().max_by_key(|row| {
                 (
@@ -90,17 +100,9 @@ impl Matrices {
             });
             return Ok(best.into_iter().collect());
         }
-        let limited_api =
-            package.wheel.as_ref().and_then(|wheel| wheel.py_api.as_ref()).map(|_| Python::Abi3);
-        let python = package.conda.as_ref().map_or_else(
-            || limited_api.or(Some(Python::Each)).filter(|_| package.kind == Kind::Extension),
-            |conda| conda.python,
-        );
-        // An abi3 package is built once, and tested on every Python.
-        if python == Some(Python::Each)
-            || python.is_some() && !matrix.is_product
-            || position(&roles.python).is_none()
-        {
+        let needs_every_python =
+            builds == Builds::PerPython || builds == Builds::ForEveryPython && !matrix.is_product;
+        if needs_every_python || position(&roles.python).is_none() {
             return Ok(rows);
         }
         let per: Vec<_> = [&roles.cuda, &roles.arch]

@@ -4,8 +4,6 @@
 use super::goal::Goal;
 use super::space::{MAX_AXES, Row, Space};
 
-/// What an unmet requirement costs, in pairs. Low enough that the search can cross one.
-const FAULT_COST: i64 = 6;
 /// The loss, in sixteenths of a pair, that a step may have at the start. It falls to nothing.
 const FIRST_TOLERANCE: i64 = 40;
 
@@ -162,12 +160,14 @@ impl<'a> State<'a> {
 
     /// The best state found in `steps` changes to the rows at `free`.
     pub fn improved(mut self, free: &[usize], steps: usize, random: &mut Random) -> Self {
-        // While the goal has never been met, nothing outweighs a fault in the second half.
+        // At first a fault costs what one value's pairs bring, so that the search can cross one.
+        // Toward the end nothing outweighs it.
+        let pairs_of_a_value = self.space.axes.len() as i64 - 1;
         let worth = |state: &Self, cost: i64| (state.pairs - cost * state.faults) * 16;
         let (mut best_rows, mut best_score) = (self.rows.clone(), self.score());
         for step in (0..steps).filter(|_| !free.is_empty()) {
             let index = free[random.below(free.len())];
-            let cost = if step * 2 > steps && best_score.0.0 > 0 { 1000 } else { FAULT_COST };
+            let cost = if step * 4 > steps * 3 { 1000 } else { pairs_of_a_value.max(2) };
             let (old, worth_before) = (self.rows[index], worth(&self, cost));
             let Some(new) = self.neighbour(index, random).filter(|new| *new != old) else {
                 continue;

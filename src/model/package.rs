@@ -8,6 +8,7 @@ use super::{
 };
 use crate::condition::Condition;
 use crate::finding::Position;
+use crate::matrix::Builds;
 use crate::requirement::Format;
 
 #[derive(Debug, Default)]
@@ -69,6 +70,18 @@ impl Package {
     /// Whether its wheel gets the shared runtime from another wheel.
     pub fn needs_runtime_wheel(&self) -> bool {
         self.cudart.wheel == Cudart::Dynamic && self.vendored_cudart().is_none()
+    }
+
+    pub fn builds(&self) -> Builds {
+        let has_limited_api = self.wheel.as_ref().is_some_and(|wheel| wheel.py_api.is_some());
+        match (self.kind, self.conda.as_ref().map(|conda| conda.python)) {
+            (Kind::Pure, _) => Builds::Once,
+            (_, Some(Some(Python::Each))) => Builds::PerPython,
+            (_, Some(Some(_))) => Builds::ForEveryPython,
+            (Kind::Extension, None) if has_limited_api => Builds::ForEveryPython,
+            (Kind::Extension, None) => Builds::PerPython,
+            _ => Builds::WithoutPython,
+        }
     }
 
     pub fn loader_path(&self) -> Option<String> {

@@ -1,7 +1,7 @@
 //! What `lint` can tell from the manifest alone.
 
 rules! {
-    MIXED_CUDART = "mixed-cudart", Warning, "A static package links one that loads the shared CUDA runtime, so it and everything above it lose minor version compatibility.";
+    MIXED_CUDART = "mixed-cudart", Warning, "A static package links one that loads the shared CUDA runtime, as declared or as `audit` finds them built, so it and everything above it lose minor version compatibility.";
     STALE_CUDART = "stale-cudart", Warning, "A package that does not link the shared runtime still vendors it or lists it by hand.";
     LINK_WITHOUT_FORMAT = "link-without-format", Warning, "A conda package or wheel depends on a package that does not exist in that format, so the dependency is left out.";
     UNPROVIDED_PRELOAD = "unprovided-preload", Warning, "A loader preloads a module that no wheel dependency provides, at any depth.";

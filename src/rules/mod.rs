@@ -29,6 +29,10 @@ pub mod input;
 pub mod matrix;
 
 pub struct Group {
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "read by the test that writes the reference page")
+    )]
     pub title: &'static str,
     /// Whether `allow` can silence the group's rules.
     pub waivable: bool,

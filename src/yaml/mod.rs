@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 pub use de::{Spanned, choice, deserialize};
-pub use parse::{Duplicates, parse};
+pub use parse::{Duplicates, MAX_NODES, parse};
 pub use quote::{double_quoted, scalar};
 
 use crate::finding::Position;
@@ -82,6 +82,17 @@ impl Node {
 
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|(_, value)| value)
+    }
+
+    /// How many values it holds, with aliases expanded. A long text counts as several.
+    pub fn size(&self) -> usize {
+        1 + match &self.value {
+            Value::Scalar(text) => text.len() / 64,
+            Value::Sequence(items) => items.iter().map(Self::size).sum(),
+            Value::Mapping(entries) => {
+                entries.iter().map(|(key, value)| key.size() + value.size()).sum()
+            }
+        }
     }
 
     /// The bytes that stand at this place in the document: the alias, or else the value.

@@ -9,7 +9,7 @@ use crate::finding::{Finding, Position};
 use crate::rules::input::{DUPLICATE_KEY, LIMIT, SYNTAX};
 
 const MAX_DEPTH: usize = 64;
-const MAX_NODES: usize = 2_000_000;
+pub const MAX_NODES: usize = 2_000_000;
 const MAX_TEXT_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

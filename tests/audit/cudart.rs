@@ -128,6 +128,7 @@ fn a_call_without_a_link_is_named() {
 fn a_dynamic_package_must_depend_on_the_runtime_or_vendor_it() {
     let (sandbox, bare) = (fleet("cudart: dynamic"), top(plain().needs(RUNTIME)));
     expect(audit(&sandbox, &[&bare.conda()]), &["error missing-cudart: `cuda-cudart`"]);
+    expect(audit(&sandbox, &[&bare.clone().depends("cudatoolkit >=11.8,<12").conda()]), &[]);
     let optional = bare.clone().depends("nvidia-cuda-runtime-cu12; extra == 'cuda'");
     expect(audit(&sandbox, &[&optional.wheel()]), &["error missing-cudart: `nvidia-cuda-runtime`"]);
     for dependency in ["nvidia_cuda_runtime", "cuda-toolkit[cublas, cudart] ==12.*"] {

@@ -127,6 +127,16 @@ fn bundled_libraries_must_be_where_the_loader_looks() {
 }
 
 #[test]
+fn only_a_preloaded_library_needs_a_soname() {
+    let nameless = top(Elf::default().flag("-shared")).wheel();
+    expect(
+        audit(&fleet("bundled: [libtop.so]"), &[&nameless]),
+        &["warning bundled-mismatch: has no SONAME"],
+    );
+    expect(audit(&fleet("bundled: [{file: libtop.so, preload: false}]"), &[&nameless]), &[]);
+}
+
+#[test]
 fn the_order_matters_only_without_an_rpath() {
     let wheel = |elf: Elf| {
         let package = top(elf.needs("libcore.so"));

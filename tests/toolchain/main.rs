@@ -4,7 +4,6 @@ mod builders;
 #[path = "../common/mod.rs"]
 mod common;
 mod conda_packages;
-mod docs;
 mod example;
 mod fragments;
 mod published;

@@ -261,3 +261,13 @@ fn the_builders_read_the_text_back() {
     }
     differences.expect_none();
 }
+
+#[test]
+fn a_shell_reads_exported_values_back() {
+    // The builders write each into an `export` line like this one, and escape nothing.
+    let texts = ["set", "forward", "variant"].map(accepted).concat();
+    let export = |text| format!("export VALUE=\"{text}\"; printenv VALUE\n");
+    let script: String = texts.iter().map(export).collect();
+    let output = run(Sandbox::new().command("bash").args(["-c", &script])).expect_code(0);
+    assert_eq!(output.stdout.lines().collect::<Vec<_>>(), texts);
+}

@@ -75,7 +75,10 @@ pub fn against_metadata(built: &Built<'_>) -> Vec<Finding> {
     let is_wanted =
         |needed: &&Dependency| is_runtime_package(built.format, &needed.name, &needed.extras);
     let dependency = built.metadata.dependencies.iter().find(is_wanted);
+    // Before CUDA 12, conda had the runtime only as part of this package.
+    let has_toolkit = built.metadata.dependencies.iter().any(|needed| needed.name == "cudatoolkit");
     let mut findings = Vec::from_iter(match dependency {
+        None if has_toolkit => None,
         Some(dependency) => needless(built, dependency),
         None => missing(built),
     });

@@ -62,6 +62,8 @@ fn is_there(built: &Built<'_>, library: &Library) -> Option<Finding> {
             fault(format!("{path} has the SONAME {actual}, not {soname}"))
                 .help(format!("write `{{file: {file}, soname: {actual}}}` in `bundled`")),
         ),
+        // A plugin is opened by its path.
+        None if !preload => None,
         None => Some(
             fault(format!("{path} has no SONAME, so loading it first serves no other library"))
                 .severity(Severity::Warning)

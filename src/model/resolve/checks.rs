@@ -28,6 +28,8 @@ pub enum Shape {
     Tag,
     BuildString,
     Line,
+    /// A line that the builders export to scripts, between a shell's double quotes.
+    Exported,
     Prose,
 }
 
@@ -88,6 +90,7 @@ impl Shape {
                     && !text.chars().any(|c| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'))
                     && Self::Prose.fits(text)
             }
+            Self::Exported => Self::Line.fits(text) && !text.contains(['"', '$', '`', '\\']),
             Self::Prose => !["{{", "{%", "{#"].iter().any(|opener| text.contains(opener)),
         }
     }
@@ -125,6 +128,10 @@ impl Shape {
             Self::Prose => (
                 "free of Jinja",
                 "the builders would evaluate `{{`, `{%` and `{#` here; reword the text",
+            ),
+            Self::Exported => (
+                "one line free of Jinja and shell syntax",
+                "the builders would evaluate `{{`, `{%`, `{#`, `$`, `\"`, `\\` and backticks here; set it in the script",
             ),
             Self::Line => (
                 "one line free of Jinja",

@@ -53,9 +53,11 @@ impl Resolver<'_> {
             });
         let build = CondaBuild {
             recipe: self.path(recipe),
-            is_cuda_specific: cudart != Cudart::None
-                || varies_with_cuda
-                || compilers.iter().any(|language| language == "cuda"),
+            is_cuda_specific: written.per_cuda.unwrap_or(
+                cudart != Cudart::None
+                    || varies_with_cuda
+                    || compilers.iter().any(|language| language == "cuda"),
+            ),
             script: written.script.as_ref().map(|script| self.path(script)),
             environment: self.environment(written.env.iter().flatten()),
             build_string: self.optional(&written.build_string, Shape::BuildString),
@@ -85,7 +87,7 @@ impl Resolver<'_> {
             Shape::Variable,
         );
         let values = block.forward.values().flatten().chain(block.set.values());
-        self.each(values.filter(|value| !value.is_empty()), Shape::Line);
+        self.each(values.filter(|value| !value.is_empty()), Shape::Exported);
     }
 
     /// The named blocks, merged. A later one wins.
@@ -140,7 +142,7 @@ impl Resolver<'_> {
             let values = self.agreed(outputs, &format!("variants.{key}"), |conda| {
                 conda.variants.get(key).cloned()
             });
-            let values = self.each(values.iter().flatten(), Shape::Line);
+            let values = self.each(values.iter().flatten(), Shape::Exported);
             variants.insert(self.checked(key, Shape::Package), values);
         }
         variants.retain(|_, values| !values.is_empty());
