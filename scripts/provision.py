@@ -79,11 +79,13 @@ def ensure(name: str, specs: list[str], install: Callable[[Path, list[str]], Non
     stamp.write_text(wanted)
 
 
-def main() -> None:
+def main(only: list[str] | None = None) -> None:
+    """Installs everything, or `only` some conda environments."""
     ensure("venv", PYPI, install_pypi)
-    ensure("wheelhouse", WHEELHOUSE, download_pypi)
-    for name, specs in CONDA.items():
-        ensure(name, specs, install_conda)
+    if only is None:
+        ensure("wheelhouse", WHEELHOUSE, download_pypi)
+    for name in only or CONDA:
+        ensure(name, CONDA[name], install_conda)
 
 
 if __name__ == "__main__":
