@@ -69,12 +69,11 @@ impl<'a> Parts<'a> {
             rest.split_once(';').map_or((rest, None), |(spec, marker)| (spec, Some(marker.trim())));
         // Pip also takes a spec in parentheses.
         let inside = padded.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-        let spec = inside.unwrap_or(padded).trim();
-        let lead = match inside {
-            Some(inside) if spec.is_empty() => padded.trim_end().len() - 1 - inside.len(),
-            _ => padded.find(spec).unwrap_or(0),
-        };
-        let start = after_name + lead;
+        let (padded, opener) =
+            inside.zip(padded.find('(')).map_or((padded, 0), |(inside, at)| (inside, at + 1));
+        let spec = padded.trim();
+        let gap = if spec.is_empty() { 0 } else { padded.len() - padded.trim_start().len() };
+        let start = after_name + opener + gap;
         Some(Self { name, extras, spec, spec_range: start..start + spec.len(), marker })
     }
 
@@ -200,6 +199,7 @@ mod tests {
         assert_eq!(Parts::split("numpy>=2").unwrap().spec_range, 5..8);
         assert_eq!(Parts::split("numpy ; x").unwrap().spec_range, 5..5);
         assert_eq!(Parts::split("numpy ( >=2 )").unwrap().spec_range, 8..11);
+        assert_eq!(Parts::split("numpy ( ( )").unwrap().spec_range, 8..9);
         assert_eq!(Parts::split("<3.0"), None);
     }
 
