@@ -16,6 +16,7 @@ mod lint;
 mod manifest;
 mod matrix;
 mod model;
+mod parallel;
 mod patch;
 mod plan;
 mod render;

@@ -1,7 +1,6 @@
 //! `pr open`: look every repo up, prepare the clones in parallel, then publish in link order.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 
 use serde::Serialize;
 
@@ -99,7 +98,7 @@ impl<'a> Campaign<'a> {
         members.extend(self.unselected_members(request, &mut findings));
 
         self.host.begin("cloning", self.repos.len());
-        let works = in_parallel(located, |(repo, located)| {
+        let works = crate::parallel::map(located, PARALLEL_CLONES, |(repo, located)| {
             let work = self.prepare(request, repo, located);
             self.host.advance(&repo.name);
             work
@@ -272,24 +271,4 @@ fn reference(hosted: &Hosted, pull: &Pull) -> String {
 pub(super) fn changed_packages(prepared: &Prepared) -> Vec<String> {
     let keys = prepared.changes.iter().flat_map(|change| change.packages.iter().cloned());
     keys.collect::<BTreeSet<_>>().into_iter().collect()
-}
-
-/// Maps `items` on a few threads, keeping their order.
-fn in_parallel<T: Send, U: Send>(items: Vec<T>, map: impl Fn(T) -> U + Sync) -> Vec<U> {
-    let workers = items.len().min(PARALLEL_CLONES);
-    let queue = Mutex::new(items.into_iter().enumerate());
-    let (sender, results) = std::sync::mpsc::channel();
-    std::thread::scope(|scope| {
-        for _ in 0..workers {
-            scope.spawn(|| {
-                while let Some((index, item)) = queue.lock().ok().and_then(|mut queue| queue.next())
-                {
-                    _ = sender.send((index, map(item)));
-                }
-            });
-        }
-    });
-    let mut results: Vec<_> = results.try_iter().collect();
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -9,6 +9,7 @@ use super::session::{Session, current_year};
 use crate::change::{self, Change, ChangeSet};
 use crate::finding::{Failure, Finding, count};
 use crate::model::{Fleet, Repo};
+use crate::parallel;
 use crate::plan::{self, Options};
 use crate::render::{FileKind, Templates};
 use crate::rules::input::{DRIFT, IO, USAGE};
@@ -189,11 +190,11 @@ impl Render {
 /// Plans every repo, so that one run names everything that stands in the way.
 fn plan_each(
     folders: &[(&Repo, Folder)],
-    plan: impl Fn(&Repo, &Folder) -> Result<ChangeSet, Failure>,
+    plan: impl Fn(&Repo, &Folder) -> Result<ChangeSet, Failure> + Sync,
 ) -> Result<ChangeSet, Failure> {
     let (mut all, mut refusals) = (ChangeSet::default(), Vec::new());
-    for (repo, folder) in folders {
-        match plan(repo, folder) {
+    for outcome in parallel::map(folders, parallel::cores(), |(repo, folder)| plan(repo, folder)) {
+        match outcome {
             Ok(set) => all.append(set),
             Err(Failure(findings)) => refusals.extend(findings),
         }

@@ -25,7 +25,7 @@ const SCHEMA: &str = "1";
 pub type Text = Spanned<String>;
 pub type Map<T> = IndexMap<Text, T>;
 /// Rule ids, each with the reason why it does not apply.
-pub type Waivers = Map<Option<String>>;
+pub type Waivers = Map<OrBlank>;
 
 /// How a fleet of CUDA libraries links, and so how it is packaged.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -89,7 +89,7 @@ pub struct Environment {
     /// Passed on from the caller, and never given a value in the recipe.
     pub secrets: Vec<Text>,
     /// Passed on from the caller, each with the value to use when it is unset.
-    pub forward: Map<Option<Text>>,
+    pub forward: Map<OrBlank>,
     /// Fixed values. `{name}` stands for the package and `{cuda_major}` for the CUDA major.
     pub set: Map<Text>,
 }

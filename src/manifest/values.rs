@@ -74,6 +74,22 @@ impl<'de, Short: Word, Long: Deserialize<'de>> Deserialize<'de> for Either<Short
     }
 }
 
+/// Text that may be left blank.
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(inline, with = "Option<String>")]
+pub struct OrBlank(pub Option<Text>);
+
+impl<'de> Deserialize<'de> for OrBlank {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // Nothing is an empty list, and one text a list of one.
+        match <[Text; 1]>::try_from(Vec::deserialize(deserializer)?) {
+            Ok([text]) => Ok(Self(Some(text))),
+            Err(texts) if texts.is_empty() => Ok(Self(None)),
+            Err(_) => Err(de::Error::custom("expected text, found a list")),
+        }
+    }
+}
+
 /// Text, or one text for each CUDA major.
 pub type ByMajor = Spanned<Either<String, Map<Text>>>;
 pub type Pin = Either<String, PinTable>;

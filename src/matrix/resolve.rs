@@ -218,7 +218,12 @@ fn read_matrix(
             "widen its `axes`, or give it rows",
         )
     };
-    let product = space.product(MAX_JOBS + 1);
+    // A test matrix needs to know only whether there are as many rows as jobs.
+    let most = written
+        .jobs
+        .as_ref()
+        .map_or(MAX_JOBS, |jobs| read_jobs(jobs, |other| other)[1].min(MAX_JOBS));
+    let product = space.product(most + 1);
     if space.is_exhausted() {
         return Err(too_intricate(name, name.at));
     }

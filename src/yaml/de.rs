@@ -209,6 +209,7 @@ impl<'de> Reader<'de> {
     fn text(self) -> Result<&'de str, Error> {
         match self.node.text() {
             Some(text) => Ok(text),
+            None if self.node.is_null() => self.mismatch("a value", "give one, or remove the key"),
             None => self.mismatch(
                 "text",
                 "give one value; quote it if it starts with `{` or `[`, or holds `: `",
@@ -283,7 +284,13 @@ impl<'de> de::Deserializer<'de> for Reader<'de> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.node.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        // `null` says that there is none. A key with nothing after it may be a value that got lost.
+        let is_blank = matches!(&self.node.value, Value::Scalar(text) if text.is_empty());
+        if self.node.is_null() && !is_blank {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

@@ -72,6 +72,16 @@ fn syntax_error(text: &str, error: &ScanError) -> Finding {
     let finding = if indentation.contains('\t') {
         Finding::new(SYNTAX, "this line is indented with a tab")
             .help("YAML indents with spaces only")
+    } else if text
+        .lines()
+        .take(at.line)
+        .skip(at.line.saturating_sub(2))
+        .any(|line| line.contains('\u{a0}'))
+    {
+        Finding::new(SYNTAX, "this line or the one above holds a no-break space")
+            .help("replace it with an ordinary space")
+    } else if line.starts_with("```") {
+        Finding::new(SYNTAX, "this line is a Markdown fence").help("remove it")
     } else if cause.contains("recursion") || cause.contains("nesting") {
         too_deep()
     } else if ["<<<<<<<", "=======", ">>>>>>>"]

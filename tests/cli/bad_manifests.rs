@@ -39,6 +39,9 @@ fn files() {
         "utf-16",
         "\u{feff}schema: 1\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
     );
+    refuse("no-break-space", "schema: 1\nrelease:\u{a0}26.10\nrepos: {}\n");
+    refuse("markdown-fence", "```yaml\nschema: 1\n```\n");
+    refuse("blank-value", "schema: 1\ndefaults:\n  cudart:\n");
     refuse("no-release", "schema: 1\nrepos: {r: {}}\n");
     refuse("bad-release", "schema: 1\nrelease: next\n");
     refuse("bad-merge", "schema: 1\ndefaults: {<<: text}\n");

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::budget::{Budget, check_member_count};
 use super::contents::{Contents, Member, marks_environment};
 use super::window::Window;
-use super::{in_parallel, metadata, printable, shown, unsupported, within};
+use super::{metadata, printable, shown, unsupported, within};
 use crate::audit::Artifact;
 use crate::model::join;
 
@@ -63,7 +63,7 @@ impl Listing {
 
     /// What is left, as one artifact. `None` if the packages were all there was.
     pub fn read(&self, budget: &Budget<'_>, threads: usize) -> io::Result<Option<Artifact>> {
-        let members = in_parallel(&self.entries, threads, |entry| {
+        let members = crate::parallel::map(&self.entries, threads, |entry| {
             let member = if entry.is_link {
                 fs::read_link(&entry.on_disk).map(|target| Member::Link(shown(&target)))
             } else {

@@ -22,9 +22,6 @@ use crate::rules::input::{BAD_ARTIFACT, IO};
 use budget::Budget;
 use contents::{Contents, Member};
 
-/// More would add memory, and little speed.
-const MAX_THREADS: usize = 8;
-
 /// Opens a stream at its start, as often as it is asked to.
 type Open<'a> = &'a dyn Fn() -> io::Result<Box<dyn Read + 'a>>;
 
@@ -61,10 +58,10 @@ pub fn read_all(paths: &[PathBuf], progress: &Progress) -> Vec<Result<Artifact, 
     let counts = |input: &Result<Input, Finding>| !matches!(input, Ok(Input::Folder(listing)) if listing.held_packages);
     progress.artifacts.store(inputs.iter().filter(|input| counts(input)).count(), Relaxed);
 
-    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let cores = crate::parallel::cores();
     // At least two, so that one large archive among small ones is not left to a single core.
     let threads_each = (cores / inputs.len().max(1)).max(2);
-    let results = in_parallel(&inputs, cores, |input| {
+    let results = crate::parallel::map(&inputs, cores, |input| {
         let budget = Budget::new(&progress.bytes);
         let result = match input {
             Ok(Input::File(path)) => read_file(path, &budget, threads_each)
@@ -161,29 +158,4 @@ fn printable(bytes: &[u8]) -> String {
 
 fn shown(path: &Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())
-}
-
-/// Maps `items` on up to `threads` threads, which take them in order.
-fn in_parallel<T: Sync, R: Send>(
-    items: &[T],
-    threads: usize,
-    work: impl Fn(&T) -> R + Sync,
-) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let drain = || -> Vec<(usize, R)> {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        indices.map_while(|index| Some((index, work(items.get(index)?)))).collect()
-    };
-    let mut results = std::thread::scope(|scope| {
-        // If the system refuses a thread, this one does its share.
-        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, drain).ok();
-        let others: Vec<_> = (1..threads.min(items.len())).filter_map(spawn).collect();
-        let mut results = drain();
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -14,7 +14,7 @@ use zip::{CompressionMethod, ZipArchive};
 use super::budget::{Budget, MIB, check_member_count};
 use super::contents::{Contents, Member, member_path};
 use super::window::Window;
-use super::{corrupt, in_parallel, tar, unsupported, within};
+use super::{corrupt, tar, unsupported, within};
 
 /// Once a member's facts are known, at most this much more is inflated to test its checksum.
 const WORTH_FINISHING: u64 = 4 * MIB;
@@ -67,7 +67,7 @@ pub fn read(
             originals.len() - 1
         }));
     }
-    let members = in_parallel(&originals, threads, |entry| {
+    let members = crate::parallel::map(&originals, threads, |entry| {
         entry.read(file, budget).map_err(within(&entry.path))
     });
     let members = members.into_iter().collect::<io::Result<Vec<_>>>()?;

@@ -86,7 +86,8 @@ impl Resolver<'_> {
             block.secrets.iter().chain(block.forward.keys()).chain(block.set.keys()),
             Shape::Variable,
         );
-        let values = block.forward.values().flatten().chain(block.set.values());
+        let values =
+            block.forward.values().flat_map(|default| &default.0).chain(block.set.values());
         self.each(values.filter(|value| !value.is_empty()), Shape::Exported);
     }
 
@@ -110,7 +111,7 @@ impl Resolver<'_> {
                 merged.set.shift_remove(&variable.value);
                 merged.forward.insert(
                     variable.to_string(),
-                    default.as_ref().map(Text::to_string).unwrap_or_default(),
+                    default.0.as_ref().map(Text::to_string).unwrap_or_default(),
                 );
             }
             for (variable, value) in &block.set {

@@ -238,7 +238,7 @@ impl Resolver<'_> {
                 );
                 continue;
             };
-            let has_reason = reason.as_ref().is_some_and(|reason| !reason.trim().is_empty());
+            let has_reason = reason.0.as_ref().is_some_and(|reason| !reason.trim().is_empty());
             self.fleet.waivers.push(Waiver { rule, has_reason, scope, at: id.at });
         }
     }
