@@ -117,13 +117,15 @@ impl Builder {
         match event {
             Event::Scalar { value, style, anchor_id, .. } => {
                 let weight = Weight { nodes: 1, bytes: value.len(), depth: 0 };
+                // The parser spells a value that was left out as `~`.
+                let is_blank = matches!(style, ScalarStyle::Plain { implicit: true, .. });
                 let style = match style {
                     ScalarStyle::Plain { .. } => Style::Plain,
                     ScalarStyle::SingleQuoted { .. } => Style::SingleQuoted,
                     ScalarStyle::DoubleQuoted { .. } => Style::DoubleQuoted,
                     _ => Style::Block,
                 };
-                let value = Value::Scalar(value.as_ref().into());
+                let value = Value::Scalar(if is_blank { "" } else { &value }.into());
                 let node = Node {
                     value,
                     style,
