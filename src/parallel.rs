@@ -27,11 +27,22 @@ where
         let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, drain).ok();
         let others: Vec<_> = (1..threads).filter_map(spawn).collect();
         let mut results = drain();
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
+        results.extend(others.into_iter().flat_map(finish));
         results
     });
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Does two things at once, or in turn if the system refuses a thread.
+pub fn join<A, B: Send>(one: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, &other);
+        let first = one();
+        (first, thread.map_or_else(|_| other(), finish))
+    })
+}
+
+fn finish<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -158,6 +158,25 @@ pub fn clauses(spec: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
+/// A conda spec with the same meaning, in the strict grammar that rattler-build insists on.
+pub fn strict_spec(spec: &str) -> String {
+    let (versions, build) = spec.split_at(spec.find(' ').unwrap_or(spec.len()));
+    let strict = |(operator, version): (&str, &str)| {
+        let number = version.trim_end_matches(['.', '*']);
+        match (operator, number == version) {
+            _ if number.is_empty() => format!("{operator}*"),
+            ("" | "=" | "==", false) => format!("{number}.*"),
+            ("!=", false) => format!("!={number}.*"),
+            // conda-build widens a lone version, and takes any other bare one as exact.
+            ("", true) if version == spec => format!("{number}.*"),
+            ("", true) => format!("=={number}"),
+            _ => format!("{operator}{number}"),
+        }
+    };
+    let all_of = |group| clauses(group).map(strict).collect::<Vec<_>>().join(",");
+    versions.split('|').map(all_of).collect::<Vec<_>>().join("|") + build
+}
+
 /// Checks a tidy spec, and says what is wrong with it.
 pub fn check_spec(format: Format, spec: &str) -> Result<(), String> {
     if let Some(stray) =

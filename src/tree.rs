@@ -9,7 +9,7 @@ use crate::rules::input::{ENCODING, INVALID_PATH, IO, LIMIT};
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Paths are relative to the repo's root, with `/` between folders.
-pub trait Tree {
+pub trait Tree: Sync {
     /// A file's text, or `None` if there is no such file.
     fn read(&self, path: &str) -> Result<Option<String>, Finding>;
 

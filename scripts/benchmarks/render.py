@@ -53,10 +53,10 @@ def run(setting: Setting) -> None:
             setting.checkouts / "cudf", cudf, symlinks=True, ignore=shutil.ignore_patterns(".git")
         )
         peer = seconds([TOOLS / "venv" / "bin" / "rapids-dependency-file-generator"], cwd=cudf)
-        named = f"rapids-dependency-file-generator, cudf alone: {duration(peer)}"
-        row(what, duration(ours), named, f"{peer / ours:.0f}× faster", "20×")
+        named = f"`rapids-dependency-file-generator`, cudf alone: {duration(peer)}"
+        row(what, duration(ours), named, f"{peer / ours:.0f} times faster", "20 times faster")
     else:
-        row(what, duration(ours), "needs --checkouts", "", "20×")
+        row(what, duration(ours), "needs --checkouts", "", "20 times faster")
     row("its peak memory", f"{peak_mebibytes(check):.0f} MiB at most", "", "", "50 MiB")
 
     times = []
@@ -65,11 +65,11 @@ def run(setting: Setting) -> None:
         manifest.write_text(synthetic_fleet(packages))
         times.append(seconds(check_command(manifest, setting.scratch / str(packages)), runs=7))
     small, large = times
-    growth = f"{large / small:.1f}× the time"
+    growth = f"{large / small:.1f} times as long"
     row(
         "`render --check`, 7,000 packages",
         duration(large),
         f"700: {duration(small)}",
         growth,
-        "13×",
+        "at most 13 times",
     )

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::session::Session;
-use crate::finding::{Failure, Finding, list};
+use crate::finding::{Failure, Finding, Severity, list};
 use crate::model::{Fleet, Repo};
 use crate::rules::input::{IO, USAGE};
 use crate::tree::Folder;
@@ -31,6 +31,20 @@ impl Checkouts {
         let selected = fleet.select_repos(&self.repos)?;
         let located = match (&self.workspace, &self.checkout) {
             (Some(workspace), _) => {
+                let is_optional = |repo: &&Repo| {
+                    self.repos.is_empty()
+                        && repo.packages.is_empty()
+                        && !workspace.join(&repo.name).is_dir()
+                };
+                let (absent, selected): (Vec<_>, Vec<_>) =
+                    selected.into_iter().partition(is_optional);
+                session.notes.extend(absent.iter().map(|repo| {
+                    let message = format!(
+                        "{} is left out: it builds no package, and has no checkout here",
+                        repo.name
+                    );
+                    Finding::new(IO, message).severity(Severity::Note).repo(&repo.name)
+                }));
                 selected.into_iter().map(|repo| (repo, workspace.join(&repo.name))).collect()
             }
             (_, Some(folder)) if !folder.is_dir() => {

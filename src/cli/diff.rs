@@ -81,7 +81,7 @@ impl Diff {
             return Report { text: text.clone(), ..report }.with("markdown", text);
         }
         Report {
-            text: difference.text(stdout_has_colour()) + &paint_diff(&diffs.concat()),
+            text: difference.text(stdout_has_colour()) + &paint_diff(diffs.concat()),
             ..report
         }
     }

@@ -24,8 +24,7 @@ pub struct Lint {
 impl Lint {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
         let fleet = session.load_fleet()?;
-        let checkouts =
-            super::workspace::open(&self.checkouts, session, &fleet)?.unwrap_or_default();
+        let checkouts = self.checkouts.open(session, &fleet)?.unwrap_or_default();
         let trees: Vec<_> =
             checkouts.iter().map(|(repo, folder)| (*repo, folder as &dyn Tree)).collect();
         let mut findings = lint::with_checkouts(&fleet, &trees)?;

@@ -12,7 +12,6 @@ mod output;
 mod pr;
 mod render;
 mod session;
-mod workspace;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -96,5 +95,5 @@ pub fn run<T: Into<OsString> + Clone>(arguments: impl IntoIterator<Item = T>) ->
     let mut session = Session::new(cli.manifest, cli.format);
     let mut report = cli.command.run(&mut session).unwrap_or_else(Report::from);
     report.findings.append(&mut session.notes);
-    output::print(&session, &report)
+    output::print(&session, report)
 }

@@ -80,9 +80,9 @@ pub fn stdout_has_colour() -> bool {
 }
 
 /// Colours a unified diff, if stdout takes colour.
-pub fn paint_diff(diff: &str) -> String {
+pub fn paint_diff(diff: String) -> String {
     if !stdout_has_colour() {
-        return diff.to_owned();
+        return diff;
     }
     let mut painted = String::new();
     for line in diff.lines() {
@@ -103,15 +103,15 @@ pub fn to_stderr(text: &str) {
     _ = std::io::stderr().write_all(text.as_bytes());
 }
 
-pub fn print(session: &Session, report: &Report) -> ExitCode {
+pub fn print(session: &Session, mut report: Report) -> ExitCode {
     let mut exit = report.exit.max(if report.count(Severity::Error) > 0 {
         Exit::Findings
     } else {
         Exit::Clean
     });
-    let (mut stdout, mut stderr) = (report.text.clone(), String::new());
+    let (mut stdout, mut stderr) = (std::mem::take(&mut report.text), String::new());
     match session.format {
-        OutputFormat::Json => stdout = json(session, report),
+        OutputFormat::Json => stdout = json(session, &report),
         OutputFormat::Github => {
             stdout.extend(report.findings.iter().map(|finding| annotation(session, finding)))
         }

@@ -84,7 +84,7 @@ impl Render {
         let fleet = session.load_fleet()?;
         let templates = self.files.templates()?;
         let options = Options { cuda: self.cuda.as_deref(), ..self.files.options(&templates) };
-        let set = match super::workspace::open(&self.checkouts, session, &fleet)? {
+        let set = match self.checkouts.open(session, &fleet)? {
             Some(checkouts) => plan_each(&checkouts, |repo, folder| {
                 plan::checkout(&fleet, repo, folder, &options)
             })?,
@@ -148,7 +148,7 @@ impl Render {
             None => change.diff(&format!("{}/{}", change.repo, change.path)),
         };
         let text = if self.check {
-            paint_diff(&changes.iter().map(diff).collect::<String>())
+            paint_diff(changes.iter().map(diff).collect())
         } else {
             changes
                 .iter()

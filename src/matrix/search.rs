@@ -98,12 +98,9 @@ impl<'a> State<'a> {
         for run in usize::from(!is_pull_request)..2 {
             for one in 0..self.space.axes.len() {
                 let base = (self.offsets[one] + usize::from(row[one])) * self.values;
-                for other in 0..one {
-                    self.pairs += sign
-                        * step(
-                            &mut self.pair_counts[run]
-                                [base + self.offsets[other] + usize::from(row[other])],
-                        );
+                for (offset, value) in self.offsets.iter().zip(row).take(one) {
+                    self.pairs +=
+                        sign * step(&mut self.pair_counts[run][base + offset + usize::from(value)]);
                 }
             }
             for (cap, count) in self

@@ -9,6 +9,7 @@ use crate::checkout::pyproject::{PYPROJECT_FILE, Pyproject};
 use crate::finding::{Failure, Finding, tidy};
 use crate::lint::Waivers;
 use crate::model::{Dialect, Fleet, Recipe, Repo, join};
+use crate::parallel;
 use crate::patch::dependencies::Fed;
 use crate::patch::pyproject::Merge;
 use crate::patch::{self, Draft};
@@ -47,29 +48,17 @@ fn plan(
     };
     let files = render::planned_files(fleet, repo);
 
-    let mut draft = Draft::new(tree);
-    let mut refusals = Vec::new();
-    for recipe in
-        repo.recipes.iter().filter(|recipe| options.covers(FileKind::Recipes) && !recipe.generate)
-    {
-        refusals.extend(checkout.patch_recipe(&mut draft, recipe).err());
-    }
-    if options.covers(FileKind::Wheels) {
-        refusals.extend(checkout.patch_wheels(&mut draft));
-    }
-    if options.covers(FileKind::Cmake) {
-        refusals.extend(patch::cmake::patch(&mut draft, fleet, repo).err());
-    }
-    Failure::check(refusals)?;
-    let mut set = draft.finish(repo, options.year);
-
+    // In a large checkout, the search for leftovers takes as long as the patching.
+    let (patched, removals) =
+        parallel::join(|| checkout.patch(options), || leftovers(&repo.name, tree, &files, options));
+    let mut set = patched?;
     for file in files.iter().filter(|file| options.covers(file.source.kind())) {
         let before = tree.read(&file.path)?;
         if checkout.is_generated(file, before.as_deref())? {
             set.record(generate(&checkout.renderer, repo, file, before, options.year)?);
         }
     }
-    set.changes.extend(leftovers(&repo.name, tree, &files, options));
+    set.changes.extend(removals);
     set.findings.extend(patch::follow_up::steps(fleet, repo, tree, &checkout.renderer, &set)?);
     Ok(set)
 }
@@ -92,6 +81,23 @@ fn hand_written_recipes(recipe: &Recipe, tree: &dyn Tree) -> Result<Vec<String>,
 }
 
 impl Checkout<'_> {
+    fn patch(&self, options: &Options<'_>) -> Result<ChangeSet, Failure> {
+        let mut draft = Draft::new(self.tree);
+        let mut refusals = Vec::new();
+        if options.covers(FileKind::Recipes) {
+            for recipe in self.repo.recipes.iter().filter(|recipe| !recipe.generate) {
+                refusals.extend(self.patch_recipe(&mut draft, recipe).err());
+            }
+        }
+        if options.covers(FileKind::Wheels) {
+            refusals.extend(self.patch_wheels(&mut draft));
+        }
+        if options.covers(FileKind::Cmake) {
+            refusals.extend(patch::cmake::patch(&mut draft, self.fleet, self.repo).err());
+        }
+        Failure::check(refusals).map(|()| draft.finish(self.repo, options.year))
+    }
+
     fn is_generated(&self, file: &Planned<'_>, before: Option<&str>) -> Result<bool, Finding> {
         Ok(before.is_some_and(header::is_generated)
             || match file.source {
@@ -100,9 +106,8 @@ impl Checkout<'_> {
                         || before.is_none() && hand_written_recipes(recipe, self.tree)?.is_empty()
                 }
                 Source::Fragment(..) => false,
-                Source::Loader(_) => self.adopt || before.is_none(),
+                Source::Loader(_) | Source::Matrices => self.adopt || before.is_none(),
                 Source::Excludes(_) => self.adopt,
-                Source::Matrices => true,
             })
     }
 

@@ -9,7 +9,7 @@ use crate::model::{
     CUDA_VERSION, CUDART, CUDART_DEV, Closeness, CondaBuild, Cudart, Fleet, Kind, Package, Python,
     Reason, Recipe, Requirement, SharedBuild, Version,
 };
-use crate::requirement::clauses;
+use crate::requirement::strict_spec;
 
 type Lines = IndexSet<Line>;
 type Pairs = Vec<(String, String)>;
@@ -379,25 +379,6 @@ impl<'a> Builder<'a> {
 
 fn toolkit_line() -> Line {
     Line::text(format!("{CUDA_VERSION} ={{cuda_version}}"))
-}
-
-/// A conda spec with the same meaning, in the strict grammar that rattler-build insists on.
-fn strict_spec(spec: &str) -> String {
-    let (versions, build) = spec.split_at(spec.find(' ').unwrap_or(spec.len()));
-    let strict = |(operator, version): (&str, &str)| {
-        let number = version.trim_end_matches(['.', '*']);
-        match (operator, number == version) {
-            _ if number.is_empty() => format!("{operator}*"),
-            ("" | "=" | "==", false) => format!("{number}.*"),
-            ("!=", false) => format!("!={number}.*"),
-            // conda-build widens a lone version, and takes any other bare one as exact.
-            ("", true) if version == spec => format!("{number}.*"),
-            ("", true) => format!("=={number}"),
-            _ => format!("{operator}{number}"),
-        }
-    };
-    let all_of = |group| clauses(group).map(strict).collect::<Vec<_>>().join(",");
-    versions.split('|').map(all_of).collect::<Vec<_>>().join("|") + build
 }
 
 #[derive(Serialize)]

@@ -65,22 +65,24 @@ pub fn parse(text: &str, duplicates: Duplicates) -> Result<Node, Finding> {
 
 fn syntax_error(text: &str, error: &ScanError) -> Finding {
     let marker = error.marker();
-    let at = Position { line: marker.line(), column: marker.col() + 1, width: 1 };
-    let line = text.lines().nth(at.line.saturating_sub(1)).unwrap_or_default();
-    let indentation = &line[..line.len() - line.trim_start().len()];
+    let mut at = Position { line: marker.line(), column: marker.col() + 1, width: 1 };
+    let line_at = |number: usize| text.lines().nth(number.saturating_sub(1)).unwrap_or_default();
+    let has_tab = |number: usize| line_at(number).trim_start_matches(' ').starts_with('\t');
+    // The parser blames a plain scalar for a tab on the line after it.
+    if error.info().contains("tab") && !has_tab(at.line) && has_tab(at.line + 1) {
+        at = Position { line: at.line + 1, column: 1, width: 1 };
+    }
     let cause = error.info();
-    let finding = if indentation.contains('\t') {
+    let finding = if has_tab(at.line) {
         Finding::new(SYNTAX, "this line is indented with a tab")
             .help("YAML indents with spaces only")
-    } else if text
-        .lines()
-        .take(at.line)
-        .skip(at.line.saturating_sub(2))
-        .any(|line| line.contains('\u{a0}'))
+    } else if [at.line, at.line.saturating_sub(1)]
+        .iter()
+        .any(|line| line_at(*line).contains('\u{a0}'))
     {
         Finding::new(SYNTAX, "this line or the one above holds a no-break space")
             .help("replace it with an ordinary space")
-    } else if line.starts_with("```") {
+    } else if line_at(at.line).starts_with("```") {
         Finding::new(SYNTAX, "this line is a Markdown fence").help("remove it")
     } else if cause.contains("recursion") || cause.contains("nesting") {
         too_deep()

@@ -35,6 +35,19 @@ fn a_literal_keeps_its_spacing_quotes_channel_and_comment() {
 }
 
 #[test]
+fn rattler_build_gets_its_strict_spelling() {
+    let recipe = |b: &str, c: &str| {
+        format!(
+            " package: {{name: liba}}\n requirements:\n   run:\n-    - b >=1\n+    - b {b}\n+    - c {c}"
+        )
+    };
+    pinned("b: '==1.2.*', c: '3.10'", "b, c")
+        .file(RECIPE, &recipe("1.2.*", "3.10.*"))
+        .file(META, &recipe("==1.2.*", "3.10"))
+        .patches();
+}
+
+#[test]
 fn host_follows_run_only_where_it_said_the_same() {
     pinned("numpy: '>=2', ucx: '>=1.19', cmake: '>=4', ninja: '>=1.12'", "numpy, ucx")
         .file(

@@ -28,6 +28,7 @@ fn files() {
     refuse("newer-tool", "schema: 1\nrequires: '>=99'\n");
     refuse("bad-requires", "schema: 1\nrequires: soon\n");
     refuse("tab", "schema: 1\nrepos:\n\tr: {}\n");
+    refuse("tab-after-value", "schema: 1\ndefaults:\n  cudart: static\n\tkind: pure\n");
     refuse("unquoted-spec", "schema: 1\npins:\n  numpy: >=2\n");
     refuse("two-documents", "schema: 1\n---\nschema: 1\n");
     refuse(

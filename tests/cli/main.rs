@@ -14,7 +14,7 @@ mod matrix_properties;
 mod render;
 mod resolution;
 
-/// The example of the manifest's reference page, which every later version must read.
+/// A manifest of the keys that every later version must read.
 const EXAMPLE: &str = include_str!("../fixtures/schema-1/repos.yaml");
 
 /// A manifest of one repo, `r`, with these lines above `repos` and under `packages`.

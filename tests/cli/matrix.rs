@@ -347,6 +347,21 @@ fn ten_axes_of_ten_values_are_chosen_from_but_not_listed() {
 }
 
 #[test]
+fn the_files_repo_may_be_absent_and_its_own_file_stays_until_adopted() {
+    let top = "matrix: {file: {repo: ci, github: o/ci, path: matrix.json}, axes: {A: [a]}, matrices: {m: {}}}";
+    let sandbox = Sandbox::with_manifest(&manifest(top, "a: {}"));
+    sandbox.write("r/VERSION", "26.10.00");
+    assert!(
+        sandbox.recipegen("render --workspace .").expect_code(0).stderr.contains("ci is left out")
+    );
+    sandbox.recipegen("render --workspace . --repo ci").expect_code(2);
+    sandbox.write("ci/matrix.json", "{}");
+    sandbox.recipegen("render --workspace . --check").expect_code(0);
+    sandbox.recipegen("render --workspace . --adopt").expect_code(0);
+    assert!(sandbox.read("ci/matrix.json").contains(r#"{"A":"a"}"#));
+}
+
+#[test]
 fn the_rendered_file_has_the_same_rows() {
     let sandbox = shipped();
     sandbox.recipegen("render --only matrix").expect_code(0);

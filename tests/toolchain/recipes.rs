@@ -69,7 +69,7 @@ fn the_shipped_fleet_renders_alike_in_every_builder() {
 #[test]
 #[ignore = "needs scripts/provision.py"]
 fn a_minimal_manifest_renders() {
-    for packages in render(include_str!("manifests/minimal.yaml"), Target::UNSET) {
+    for packages in render(include_str!("../fixtures/schema-1/repos.yaml"), Target::UNSET) {
         assert_eq!(Vec::from_iter(packages.keys()), ["libucxx", "ucxx", "ucxx-tests"]);
         assert_eq!(packages["libucxx"].run, ["cuda-version", "ucx >=1.18.0,<1.21.0"]);
         assert_eq!(packages["ucxx-tests"].run, ["cuda-version", "ucxx", "cuda-cudart"]);

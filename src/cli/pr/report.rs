@@ -17,7 +17,7 @@ pub fn opened(outcome: Outcome<Opened>, executed: bool) -> Report {
     let diffs: String = outcome.rows.iter().filter_map(|row| row.diff.as_deref()).collect();
     let gap = if diffs.is_empty() { "" } else { "\n" };
     let mut report = tabulate(outcome, ["REPO", "ACTION", "WAVE", "PULL REQUEST", "DETAIL"], cells);
-    report.text = format!("{}{gap}{}", paint_diff(&diffs), report.text);
+    report.text = format!("{}{gap}{}", paint_diff(diffs), report.text);
     with_mode(report, executed)
 }
 

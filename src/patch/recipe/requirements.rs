@@ -157,7 +157,7 @@ impl Review<'_> {
                 });
             }
             Version::Unstated => String::new(),
-            Version::Spec(spec) => self.with_variables(spec)?,
+            Version::Spec(spec) => self.spelled(spec)?,
             Version::Named(release) => release.conda_spec(),
             Version::Producer(release) => {
                 self.peer_spec(needed).unwrap_or_else(|| release.conda_spec())
@@ -223,8 +223,16 @@ impl Review<'_> {
         Some(peer.text[peer.spec_start..].to_owned())
     }
 
+    /// A spec as this recipe's builder takes it.
+    pub(super) fn spelled(&self, spec: &str) -> Option<String> {
+        match self.recipe.dialect {
+            Dialect::RattlerBuild => self.with_variables(&crate::requirement::strict_spec(spec)),
+            Dialect::CondaBuild => self.with_variables(spec),
+        }
+    }
+
     /// Turns the CUDA placeholders into the recipe's variables.
-    pub(super) fn with_variables(&self, text: &str) -> Option<String> {
+    fn with_variables(&self, text: &str) -> Option<String> {
         let placeholders = [
             ("{cuda_major}", "cuda_major", "cuda_major"),
             ("{cuda_version}", "cuda_version", "cuda_version"),

@@ -4,7 +4,7 @@ use super::{Output, Review};
 use crate::checkout::recipe::{Entry, Spec};
 use crate::condition::Cell;
 use crate::model::{Package, Reason, Requirement, Version};
-use crate::requirement::{Format, same_spec};
+use crate::requirement::{Format, same_spec, strict_spec};
 
 /// The spec that the manifest asks for, placeholders and all. Release pins are left to release scripts.
 pub(super) fn opinion(needed: &Requirement) -> Option<String> {
@@ -167,9 +167,12 @@ impl<'a> Review<'a> {
             })
             .collect();
         let is_met = |(index, cell, spec): &(usize, &Cell, String)| {
-            entry.values[*index]
-                .as_ref()
-                .is_some_and(|value| same_spec(Format::Conda, value, &cell.cuda.fill(spec)))
+            let is_spelled = |spec: &str| {
+                entry.values[*index]
+                    .as_ref()
+                    .is_some_and(|value| same_spec(Format::Conda, value, &cell.cuda.fill(spec)))
+            };
+            is_spelled(spec) || is_spelled(&strict_spec(spec))
         };
         let Some((_, _, spec)) = wishes.iter().find(|wish| !is_met(wish)) else { return };
         let is_release = wanted.iter().all(|needed| matches!(needed.version, Version::Named(_)));
@@ -193,7 +196,7 @@ impl<'a> Review<'a> {
         }
         // Under a condition that nobody can evaluate, another entry may be the one that is meant.
         let has_rival = !is_certain && splittable.is_none();
-        let new_spec = self.with_variables(spec).filter(|_| is_uniform && !has_rival);
+        let new_spec = self.spelled(spec).filter(|_| is_uniform && !has_rival);
         let actions = new_spec.and_then(|new| {
             let own = self.respell(entry, &new)?;
             Some(twins.iter().filter_map(|twin| self.respell(twin, &new)).chain([own]).collect())
