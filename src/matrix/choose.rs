@@ -21,9 +21,9 @@ pub struct Chooser<'a> {
 pub fn too_intricate(name: &str, at: Position) -> Finding {
     Finding::new(
         LIMIT,
-        format!("the constraints are too intricate to settle matrix `{name}` within a second"),
+        format!("the constraints are too intricate to settle `{name}` within a second"),
     )
-    .help("give it fewer axes or values, or list its `rows` by hand")
+    .help("use fewer axes, values or constraints")
     .at(at)
 }
 

@@ -410,6 +410,9 @@ fn read_goal(
             caps.push(cap);
         }
     }
+    if space.is_exhausted() {
+        return Err(too_intricate(name, name.at));
+    }
     // A budget for more rows than there are takes them all.
     Ok(Goal { jobs: budget.map(|jobs| jobs.min(rows)), jobs_at: jobs.at, required, caps })
 }

@@ -49,6 +49,20 @@ fn a_chain_of_ten_thousand_links_needs_no_stack() {
     );
 }
 
+/// Eleven axes of ten values, no two alike: impossible, and slow to prove so.
+fn pigeonholes() -> String {
+    let axes: String =
+        (0..11).map(|axis| format!("A{axis}: {:?}, ", Vec::from_iter(0..10))).collect();
+    let pairs = (0..11).flat_map(|one| (0..one).map(move |other| (one, other)));
+    let never = |(one, other)| {
+        (0..10).map(move |value| format!("{{never: {{A{one}: {value}, A{other}: {value}}}}}, "))
+    };
+    format!(
+        "schema: 1\nmatrix: {{axes: {{{axes}}}, constraints: [{}]}}\n",
+        pairs.flat_map(never).collect::<String>()
+    )
+}
+
 #[test]
 fn input_past_a_limit_is_refused() {
     let laughs: String = (1..30)
@@ -72,6 +86,7 @@ fn input_past_a_limit_is_refused() {
         ("block-depth", format!("schema: 1\n{indented}")),
         ("size", format!("schema: 1\n{}", "#\n".repeat(9 << 20))),
         ("inherited-settings", inherited),
+        ("constraints", pigeonholes()),
     ] {
         let output = capped(&Sandbox::with_manifest(&text), "lint --format json").expect_code(2);
         assert_eq!(output.rules(), ["limit"], "{name}");
