@@ -30,6 +30,11 @@ impl CudaVersion {
         self.major >= 12
     }
 
+    /// 1209 for 12.9: the value of a recipe's `cuda_number`.
+    pub fn number(self) -> u32 {
+        self.major * 100 + self.minor
+    }
+
     /// Replaces the CUDA placeholders in a name, extra or spec.
     pub fn fill(self, text: &str) -> String {
         if !text.contains('{') {
@@ -174,7 +179,7 @@ impl Condition {
             let bound = |operator, version: CudaVersion| match version.minor {
                 0 => format!("cuda_major | int {operator} {}", version.major),
                 _ => {
-                    format!("cuda_number | int {operator} {}", version.major * 100 + version.minor)
+                    format!("cuda_number | int {operator} {}", version.number())
                 }
             };
             clauses.extend(self.from.map(|from| bound(">=", from)));

@@ -18,6 +18,7 @@ mod matrix;
 mod model;
 mod parallel;
 mod patch;
+mod path;
 mod plan;
 mod render;
 mod requirement;

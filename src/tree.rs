@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use crate::finding::Finding;
+use crate::path::name_of;
 use crate::rules::input::{ENCODING, INVALID_PATH, IO, LIMIT};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -139,9 +140,6 @@ impl Tree for std::collections::BTreeMap<String, String> {
     }
 
     fn find(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
-        self.keys()
-            .filter(|path| wanted(path.rsplit('/').next().unwrap_or(path)))
-            .cloned()
-            .collect()
+        self.keys().filter(|path| wanted(name_of(path))).cloned().collect()
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::Serialize;
 
 use crate::model::{join, normalize};
+use crate::path::folder_of;
 use crate::requirement::Format;
 
 /// As in Linux, which gives up on a path after this many symbolic links.
@@ -86,10 +87,6 @@ impl Linkage {
             Self::None => "none",
         }
     }
-}
-
-pub fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
 pub fn name_of(path: &str) -> &str {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::folder_of;
 use crate::finding::Finding;
 use crate::model::{Cudart, Release, join, normalize};
+use crate::path::folder_of;
 use crate::requirement::Format;
 use crate::text::line_number;
 use crate::tree::Tree;

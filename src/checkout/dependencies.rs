@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use super::pyproject::Pyproject;
-use super::{folder_of, in_file, read_patchable};
+use super::{in_file, read_patchable};
 use crate::condition::{Arch, Cell};
 use crate::finding::Finding;
 use crate::model::{join, normalize};
+use crate::path::folder_of;
 use crate::requirement::Parts;
 use crate::text::{glob_matches, line_number};
 use crate::tree::Tree;

@@ -76,11 +76,6 @@ pub fn release(tree: &dyn Tree) -> Result<Option<Release>, Finding> {
         .and_then(|text| Release::parse(text.trim_start_matches(BOM).lines().next()?)))
 }
 
-/// The folder of a path, empty for the root.
-pub fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
 /// A file that may be patched line by line, which takes line ends that every tool agrees on.
 fn read_patchable(tree: &dyn Tree, path: &str) -> Result<Option<String>, Finding> {
     let Some(text) = tree.read(path)? else { return Ok(None) };

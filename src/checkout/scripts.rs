@@ -2,6 +2,7 @@
 
 use crate::finding::Finding;
 use crate::model::Library;
+use crate::path::name_of;
 use crate::render::EXCLUDES_FILE;
 use crate::text::glob_matches;
 use crate::tree::Tree;
@@ -69,9 +70,7 @@ impl Scripts {
     /// Reads those among `paths` that are wheel scripts.
     pub fn read(tree: &dyn Tree, paths: &[String]) -> Result<Self, Finding> {
         let mut scripts = Vec::new();
-        for path in
-            paths.iter().filter(|path| is_wheel_script(path.rsplit('/').next().unwrap_or(path)))
-        {
+        for path in paths.iter().filter(|path| is_wheel_script(name_of(path))) {
             scripts.extend(tree.read(path)?.map(|text| parse(path.clone(), &text)));
         }
         Ok(Self(scripts))
@@ -96,7 +95,7 @@ impl Scripts {
             involved = self.0.iter().collect();
         }
         let is_called = |callee: &&Script| {
-            let file = format!("/{}", callee.path.rsplit('/').next().unwrap_or_default());
+            let file = format!("/{}", name_of(&callee.path));
             involved.iter().any(|caller| caller.words.iter().any(|word| word.ends_with(&file)))
         };
         let called: Vec<_> = self.0.iter().filter(is_called).collect();

@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 
 use super::session::Session;
 use crate::finding::{Failure, Finding, Place, Position, Severity, count};
+use crate::text::BOM;
 
 /// Longer manifest lines are not quoted in a message.
 const MAX_QUOTED_BYTES: usize = 2000;
@@ -195,7 +196,7 @@ fn snippets(session: &Session, findings: &[Finding], coloured: bool) -> String {
     let lines: Vec<_> = session
         .manifest
         .iter()
-        .flat_map(|file| file.text.trim_start_matches('\u{feff}').lines())
+        .flat_map(|file| file.text.trim_start_matches(BOM).lines())
         .collect();
     let mut text = String::new();
     for finding in findings {

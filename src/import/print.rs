@@ -47,8 +47,7 @@ fn flow_key(key: &str) -> String {
 
 fn flow(value: &Value) -> String {
     match value {
-        Value::String(text) if text.contains([',', ':']) => yaml::double_quoted(text, |_| false),
-        Value::String(text) => yaml::scalar(text),
+        Value::String(text) => yaml::flow_scalar(text),
         Value::Array(items) => {
             format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
         }

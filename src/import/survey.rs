@@ -10,13 +10,14 @@ use super::{Checkout, note};
 use crate::checkout::cmake::{self, ChoiceKind, Project};
 use crate::checkout::dependencies::{DEPENDENCIES_FILE, Dependencies};
 use crate::checkout::recipe::{self, Entry, Part, Recipe};
-use crate::checkout::{self, Layout, folder_of};
+use crate::checkout::{self, Layout};
 use crate::condition::{Cell, CudaVersion};
 use crate::finding::Finding;
 use crate::model::{
     CUDA_VERSION, CUDART, CUDART_DEV, Cudart, DEFAULT_TOOLKITS, Kind, PerFormat, RUNTIME_WHEEL,
     Release,
 };
+use crate::path::folder_of;
 use crate::requirement::{Format, check_spec};
 use crate::rules::input::USAGE;
 use crate::tree::Tree;

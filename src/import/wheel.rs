@@ -4,14 +4,15 @@ use indexmap::IndexMap;
 
 use super::needs::{Need, Role, Sighting, Spec, forms, pinned_release};
 use super::note;
+use crate::checkout::Layout;
 use crate::checkout::dependencies::{Declared, declared, marker_admits};
 use crate::checkout::loader::{self, Loader};
 use crate::checkout::pyproject::Pyproject;
 use crate::checkout::scripts::Scripts;
-use crate::checkout::{Layout, folder_of};
 use crate::condition::{Arch, Cell};
 use crate::finding::Finding;
 use crate::model::{Release, join};
+use crate::path::folder_of;
 use crate::render::{EXCLUDES_FILE, header};
 use crate::requirement::{
     ALPHA_FLOOR, Format, Parts, check_spec, family, split_cuda_suffix, tidy_spec,

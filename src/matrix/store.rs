@@ -7,7 +7,7 @@ use crate::finding::Finding;
 use crate::rules::input::UNPATCHABLE;
 use crate::text::{self, Splice};
 use crate::yaml::edit::{Editor, Obstacle};
-use crate::yaml::{self, Duplicates, Node, Style};
+use crate::yaml::{self, Duplicates, Node, Style, flow_scalar};
 
 fn parse(text: &str) -> Result<Node, Finding> {
     yaml::parse(text, Duplicates::Refuse)
@@ -46,21 +46,8 @@ impl Matrices {
 
 impl Matrix {
     fn line(&self, row: &Row) -> String {
-        let spell = |text: &str| {
-            if text.contains([',', ':']) {
-                yaml::double_quoted(text, |_| false)
-            } else {
-                yaml::scalar(text)
-            }
-        };
-        format!(
-            "{{{}}}",
-            self.space
-                .fields(row)
-                .map(|(name, value)| format!("{}: {}", spell(name), spell(value)))
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
+        let field = |(name, value)| format!("{}: {}", flow_scalar(name), flow_scalar(value));
+        format!("{{{}}}", self.space.fields(row).map(field).collect::<Vec<_>>().join(", "))
     }
 
     fn is_written_as(&self, row: &Row, node: &Node) -> bool {

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::filters;
 use crate::finding::{Finding, suggest};
 use crate::rules::input::TEMPLATE;
+use crate::text::BOM;
 
 const EXTENSION: &str = ".j2";
 /// An override reaches the template that it replaces under this prefix.
@@ -53,7 +54,7 @@ impl Templates {
                     .help(suggest(&name, BUILT_IN.map(|(known, _)| known)))
                     .in_file(&format!("{folder}/{file}"), None));
             }
-            overrides.insert(name, text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+            overrides.insert(name, text.trim_start_matches(BOM).replace("\r\n", "\n"));
         }
 
         // Other delimiters than Jinja's, so that the recipes' own `{{ }}` and `{% %}` pass through.

@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 pub use de::{Spanned, choice, deserialize};
 pub use parse::{Duplicates, MAX_NODES, parse};
-pub use quote::{double_quoted, scalar};
+pub use quote::{double_quoted, flow_scalar, scalar};
 
 use crate::finding::Position;
 

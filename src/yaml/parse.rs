@@ -7,6 +7,7 @@ use granit_parser::{Event, Parser, ScalarStyle, ScanError, Span, StructureStyle}
 use super::{Node, Style, Value};
 use crate::finding::{Finding, Position};
 use crate::rules::input::{DUPLICATE_KEY, LIMIT, SYNTAX};
+use crate::text::BOM;
 
 const MAX_DEPTH: usize = 64;
 pub const MAX_NODES: usize = 2_000_000;
@@ -48,7 +49,7 @@ struct Builder {
 
 /// Parses one document. A failure is placed as if in the manifest.
 pub fn parse(text: &str, duplicates: Duplicates) -> Result<Node, Finding> {
-    let body = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let body = text.strip_prefix(BOM).unwrap_or(text);
     let mut builder = Builder { offset: text.len() - body.len(), ..Builder::default() };
     for event in Parser::new_from_str(body) {
         let (event, span) = event.map_err(|error| syntax_error(body, &error))?;

@@ -15,6 +15,11 @@ pub fn scalar(text: &str) -> String {
     if is_plain && !is_keyword { text.to_owned() } else { double_quoted(text, |_| false) }
 }
 
+/// `text` as a scalar inside `[ ]` or `{ }`.
+pub fn flow_scalar(text: &str) -> String {
+    if text.contains([',', ':']) { double_quoted(text, |_| false) } else { scalar(text) }
+}
+
 /// `text` in double quotes, with the characters that `hide` picks escaped as well.
 pub fn double_quoted(text: &str, hide: impl Fn(char) -> bool) -> String {
     let mut quoted = String::from('"');

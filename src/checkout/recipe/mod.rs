@@ -9,10 +9,11 @@ use std::ops::Range;
 pub use entries::{Entry, Site, Spec};
 pub use variables::{Definition, Truths, Variables, VariantFile};
 
-use super::{folder_of, in_file, read_patchable};
+use super::{in_file, read_patchable};
 use crate::condition::Cell;
 use crate::finding::Finding;
 use crate::model::{CUDART, CUDART_DEV, Dialect};
+use crate::path::folder_of;
 use crate::rules::input::SYNTAX;
 use crate::tree::Tree;
 use crate::yaml::{self, Duplicates, Node, Value, edit::Editor};

@@ -96,7 +96,7 @@ fn platform(cell: Cell) -> BTreeMap<String, Value> {
         ("target_platform", target.to_owned()),
         ("cuda_major", cell.cuda.major.to_string()),
         ("cuda_version", cell.cuda.to_string()),
-        ("cuda_number", (cell.cuda.major * 100 + cell.cuda.minor).to_string()),
+        ("cuda_number", cell.cuda.number().to_string()),
     ];
     let flags =
         flags.into_iter().chain(absent).map(|(name, flag)| (name.to_owned(), Value::from(flag)));

@@ -4,11 +4,11 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Check;
 use crate::checkout::cmake::{self, Choice, ChoiceKind};
-use crate::checkout::folder_of;
 use crate::checkout::recipe::jinja::{TagKind, tags};
 use crate::checkout::recipe::{Part, Recipe};
 use crate::finding::{Finding, closest};
 use crate::model::{CUDART, CUDART_DEV, Cudart, Dialect, Package, Reason, join};
+use crate::path::folder_of;
 use crate::render::header;
 use crate::rules::checkout::{CMAKE_MISMATCH, CUDART_LEAK, UNDECLARED_PACKAGE, UNDEFINED_VARIABLE};
 use crate::text::{line_number, line_start};

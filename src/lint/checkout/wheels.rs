@@ -2,13 +2,14 @@
 
 use super::Check;
 use crate::checkout::dependencies::{Declared, declared};
+use crate::checkout::loader;
 use crate::checkout::pyproject::{PYPROJECT_FILE, Pyproject};
-use crate::checkout::{folder_of, loader};
 use crate::finding::Finding;
 use crate::lint::dependencies::{provides, unprovided};
 use crate::model::{Package, Preload, WheelBuild};
 use crate::patch::excludes::{repair_by_hand, unexcluded};
 use crate::patch::wheel_entry::{Dropped, Wish};
+use crate::path::folder_of;
 use crate::render::{EXCLUDES_FILE, header};
 use crate::requirement::{Format, Parts, family};
 use crate::rules::checkout::{PRELOAD_ORDER, UNDECLARED_PACKAGE, WHEEL_DEPENDENCY};

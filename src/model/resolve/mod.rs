@@ -12,6 +12,7 @@ use crate::condition::CudaVersion;
 use crate::finding::{Failure, Finding, Position, suggest};
 use crate::manifest::{self, Manifest, Merge, Text, Waivers};
 use crate::matrix::is_matrix_file;
+use crate::path::name_of;
 use crate::rules::{self, input::*};
 use checks::Shape;
 
@@ -183,7 +184,7 @@ impl Resolver<'_> {
         }
         let Some(file) = &section.file else { return };
         let path = self.path(&file.path);
-        if !is_matrix_file(path.rsplit('/').next().unwrap_or_default()) {
+        if !is_matrix_file(name_of(&path)) {
             let help = "end it in a name such as `matrices.json`, by which the file is found again when it moves";
             self.fault(
                 INVALID_PATH,
