@@ -15,20 +15,20 @@ TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 PYTHON = TOOLS / "venv" / "bin" / "python"
 
 PYPI = [
-    "auditwheel",
-    "maturin",
+    "auditwheel==6.8.2",
+    "maturin==1.16.0",
     "mypy==2.5.0",
-    "packaging",
-    "patchelf",
-    "pre-commit",
+    "packaging==26.4",
+    "patchelf==0.19.3.0",
+    "pre-commit==4.7.0",
     "py-rattler==0.30.0",
-    "pytest",
-    "pyyaml",
-    "check-jsonschema",
+    "pytest==9.2.0",
+    "pyyaml==6.0.5",
+    "check-jsonschema==0.40.0",
     "rapids-dependency-file-generator==1.22.0",
     "ruff==0.17.8",
-    "types-pyyaml",
-    "validate-pyproject",
+    "types-pyyaml==6.0.12.20261223",
+    "validate-pyproject==0.27",
 ]
 
 # One conda-forge environment each.
@@ -40,10 +40,17 @@ CONDA = {
 }
 
 # Downloaded but not installed: all that the example's wheels need to build and run offline.
-WHEELHOUSE = ["cmake", "cuda-pathfinder", "ninja", "nvidia-cuda-runtime-cu12", "scikit-build-core"]
+WHEELHOUSE = [
+    "cmake==4.5.1",
+    "cuda-pathfinder==1.10.2",
+    "ninja==1.13.2",
+    "nvidia-cuda-runtime-cu12==12.9.79",
+    "scikit-build-core==1.2.1",
+]
 
+# It leaves by _exit, since py-rattler's threads can crash an interpreter that is shutting down.
 CREATE_ENVIRONMENT = """
-import asyncio, sys, rattler
+import asyncio, os, sys, rattler
 
 async def create(prefix, *specs):
     virtual = rattler.VirtualPackage.detect()
@@ -51,6 +58,7 @@ async def create(prefix, *specs):
     await rattler.install(records, prefix, show_progress=False)
 
 asyncio.run(create(*sys.argv[1:]))
+os._exit(0)
 """
 
 

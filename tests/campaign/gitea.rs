@@ -69,12 +69,15 @@ fn eventually(what: &str, mut is_done: impl FnMut() -> bool) {
 impl Gitea {
     fn start() -> Self {
         let home = Sandbox::new();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        // Held while the database is set up, so that no other test is given the port.
+        let reserved = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = reserved.local_addr().unwrap().port();
         home.write("custom/conf/app.ini", SETTINGS.replace("{port}", &port.to_string()));
         // Gitea refuses to run as root, and the user it runs as may not reach the project.
         let binary = tool("forge/bin/gitea").canonicalize().unwrap();
         if std::fs::hard_link(&binary, home.path("gitea")).is_err() {
-            std::fs::copy(&binary, home.path("gitea")).unwrap();
+            // By `cp`, for the reason given at `Operator::script`.
+            run(home.command("cp").arg(&binary).arg("gitea")).expect_code(0);
         }
         let is_root = home.path("").metadata().unwrap().uid() == 0;
         for path in ["", "custom", "custom/conf", "custom/conf/app.ini"].map(|path| home.path(path))
@@ -109,6 +112,7 @@ impl Gitea {
                 .unwrap()
                 .to_owned()
         });
+        drop(reserved);
         let server = gitea("web").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let gitea =
             Self { server, address: format!("127.0.0.1:{port}"), _home: home, maintainer, bot };

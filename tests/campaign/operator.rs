@@ -122,10 +122,11 @@ impl Operator {
         git(&["rev-parse", "HEAD"])
     }
 
-    /// Writes an executable file, and gives its path.
+    /// Writes an executable file, and gives its path. Another process makes it, because a file
+    /// that this one has open for writing leaks into other tests' children, and then cannot be run.
     pub fn script(&self, path: &str, text: &str) -> String {
-        self.sandbox.write(path, text);
-        run(self.command("chmod").args(["+x", path])).expect_code(0);
+        self.sandbox.write("script.txt", text);
+        run(self.command("install").args(["-D", "script.txt", path])).expect_code(0);
         self.sandbox.path(path).display().to_string()
     }
 

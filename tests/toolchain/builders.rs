@@ -54,6 +54,8 @@ pub fn command(sandbox: &Sandbox, program: &str) -> Command {
     }
     command.env("CONDA_PKGS_DIRS", tool("").join("cache/conda"));
     command.env("RATTLER_CACHE_DIR", tool("").join("cache/rattler"));
+    // The other solver is py-rattler, which can crash as its interpreter shuts down.
+    command.env("CONDA_SOLVER", "libmamba");
     command.env("CONDA_REGISTER_ENVS", "false").arg(tool(program));
     command
 }
