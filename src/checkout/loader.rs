@@ -104,6 +104,15 @@ fn preloads(text: &str, code: &str) -> Vec<(Preload, usize)> {
     preloads
 }
 
+/// Whether the code names `preload` at all, as it must to load it in a way that `parse` misses.
+pub fn mentions(text: &str, preload: &Preload) -> bool {
+    let (Preload::Module { name } | Preload::Pathfinder { name } | Preload::Soname { name, .. }) =
+        preload;
+    let code = code_of(text);
+    let words = |text| pattern!(r"\w+").find_iter(text).map(|word| word.as_str());
+    words(name).all(|part| words(&code).any(|word| word == part))
+}
+
 pub fn parse(text: &str) -> Loader {
     let code = code_of(text);
     let first = |pattern: &Regex| pattern.captures(&code).map(|found| found[1].to_owned());

@@ -1,5 +1,6 @@
 //! Checks of a valid fleet. Everything is reported in one run.
 
+mod about;
 mod checkout;
 mod conditions;
 mod cudart;
@@ -39,6 +40,7 @@ fn conclude(fleet: &Fleet, in_checkouts: Vec<Finding>, checked: &[&Repo]) -> Vec
         cudart::check(fleet),
         dependencies::check(fleet),
         conditions::check(fleet),
+        about::check(fleet),
         fleet.matrix.findings(),
         in_checkouts,
     ]

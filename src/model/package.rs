@@ -120,11 +120,11 @@ pub struct Library {
     pub preload: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default)]
 pub struct About {
-    pub license: Option<String>,
-    pub summary: Option<String>,
-    pub homepage: Option<String>,
+    pub license: Option<Text>,
+    pub summary: Option<Text>,
+    pub homepage: Option<Text>,
 }
 
 #[derive(Debug, Default)]

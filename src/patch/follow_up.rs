@@ -8,10 +8,11 @@ use crate::checkout::dependencies::{self, Declared};
 use crate::checkout::loader;
 use crate::checkout::pyproject::{PYPROJECT_FILE, Pyproject};
 use crate::checkout::scripts::{Scripts, is_wheel_script};
-use crate::finding::Finding;
-use crate::model::{Fleet, Package, Preload, RUNTIME_WHEEL, Repo, WheelBuild};
+use crate::finding::{Finding, Severity};
+use crate::model::{Fleet, PATHFINDER_WHEEL, Package, Preload, RUNTIME_WHEEL, Repo, WheelBuild};
 use crate::render::{EXCLUDES_FILE, Renderer, header};
 use crate::requirement::{Format, Parts, family};
+use crate::rules::fleet::STALE_CUDART;
 use crate::tree::Tree;
 
 /// How a change moves one wheel's links.
@@ -21,6 +22,8 @@ struct Shift<'a> {
     lost: Vec<&'a Package>,
     gains_runtime: bool,
     loses_runtime: bool,
+    /// The file that lists what preloaded the runtime, if the manifest has no other use for it.
+    spare_pathfinder: Option<String>,
 }
 
 struct FollowUp<'a> {
@@ -44,6 +47,7 @@ pub fn steps(
         let Some(wheel) = &package.wheel else { continue };
         let shift = follow_up.shift(package, wheel)?;
         steps.extend(follow_up.loader_steps(package, &shift)?);
+        steps.extend(shift.spare_pathfinder.iter().map(|path| spare_pathfinder(package, path)));
 
         let links = follow_up.newly_excluded(package, wheel, &shift);
         if links.is_empty() && !shift.gains_runtime {
@@ -60,6 +64,17 @@ pub fn steps(
         );
     }
     Ok(steps)
+}
+
+/// It is not removed, since the package's own code may import it.
+fn spare_pathfinder(package: &Package, path: &str) -> Finding {
+    let key = &package.key;
+    let message = format!("{key} no longer needs {PATHFINDER_WHEEL} to find the runtime");
+    Finding::new(STALE_CUDART, message)
+        .severity(Severity::Note)
+        .help("list it under `drop`, unless something else imports it")
+        .package(key)
+        .in_file(path, None)
 }
 
 fn entries<'a>(declared: &'a [Declared], name: &'a str) -> impl Iterator<Item = Parts<'a>> {
@@ -108,11 +123,21 @@ impl<'a> FollowUp<'a> {
             .drop
             .iter()
             .filter_map(|key| Some(&self.fleet.packages[self.fleet.by_key(key)?]));
+        let loses_runtime = had_runtime && !package.needs_runtime_wheel();
+        let names = package.run.wheel.iter().map(|needed| &needed.name);
+        let is_settled = names
+            .chain(package.drop.iter().map(|key| &key.value))
+            .any(|name| family(name) == PATHFINDER_WHEEL);
+        let is_spare = |entry: &&Declared| {
+            let is_pathfinder = entries(std::slice::from_ref(entry), PATHFINDER_WHEEL).count() > 0;
+            loses_runtime && !is_settled && is_pathfinder
+        };
         Ok(Shift {
+            spare_pathfinder: before.iter().find(is_spare).map(|entry| entry.path.clone()),
             gained: links.filter(|link| !had(link)).collect(),
             lost: dropped.filter(|link| had(link)).collect(),
             gains_runtime: !had_runtime && package.needs_runtime_wheel(),
-            loses_runtime: had_runtime && !package.needs_runtime_wheel(),
+            loses_runtime,
         })
     }
 

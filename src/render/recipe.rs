@@ -223,7 +223,7 @@ impl<'a> Builder<'a> {
             commands: &build.test_commands,
             about: about
                 .into_iter()
-                .filter_map(|(key, value)| Some((key, value.as_deref()?.trim())))
+                .filter_map(|(key, value)| Some((key, value.as_ref()?.trim())))
                 .filter(|(_, value)| !value.is_empty())
                 .collect(),
         }

@@ -24,7 +24,7 @@ pub fn fragment<'a>(
 ) -> Fragment<'a> {
     Fragment {
         name: target.name(&wheel.name, wheel.takes_suffix),
-        license: package.about.license.as_deref(),
+        license: package.about.license.as_ref().map(|license| &*license.value),
         dependencies: target
             .dependencies(&package.run.wheel)
             .iter()

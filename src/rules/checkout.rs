@@ -8,6 +8,7 @@ rules! {
     CMAKE_MISMATCH = "cmake-mismatch", Warning, "A recipe and CMake disagree about the CUDA runtime.";
     CUDART_LEAK = "cudart-leak", Warning, "`cuda-cudart-dev` is in `host` with its run export not ignored, which brings in `cuda-cudart`.";
     PRELOAD_ORDER = "preload-order", Warning, "A hand-written loader loads a package before one that the package links.";
+    MISSING_PRELOAD = "missing-preload", Note, "A hand-written loader does not load a link or the shared runtime, which then only an RPATH can find.";
     MISSING_EXCLUDE = "missing-exclude", Warning, "A wheel script neither reads the generated exclude list nor excludes a linked library, so auditwheel may copy it in.";
     WHEEL_DEPENDENCY = "wheel-dependency", Warning, "A wheel's dependency is missing, or differs from the manifest's.";
     UNDECLARED_PACKAGE = "undeclared-package", Warning, "A checkout builds a package that the manifest does not declare.";
@@ -19,6 +20,7 @@ pub const LINTED: &[&super::Rule] = &[
     CMAKE_MISMATCH,
     CUDART_LEAK,
     PRELOAD_ORDER,
+    MISSING_PRELOAD,
     MISSING_EXCLUDE,
     WHEEL_DEPENDENCY,
     UNDECLARED_PACKAGE,

@@ -74,7 +74,9 @@ fn so_is_the_shared_runtime() {
 
     sandbox.edit(LOADER, "    try:", "    load_nvidia_dynamic_lib(\"cudart\")\n    try:");
     sandbox.edit("repos.yaml", "cudart: dynamic", "cudart: static");
-    assert!(render(&sandbox, "").contains("no longer depends on cudart"));
+    let printed = render(&sandbox, "");
+    assert!(printed.contains("no longer depends on cudart"), "{printed}");
+    assert!(printed.contains("note[stale-cudart]: libwidget no longer needs cuda-pathfinder"));
     assert!(!sandbox.read(DEPENDENCIES).contains("runtime"));
 }
 

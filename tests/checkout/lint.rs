@@ -97,6 +97,28 @@ fn preload_order() {
 }
 
 #[test]
+fn missing_preload_is_a_note_until_the_loader_has_it() {
+    let notes = |edits: &[Edit<'_>]| {
+        let output = edited(edits).recipegen("lint --checkout widget --format json");
+        let found = output.expect_code(0).findings("missing-preload");
+        assert!(found.iter().all(|note| note["severity"] == "note" && note["file"] == LOADER));
+        found.iter().map(|note| note["message"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    let links_libnew = ("repos.yaml", "[libbase, libgear]", "[libbase, libgear, libnew]");
+    let dynamic = ("repos.yaml", "cudart: static", "cudart: dynamic");
+    let in_a_comment = (LOADER, "    try:", "    # libnew, cudart\n    try:");
+    assert_eq!(
+        notes(&[links_libnew, dynamic, in_a_comment]),
+        ["the hand-written loader of libwidget does not load cudart (pathfinder), libnew"]
+    );
+    let through_libgear = ("repos.yaml", "links: [libbase], ", "links: [libbase, libnew], ");
+    let in_another_way = (LOADER, "    try:", "    load_all(['libnew'])\n    try:");
+    for edits in [&[][..], &[links_libnew, through_libgear], &[links_libnew, in_another_way]] {
+        assert_eq!(notes(edits), [""; 0], "{edits:?}");
+    }
+}
+
+#[test]
 fn missing_exclude() {
     assert_snapshot!(fires(
         "missing-exclude",

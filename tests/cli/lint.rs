@@ -69,6 +69,13 @@ fn each_rule_fires_on_its_fault_only() {
         &manifest("pins: {nunpy: '>=2', other: '>=1'}", "a: {run: [numpy], conda: {}}"),
         ("nunpy", "numpy"),
     );
+    let licensed = manifest(
+        "defaults: {license: apache 2.0}",
+        "a: {conda: {recipe: a}}\nb: {wheel: {path: b}}",
+    );
+    check("invalid-license", "invalid-about", &licensed, ("apache 2.0", "GPL-2.0 OR LicenseRef-x"));
+    let about = manifest("", "a: {license: Ours, homepage: example.org, conda: {recipe: a}}");
+    check("invalid-about", "invalid-about", &about, ("a}}", "a, dialect: conda-build}}"));
     check(
         "unused-waiver",
         "unused-waiver",

@@ -1,5 +1,6 @@
 //! A checkout held against the manifest, and against itself.
 
+mod loaders;
 mod recipes;
 mod wheels;
 

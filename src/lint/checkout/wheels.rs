@@ -1,18 +1,16 @@
-//! Hand-written wheels: dependencies, loaders and auditwheel excludes.
+//! Hand-written wheels: dependencies and auditwheel excludes.
 
 use super::Check;
 use crate::checkout::dependencies::{Declared, declared};
-use crate::checkout::loader;
 use crate::checkout::pyproject::{PYPROJECT_FILE, Pyproject};
 use crate::finding::Finding;
-use crate::lint::dependencies::{provides, unprovided};
-use crate::model::{Package, Preload, WheelBuild};
+use crate::model::{Package, WheelBuild};
 use crate::patch::excludes::{repair_by_hand, unexcluded};
 use crate::patch::wheel_entry::{Dropped, Wish};
 use crate::path::folder_of;
 use crate::render::{EXCLUDES_FILE, header};
 use crate::requirement::{Format, Parts, family};
-use crate::rules::checkout::{PRELOAD_ORDER, UNDECLARED_PACKAGE, WHEEL_DEPENDENCY};
+use crate::rules::checkout::{UNDECLARED_PACKAGE, WHEEL_DEPENDENCY};
 
 impl Check<'_> {
     pub(super) fn wheels(&self) -> Result<Vec<Finding>, Finding> {
@@ -158,51 +156,6 @@ impl Check<'_> {
             }
         }
         findings.into_values().collect()
-    }
-
-    fn loader(&self, package: &Package, listed: &[Declared]) -> Result<Vec<Finding>, Finding> {
-        let Some(path) = package.loader_path() else { return Ok(Vec::new()) };
-        let Some(text) = self.tree.read(&path)?.filter(|text| !header::is_generated(text)) else {
-            return Ok(Vec::new());
-        };
-        let owner = |preload: &Preload| {
-            self.fleet.packages.iter().find(|other| other.preloaded_as.as_ref() == Some(preload))
-        };
-        let preloads: Vec<_> = loader::parse(&text)
-            .preloads
-            .into_iter()
-            .map(|(preload, line)| (owner(&preload), preload, line))
-            .collect();
-        let names: Vec<_> = listed
-            .iter()
-            .filter_map(|entry| Some(family(Parts::split(&entry.text)?.name)))
-            .collect();
-        let known = names
-            .iter()
-            .filter_map(|name| self.fleet.by_name(Format::Wheel, name))
-            .map(|id| &self.fleet.packages[id]);
-
-        let mut findings = Vec::new();
-        for (index, (loaded, preload, line)) in preloads.iter().enumerate() {
-            if !provides(self.fleet, &names, known.clone(), preload, loaded.map(|loaded| loaded.id))
-            {
-                findings.push(unprovided(package, preload).in_file(&path, *line));
-            }
-            let below = loaded
-                .map(|loaded| self.fleet.links_below(Format::Wheel, loaded))
-                .unwrap_or_default();
-            let late = preloads[index + 1..].iter().find(|(later, ..)| {
-                later.is_some_and(|later| below.iter().any(|link| link.id == later.id))
-            });
-            if let Some((_, late, _)) = late
-                .filter(|_| findings.iter().all(|finding: &Finding| finding.rule != PRELOAD_ORDER))
-            {
-                let message =
-                    format!("{} loads {preload} before {late}, which {preload} links", package.key);
-                findings.push(Finding::new(PRELOAD_ORDER, message).help("load each after its links, or generate the loader with `render --adopt`").in_file(&path, *line));
-            }
-        }
-        Ok(findings)
     }
 
     /// The direct links; and every link, once there is a generated list that the script ignores.

@@ -61,7 +61,7 @@ impl Resolver<'_> {
         let github = self.fleet.repos[repo]
             .github
             .as_ref()
-            .map(|github| format!("https://github.com/{github}"));
+            .map(|github| Text { value: format!("https://github.com/{github}"), at: key.at });
         let mut package = Package {
             repo: Some(repo),
             kind,
@@ -78,16 +78,16 @@ impl Resolver<'_> {
                 wheel: None,
             },
             bundled: self.libraries(settings.bundled.iter().flatten(), Shape::Library),
-            vendored: self.names(settings.vendored.iter().flatten(), Shape::LibraryPattern),
-            drop: self.names(settings.drop.iter().flatten(), Shape::PackagePattern),
+            vendored: self.texts(settings.vendored.iter().flatten(), Shape::LibraryPattern),
+            drop: self.texts(settings.drop.iter().flatten(), Shape::PackagePattern),
             cmake: PerFormat {
                 conda: self.cmake_files(&settings.cmake, conda_cmake),
                 wheel: self.cmake_files(&settings.cmake, wheel_cmake),
             },
             about: About {
-                license: self.optional(&settings.license, Shape::Line),
-                summary: self.optional(&settings.summary, Shape::Prose),
-                homepage: self.optional(&settings.homepage, Shape::Line).or(github),
+                license: self.texts(&settings.license, Shape::Line).pop(),
+                summary: self.texts(&settings.summary, Shape::Prose).pop(),
+                homepage: self.texts(&settings.homepage, Shape::Line).pop().or(github),
             },
             ..Package::default()
         };
@@ -116,7 +116,7 @@ impl Resolver<'_> {
             cudart_at: external.cudart.as_ref().map(|setting| setting.at),
             naming: PerFormat { conda, wheel },
             bundled: self.libraries(&external.bundled, Shape::LibraryPattern),
-            vendored: self.names(&external.vendored, Shape::LibraryPattern),
+            vendored: self.texts(&external.vendored, Shape::LibraryPattern),
             preloaded_as: external.preload.as_ref().and_then(|preload| self.preload(preload)),
             is_toolkit: external.toolkit,
             follows_build: external.follows_build,
@@ -213,7 +213,7 @@ impl Resolver<'_> {
         choices
     }
 
-    fn names<'t>(&mut self, texts: impl IntoIterator<Item = &'t Text>, shape: Shape) -> Vec<Text> {
+    fn texts<'t>(&mut self, texts: impl IntoIterator<Item = &'t Text>, shape: Shape) -> Vec<Text> {
         texts
             .into_iter()
             .map(|text| Text { value: self.checked(text, shape), at: text.at })

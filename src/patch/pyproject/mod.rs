@@ -94,7 +94,7 @@ impl<'a> Merge<'a> {
                 .license
                 .as_ref()
                 .filter(|_| takes_license)
-                .map(|license| (vec!["project", "license"], json!(license))),
+                .map(|license| (vec!["project", "license"], json!(license.value))),
             (wheel.entry_point && !has_entry_point)
                 .then(|| ([&entry_points[..], &[&*wheel.import]].concat(), json!(wheel.import))),
             wheel.install_dir.as_ref().map(|folder| (skbuild("install-dir"), json!(folder))),
