@@ -22,7 +22,6 @@ PYPI = [
     "patchelf==0.19.3.0",
     "pre-commit==4.7.0",
     "py-rattler==0.30.0",
-    "pytest==9.2.0",
     "pyyaml==6.0.5",
     "check-jsonschema==0.40.0",
     "rapids-dependency-file-generator==1.22.0",
@@ -48,19 +47,6 @@ WHEELHOUSE = [
     "scikit-build-core==1.2.1",
 ]
 
-# It leaves by _exit, since py-rattler's threads can crash an interpreter that is shutting down.
-CREATE_ENVIRONMENT = """
-import asyncio, os, sys, rattler
-
-async def create(prefix, *specs):
-    virtual = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], specs, virtual_packages=virtual)
-    await rattler.install(records, prefix, show_progress=False)
-
-asyncio.run(create(*sys.argv[1:]))
-os._exit(0)
-"""
-
 
 def install_pypi(prefix: Path, specs: list[str]) -> None:
     venv.create(prefix, with_pip=True)
@@ -72,7 +58,8 @@ def download_pypi(folder: Path, specs: list[str]) -> None:
 
 
 def install_conda(prefix: Path, specs: list[str]) -> None:
-    subprocess.run([PYTHON, "-c", CREATE_ENVIRONMENT, prefix, *specs], check=True)
+    script = Path(__file__).with_name("conda_forge.py")
+    subprocess.run([PYTHON, script, "install", *specs, prefix], check=True)
 
 
 def ensure(name: str, specs: list[str], install: Callable[[Path, list[str]], None]) -> None:

@@ -26,9 +26,11 @@ provision.ensure('set', sys.argv[1:], provision.install_conda)
 ";
 
 fn ensure(sandbox: &Sandbox, spec: &str) -> Output {
-    sandbox.write("rattler.py", RATTLER);
+    sandbox.write("rattler/__init__.py", RATTLER);
+    sandbox.write("rattler/package_streaming.py", "download_to_path = None\n");
+    let folders = std::env::join_paths([project("scripts"), sandbox.path("")]).unwrap();
     let mut python = sandbox.command("python3");
-    run(python.args(["-B", "-c", ENSURE, spec]).env("PYTHONPATH", project("scripts")))
+    run(python.args(["-B", "-c", ENSURE, spec]).env("PYTHONPATH", folders))
 }
 
 #[test]

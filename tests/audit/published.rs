@@ -3,24 +3,13 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::common::{BINARY, Output, Sandbox, published_wheel, run, shipped_manifest, tool};
+use crate::common::{
+    BINARY, Output, Sandbox, project, published_wheel, run, shipped_manifest, tool,
+};
 use crate::fixtures::{each, expect};
 
 const LIBUCX: &str = "libucx-cu12==1.21.0";
 const BUILD_FOLDER: &str = "warning build-rpath: /__w/ucx-wheels";
-
-const FETCH_FROM_CONDA_FORGE: &str = r#"
-import asyncio, sys, rattler
-from rattler.package_streaming import download_to_path
-
-async def fetch(spec, folder):
-    virtual = rattler.VirtualPackage.detect()
-    for record in await rattler.solve(["conda-forge"], [spec], virtual_packages=virtual):
-        if record.name.normalized == spec.split("=")[0]:
-            await download_to_path(rattler.Client(), record.url, f"{folder}/{record.file_name}")
-
-asyncio.run(fetch(*sys.argv[1:]))
-"#;
 
 /// The folder that `download` fills, given as its last argument, on first use.
 fn downloaded(name: &str, download: &mut Command) -> PathBuf {
@@ -90,8 +79,8 @@ fn aarch64_wheels_are_classified_alike() {
 #[ignore = "needs scripts/provision.py"]
 fn conda_forges_ucx_is_dynamic_and_does_not_install_the_runtime() {
     let mut python = Command::new(tool("venv/bin/python"));
-    let folder =
-        downloaded("ucx-1.22.0", python.args(["-c", FETCH_FROM_CONDA_FORGE, "ucx=1.22.0"]));
+    python.arg(project("scripts/conda_forge.py")).args(["download", "ucx=1.22.0"]);
+    let folder = downloaded("ucx-1.22.0", &mut python);
     let output = expect(audit(&shipped(), &[folder]), &["warning missing-cudart: libucm_cuda"]);
     assert_eq!(each(&output, "package"), ["libucx"]);
     assert_eq!(each(&output, "cudart"), ["dynamic"]);
