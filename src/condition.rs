@@ -53,6 +53,7 @@ impl fmt::Display for CudaVersion {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
+#[schemars(extend("enum" = ["x86_64", "aarch64", "amd64", "arm64"]))]
 pub enum Arch {
     #[serde(rename = "x86_64", alias = "amd64")]
     X86_64,

@@ -8,7 +8,7 @@ use tempfile::TempPath;
 
 use super::Change;
 use crate::finding::{Finding, list};
-use crate::rules::input::{IO, UNPATCHABLE};
+use crate::rules::input::{CONFLICT, IO, UNPATCHABLE};
 use crate::tree::Folder;
 
 /// Applies `changes`, each in the folder that `folder_of` gives for its repo.
@@ -45,10 +45,12 @@ pub fn write(changes: &[Change], folder_of: impl Fn(&str) -> Folder) -> Result<(
 }
 
 /// Through symlinks, two paths can be one file, and the later text would undo the earlier.
+/// Nor can one file lie inside another.
 fn check_distinct(changes: &[Change], targets: &[PathBuf]) -> Result<(), Finding> {
     let mut seen = HashMap::new();
     for (change, target) in changes.iter().zip(targets) {
-        if let Some(other) = seen.insert(target, change).filter(|other| other.after != change.after)
+        if let Some(other) =
+            seen.insert(&**target, change).filter(|other| other.after != change.after)
         {
             let message = format!(
                 "this is the same file as {}, and the two need different changes",
@@ -60,7 +62,13 @@ fn check_distinct(changes: &[Change], targets: &[PathBuf]) -> Result<(), Finding
                 .in_file(&change.path, None));
         }
     }
-    Ok(())
+    let mut folders = targets.iter().flat_map(|target| target.ancestors().skip(1));
+    folders.find_map(|folder| seen.get(folder)).map_or(Ok(()), |change| {
+        Err(Finding::new(CONFLICT, "this file would have to be a folder too")
+            .help("choose another `recipe` or `path`")
+            .repo(&change.repo)
+            .in_file(&change.path, None))
+    })
 }
 
 /// Writes `text` beside `target`, with the owner and mode that `target` has or would get.

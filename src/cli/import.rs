@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::checkouts::{folder_name, remotes};
-use super::output::{OutputFormat, Report};
+use super::output::Report;
 use super::session::Session;
 use crate::finding::{Failure, Finding};
 use crate::import::{Checkout, Imported, import};
@@ -24,10 +24,6 @@ pub struct Import {
 
 impl Import {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
-        // Annotations would land in the manifest on stdout.
-        if session.format == OutputFormat::Github {
-            session.format = OutputFormat::Text;
-        }
         let folders: Vec<_> = self.checkouts.iter().map(Folder::new).collect();
         let mut checkouts = Vec::new();
         for folder in &folders {
@@ -48,7 +44,7 @@ impl Import {
             });
         }
         let Imported { manifest, notes } = import(&checkouts)?;
-        Ok(Report { text: manifest.clone(), findings: notes, ..Report::default() }
+        Ok(Report { text: manifest.clone(), findings: notes, is_data: true, ..Report::default() }
             .with("manifest", manifest))
     }
 }

@@ -63,6 +63,7 @@ impl Matrix {
         let rows = fleet.matrix.narrow(matrix, matrix.rows(self.run)?, &self.narrowing, package)?;
         let mut report = Report {
             findings: matrix.outdated().cloned().into_iter().collect(),
+            is_data: true,
             ..Report::default()
         }
         .with("include", matrix.include(&rows));

@@ -19,7 +19,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::finding::Failure;
+use crate::finding::{Failure, Finding};
+use crate::rules::input::USAGE;
 use output::{OutputFormat, Report};
 use session::Session;
 
@@ -85,8 +86,17 @@ impl Command {
 ///
 /// The result is 0 when all is clean, 1 for drift or error findings, and 2 if it could not run.
 pub fn run<T: Into<OsString> + Clone>(arguments: impl IntoIterator<Item = T>) -> ExitCode {
-    let cli = match Cli::try_parse_from(arguments) {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
+        Err(error) if error.use_stderr() && asks_for_json(&arguments) => {
+            _ = error.print();
+            let text = error.to_string();
+            let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            let finding = Finding::new(USAGE, cause).help("see `--help`");
+            let session = Session::new(None, OutputFormat::Json);
+            return output::print(&session, Failure::from(finding).into());
+        }
         Err(error) => {
             _ = error.print();
             return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
@@ -96,4 +106,9 @@ pub fn run<T: Into<OsString> + Clone>(arguments: impl IntoIterator<Item = T>) ->
     let mut report = cli.command.run(&mut session).unwrap_or_else(Report::from);
     report.findings.append(&mut session.notes);
     output::print(&session, report)
+}
+
+/// For arguments that clap has refused, and so cannot be asked about.
+fn asks_for_json(arguments: &[OsString]) -> bool {
+    arguments.windows(2).any(|pair| pair == ["--format", "json"] || pair[1] == "--format=json")
 }

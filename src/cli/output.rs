@@ -44,6 +44,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// Whether the findings are the result, and so go to stdout as text.
     pub findings_are_result: bool,
+    /// Whether `text` is for a program to read, so that annotations must go to stderr.
+    pub is_data: bool,
     /// A closing line for stderr.
     pub summary: Option<String>,
     /// The least exit code. An error finding makes it at least 1.
@@ -114,7 +116,8 @@ pub fn print(session: &Session, mut report: Report) -> ExitCode {
     match session.format {
         OutputFormat::Json => stdout = json(session, &report),
         OutputFormat::Github => {
-            stdout.extend(report.findings.iter().map(|finding| annotation(session, finding)))
+            let stream = if report.is_data { &mut stderr } else { &mut stdout };
+            stream.extend(report.findings.iter().map(|finding| annotation(session, finding)))
         }
         OutputFormat::Text if report.findings_are_result => {
             stdout += &snippets(session, &report.findings, stdout_has_colour())

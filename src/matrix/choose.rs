@@ -179,7 +179,7 @@ impl Chooser<'_> {
                     "no choice of rows for `{name}` meets its caps, pins and constraints together"
                 ),
             )
-            .help("raise a cap, or remove a pin"),
+            .help("raise a cap, remove a pin, or ask for fewer jobs"),
         };
         finding.at(goal.jobs_at)
     }

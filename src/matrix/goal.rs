@@ -1,5 +1,7 @@
 //! What the rows of a test matrix must achieve.
 
+use std::collections::BTreeSet;
+
 use super::axis::indexes;
 use super::space::{MAX_AXES, Pattern, Row, Space};
 use super::{Both, Roles, RunType};
@@ -78,6 +80,22 @@ fn corner(space: &Space, ends: &[(usize, End)]) -> Pattern {
 }
 
 impl Goal {
+    /// With no more jobs than the caps on any one axis leave rows for, but at least one.
+    pub fn within_caps(mut self, space: &Space) -> Self {
+        let capped: BTreeSet<_> = self.caps.iter().map(|cap| cap.value.0).collect();
+        for axis in capped {
+            let mut room = [0; 2];
+            for value in indexes(space.everything[axis]).map(|value| (axis, value)) {
+                let rows = space.product(&space.with(&[value]), self.jobs[1]).len();
+                let cap = self.caps.iter().find(|cap| cap.value == value);
+                let most = cap.map_or([rows; 2], |cap| cap.most);
+                room = [0, 1].map(|run| room[run] + rows.min(most[run]));
+            }
+            self.jobs = [0, 1].map(|run| self.jobs[run].min(room[run]).min(room[1]).max(1));
+        }
+        self
+    }
+
     /// How these rows, each of which is allowed, fall short.
     pub fn shortfalls(&self, space: &Space, rows: &Both<Vec<Row>>) -> Vec<String> {
         let mut shortfalls = Vec::new();

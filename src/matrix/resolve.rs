@@ -223,7 +223,7 @@ fn read_matrix(
         .jobs
         .as_ref()
         .map_or(MAX_JOBS, |jobs| read_jobs(jobs, |other| other)[1].min(MAX_JOBS));
-    let product = space.product(most + 1);
+    let product = space.product(&space.everything, most + 1);
     if space.is_exhausted() {
         return Err(too_intricate(name, name.at));
     }
@@ -410,9 +410,11 @@ fn read_goal(
             caps.push(cap);
         }
     }
+    let goal = Goal { jobs: budget.map(|jobs| jobs.min(rows)), jobs_at: jobs.at, required, caps };
+    // A budget for more rows than there are, or than the caps admit, takes them all.
+    let goal = goal.within_caps(space);
     if space.is_exhausted() {
         return Err(too_intricate(name, name.at));
     }
-    // A budget for more rows than there are takes them all.
-    Ok(Goal { jobs: budget.map(|jobs| jobs.min(rows)), jobs_at: jobs.at, required, caps })
+    Ok(goal)
 }

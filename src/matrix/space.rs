@@ -72,10 +72,10 @@ impl Space {
         found
     }
 
-    /// The first `most` allowed rows, the last axis varying fastest.
-    pub fn product(&self, most: usize) -> Vec<Row> {
+    /// The first `most` allowed rows that fit `pattern`, the last axis varying fastest.
+    pub fn product(&self, pattern: &Pattern, most: usize) -> Vec<Row> {
         let mut rows = Vec::new();
-        self.walk(self.everything, &[0; MAX_AXES], &mut |row| {
+        self.walk(*pattern, &[0; MAX_AXES], &mut |row| {
             rows.push(row);
             rows.len() < most
         });

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::{Cudart, Fleet, Kind, Package, PackageId};
+use super::{Cudart, Fleet, Kind, Package, PackageId, Reason};
 use crate::requirement::Format;
 
 /// Everything reachable from `start`, nearest first, each with the package that led to it.
@@ -37,7 +37,7 @@ impl Fleet {
     pub fn dependents(&self, format: Format) -> Dependents {
         let mut dependents = vec![Vec::new(); self.packages.len()];
         for package in &self.packages {
-            for &link in &package.links[format] {
+            for link in self.loaded_by(format, package.id) {
                 dependents[link].push(package.id);
             }
         }
@@ -65,14 +65,17 @@ impl Fleet {
         self.packages[id].run[format].iter().filter_map(|requirement| requirement.target)
     }
 
-    /// The shortest chain of links from `package` to a dynamic one. A pure package links nothing,
-    /// so its run dependencies stand in.
+    /// A package's links. A pure package links nothing, so its run dependencies stand in.
+    fn loaded_by(&self, format: Format, id: PackageId) -> impl Iterator<Item = PackageId> {
+        let is_pure = self.packages[id].kind == Kind::Pure;
+        let run = self.packages[id].run[format].iter();
+        run.filter(move |needed| is_pure || needed.reason == Reason::Link)
+            .filter_map(|needed| needed.target)
+    }
+
+    /// The shortest chain of links from `package` to a dynamic one.
     pub fn chain_to_dynamic(&self, format: Format, package: &Package) -> Option<Vec<&Package>> {
-        let next = |id: PackageId| {
-            let Package { kind, links, .. } = &self.packages[id];
-            self.run_targets(format, id)
-                .filter(move |target| *kind == Kind::Pure || links[format].contains(target))
-        };
+        let next = |id| self.loaded_by(format, id);
         let mut came_from = HashMap::new();
         let (mut id, _) = breadth_first([package.id], next).skip(1).find(|&(id, from)| {
             came_from.insert(id, from);

@@ -67,6 +67,10 @@ impl Package {
         self.vendored.iter().find(|name| name.trim_start_matches("lib").starts_with("cudart"))
     }
 
+    pub fn vendors(&self, library: &Library) -> bool {
+        self.vendored.iter().any(|name| stem(name) == stem(&library.soname))
+    }
+
     /// Whether its wheel gets the shared runtime from another wheel.
     pub fn needs_runtime_wheel(&self) -> bool {
         self.cudart.wheel == Cudart::Dynamic && self.vendored_cudart().is_none()
@@ -75,8 +79,8 @@ impl Package {
     pub fn builds(&self) -> Builds {
         let has_limited_api = self.wheel.as_ref().is_some_and(|wheel| wheel.py_api.is_some());
         match (self.kind, self.conda.as_ref().map(|conda| conda.python)) {
-            (Kind::Pure, _) => Builds::Once,
             (_, Some(Some(Python::Each))) => Builds::PerPython,
+            (Kind::Pure, _) => Builds::Once,
             (_, Some(Some(_))) => Builds::ForEveryPython,
             (Kind::Extension, None) if has_limited_api => Builds::ForEveryPython,
             (Kind::Extension, None) => Builds::PerPython,
@@ -88,6 +92,11 @@ impl Package {
         let wheel = self.wheel.as_ref().filter(|_| self.loader.is_some())?;
         Some(wheel.file(&format!("{}/load.py", wheel.import.replace('.', "/"))))
     }
+}
+
+/// `libnccl` of `libnccl.so.2`.
+fn stem(library: &str) -> &str {
+    library.split_once(".so").map_or(library, |(stem, _)| stem)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -130,11 +130,13 @@ impl Fleet {
         ordered.into_iter().collect()
     }
 
-    /// The libraries that auditwheel must not copy in: those of every link, at any depth.
+    /// The libraries that auditwheel must not copy in: those of every link, at any depth,
+    /// unless the package vendors them.
     pub fn excludes<'a>(&'a self, package: &'a Package) -> BTreeSet<&'a str> {
         let below = self.links_below(Format::Wheel, package);
-        let mut excludes: BTreeSet<_> =
-            below.iter().flat_map(|link| &link.bundled).map(|library| &*library.soname).collect();
+        let libraries = below.iter().flat_map(|link| &link.bundled);
+        let foreign = libraries.filter(|library| !package.vendors(library));
+        let mut excludes: BTreeSet<_> = foreign.map(|library| &*library.soname).collect();
         excludes.extend(package.wheel.iter().flat_map(|wheel| &wheel.excludes).map(String::as_str));
         let shares_runtime =
             below.iter().copied().chain([package]).any(Package::needs_runtime_wheel);

@@ -2,7 +2,7 @@
 
 use crate::checkout::scripts::{Repair, Scripts};
 use crate::finding::{Finding, list};
-use crate::model::{Fleet, Package, Repo};
+use crate::model::{Fleet, Library, Package, Repo};
 use crate::render::EXCLUDES_FILE;
 use crate::rules::checkout::MISSING_EXCLUDE;
 
@@ -28,7 +28,8 @@ pub fn unexcluded<'a>(
     shares_runtime: bool,
 ) -> Option<Finding> {
     const RUNTIME: &str = "libcudart.so.*";
-    let is_open = |link: &&Package| !link.bundled.iter().any(|library| repair.excludes(library));
+    let is_settled = |library: &Library| repair.excludes(library) || package.vendors(library);
+    let is_open = |link: &&Package| !link.bundled.iter().any(is_settled);
     let libraries: Vec<_> = links
         .into_iter()
         .filter(is_open)

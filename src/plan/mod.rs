@@ -2,6 +2,7 @@
 
 mod checkout;
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 pub use checkout::checkout;
@@ -47,8 +48,8 @@ impl<'a> Options<'a> {
     }
 }
 
-/// Every file whole, in a folder that belongs to the tool. In a folder that turns out to be a
-/// checkout, a file without the tool's header is someone's work and is refused.
+/// Every file whole, in a folder that belongs to the tool. In a git checkout, or a folder that holds
+/// none of the tool's files, a file without its header is someone's work and is refused.
 pub fn standalone(
     fleet: &Fleet,
     repo: &Repo,
@@ -58,16 +59,17 @@ pub fn standalone(
 ) -> Result<ChangeSet, Failure> {
     let renderer = options.renderer(fleet, repo, repo.release.clone())?;
     let files = render::planned_files(fleet, repo);
+    let has_header = |file: &Planned<'_>| {
+        tree.read(&file.path).is_ok_and(|text| text.is_some_and(|text| header::is_generated(&text)))
+    };
+    let is_ours = LazyCell::new(|| !is_checkout && files.iter().any(has_header));
     let mut set = ChangeSet::default();
     for file in files.iter().filter(|file| options.covers(file.source.kind())) {
         let before = tree.read(&file.path).map_err(|finding| finding.repo(&repo.name))?;
-        if is_checkout && before.as_deref().is_some_and(|text| !header::is_generated(text)) {
-            let finding = Finding::new(
-                CONFLICT,
-                "`--out` would overwrite a hand-written file in a git checkout",
-            );
+        if before.as_deref().is_some_and(|text| !header::is_generated(text)) && !*is_ours {
+            let finding = Finding::new(CONFLICT, "`--out` would overwrite a hand-written file");
             return Err(finding
-                .help("use `--workspace` or `--checkout` to patch it")
+                .help("use `--workspace` or `--checkout` to patch it, or remove it")
                 .repo(&repo.name)
                 .in_file(&file.path, None)
                 .into());

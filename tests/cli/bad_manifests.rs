@@ -72,6 +72,9 @@ fn packages() {
         ("wrong-type", "a: {conda: recipes/a}"),
         ("not-a-boolean", "a: {supplies_cudart: maybe}"),
         ("missing-name", "a: {run: [{when: {cuda: 12}}]}"),
+        ("needs-itself", "a: {run: [a], conda: {}}"),
+        ("not-a-wheel-name", "a: {run: [_mutex], conda: {}, wheel: {}}"),
+        ("major-without-spec", "a: {run: [{name: b, spec: {cuda: {12: '>=1'}}}], conda: {}}"),
         ("unknown-link", "librmm: {}\na: {links: [librm, other]}"),
         (
             "cycle",

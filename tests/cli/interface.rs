@@ -41,6 +41,8 @@ fn misuse_exits_with_2() {
         "matrix",
     ] {
         assert!(!sandbox.recipegen(arguments).expect_code(2).stderr.is_empty(), "{arguments}");
+        let output = sandbox.recipegen(&format!("{arguments} --format json")).expect_code(2);
+        assert_eq!(output.rules()[0], "usage", "{arguments}");
     }
     assert!(!sandbox.path("out").exists());
 }

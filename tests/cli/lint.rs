@@ -44,8 +44,8 @@ fn each_rule_fires_on_its_fault_only() {
         "a: {run: [{name: cufile, when: {cuda: '>=12.6'}}], wheel: {}}",
     );
     check("condition-gap", "condition-gap", &gap, (">=12.6", ">=12.2"));
-    let pin = manifest("pins: {b: {cuda: {12: '>=1'}}}", "a: {run: [b], conda: {}}");
-    check("condition-gap-in-pin", "condition-gap", &pin, ("'>=1'", "'>=1', 13: '>=2'"));
+    let name = manifest("external: {b: {wheel: {name: {12: b-cu12}}}}", "a: {run: [b], wheel: {}}");
+    check("condition-gap-in-name", "condition-gap", &name, ("b-cu12", "b-cu12, 13: b"));
     let twice = "a: {run: [{name: b >=1, when: {cuda: 12}}, {name: b >=2, when: {cuda: '>=12'}}], conda: {}}";
     check("condition-overlap", "condition-overlap", &manifest("", twice), (">=12", ">=13"));
     check(
@@ -96,6 +96,15 @@ fn mixed_cudart_is_reported_once_for_each_edge_and_format() {
         matches!(messages[..], [conda, wheel] if conda.ends_with("libucxx, ucxx, ucxx-tests") && wheel.ends_with("libucxx, ucxx")),
         "{messages:?}"
     );
+}
+
+#[test]
+fn lint_and_explain_agree_on_a_pure_package() {
+    let packages = "a: {kind: pure, run: [b], conda: {}}\n\
+        b: {cudart: static, links: [c], conda: {}}\nc: {cudart: dynamic, conda: {}}";
+    let sandbox = Sandbox::with_manifest(&manifest("", packages));
+    assert!(sandbox.recipegen("lint").stdout.contains("compatibility: b, a\n"));
+    assert!(sandbox.recipegen("explain a").stdout.contains("no, broken by a -> b -> c"));
 }
 
 #[test]

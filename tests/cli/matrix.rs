@@ -326,6 +326,22 @@ fn pins_caps_and_hand_lists_are_honoured() {
 }
 
 #[test]
+fn a_budget_that_the_caps_cannot_fill_takes_what_they_admit() {
+    let top = "matrix:\n  axes: {GPU: [l4, h100], PY: [1, 2, 3]}\n  matrices:\n    \
+        m: {jobs: 9, caps: {GPU: {h100: {pull-request: 1, nightly: 2}}}}";
+    let sandbox = Sandbox::with_manifest(&manifest(top, "a: {}"));
+    assert_eq!(["m", "m --type nightly"].map(|which| rows(&sandbox, which).len()), [4, 5]);
+    sandbox.recipegen("matrix --update").expect_code(0);
+    sandbox.recipegen("lint --strict").expect_code(0);
+
+    // The warning about stored rows stays out of the line that a workflow captures.
+    sandbox.edit("repos.yaml", "[1, 2, 3]", "[1, 2, 3, 4]");
+    let output = sandbox.recipegen("matrix m --format github").expect_code(0);
+    assert_eq!(output.json()["include"].as_array().unwrap().len(), 4);
+    assert!(output.stderr.starts_with("::warning "), "{output:?}");
+}
+
+#[test]
 fn ten_axes_of_ten_values_are_chosen_from_but_not_listed() {
     let axes: Vec<_> =
         (0..10).map(|axis| format!("A{axis}: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]")).collect();

@@ -107,11 +107,32 @@ fn a_renamed_repo_leaves_no_files_behind() {
 
 #[test]
 fn out_does_not_overwrite_a_checkouts_own_files() {
-    let sandbox = Sandbox::with_manifest(EXAMPLE);
-    sandbox.write("out/ucxx/.git/HEAD", "");
-    sandbox.write(LOADER, "mine\n");
-    assert!(sandbox.recipegen("render").expect_code(2).stderr.contains("--workspace"));
-    assert_eq!(Vec::from_iter(sandbox.files("out").values()), ["mine\n"]);
+    let checkout = rendered();
+    checkout.write("out/ucxx/.git/HEAD", "");
+    for sandbox in [checkout, Sandbox::with_manifest(EXAMPLE)] {
+        sandbox.write(LOADER, "mine\n");
+        let files = sandbox.files("out");
+        assert!(sandbox.recipegen("render").expect_code(2).stderr.contains("--workspace"));
+        assert_eq!(sandbox.files("out"), files);
+    }
+}
+
+#[test]
+fn a_damaged_file_among_generated_ones_is_restored() {
+    let sandbox = rendered();
+    let files = sandbox.files("out");
+    sandbox.write(LOADER, "oops\n");
+    sandbox.recipegen("render --check").expect_code(1);
+    sandbox.recipegen("render").expect_code(0);
+    assert_eq!(sandbox.files("out"), files);
+}
+
+#[test]
+fn a_file_that_is_also_a_folder_is_refused_before_any_write() {
+    let package = "a: {conda: {recipe: a/auditwheel-excludes.txt}, wheel: {path: a}}";
+    let sandbox = Sandbox::with_manifest(&crate::manifest("", package));
+    assert!(sandbox.recipegen("render").expect_code(2).stderr.contains("a folder too"));
+    assert!(!sandbox.path("out").exists());
 }
 
 #[test]

@@ -219,3 +219,32 @@ fn only_scikit_build_wheels_get_its_settings() {
     );
     assert!(c.ends_with("see = \"see\"\n\n[tool.scikit-build]\nwheel.install-dir = \"see\"\nwheel.packages = [\"see\"]\nwheel.py-api = \"py3\"\n"), "{c}");
 }
+
+#[test]
+fn a_pin_is_found_under_any_spelling_that_the_format_allows() {
+    let pins = "pins: {pyyaml: '>=6', Lazy_Loader: '>=1'}";
+    let sandbox = render(&manifest(pins, &library("lib", "run: [PyYAML, lazy-loader]")), "");
+    assert_eq!(conda(&sandbox, "r", "lib", "run"), ["PyYAML >=6", "lazy-loader"]);
+    assert_eq!(wheel(&sandbox, "r", "lib"), ["lazy-loader>=1", "PyYAML>=6"]);
+}
+
+#[test]
+fn a_pure_package_is_noarch_unless_its_dependencies_differ_by_architecture() {
+    for (when, is_noarch) in [("cuda: 12", true), ("arch: x86_64", false)] {
+        let package = format!(
+            "a: {{kind: pure, run: [{{name: b, when: {{{when}}}}}], conda: {{recipe: a}}}}"
+        );
+        for recipe in ["meta", "recipe"] {
+            let text = render(&manifest("", &package), "").read(&format!("out/r/a/{recipe}.yaml"));
+            assert_eq!(text.contains("noarch"), is_noarch, "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_vendored_link_is_not_excluded() {
+    let external = "external: {nccl: {bundled: [libnccl.so.2]}, z: {bundled: [libz.so.1]}}";
+    let package = library("lib", "links: [nccl, z], vendored: [libnccl.so.*]");
+    let list = render(&manifest(external, &package), "").read("out/r/lib/auditwheel-excludes.txt");
+    assert!(list.ends_with(".txt\nlibz.so.1\n"), "{list}");
+}

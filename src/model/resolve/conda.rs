@@ -27,13 +27,6 @@ impl Resolver<'_> {
             .as_ref()
             .map_or_else(|| package.key.replace('-', "_"), |wheel| wheel.import.clone());
         let is_python = matches!(kind, Kind::Extension | Kind::Pure);
-        let python = if written.noarch.unwrap_or(kind == Kind::Pure && written.abi3 != Some(true)) {
-            Some(Python::Noarch)
-        } else if written.abi3 == Some(true) {
-            Some(Python::Abi3)
-        } else {
-            is_python.then_some(Python::Each)
-        };
         let compilers = match (&written.compilers, kind, cudart) {
             (Some(compilers), ..) => self.each(compilers, Shape::Variable),
             (None, Kind::Pure, _) => Vec::new(),
@@ -51,6 +44,18 @@ impl Resolver<'_> {
                     || requirement.name.contains('{')
                     || matches!(&requirement.version, Version::Spec(spec) if spec.contains('{'))
             });
+        // One noarch package cannot have other dependencies on each architecture.
+        let mut needs = self.fleet.packages[id].run.conda.iter().chain(&constraints);
+        let is_portable = kind == Kind::Pure
+            && written.abi3 != Some(true)
+            && needs.all(|needed| needed.when.arch.is_none());
+        let python = if written.noarch.unwrap_or(is_portable) {
+            Some(Python::Noarch)
+        } else if written.abi3 == Some(true) {
+            Some(Python::Abi3)
+        } else {
+            is_python.then_some(Python::Each)
+        };
         let build = CondaBuild {
             recipe: self.path(recipe),
             is_cuda_specific: written.per_cuda.unwrap_or(

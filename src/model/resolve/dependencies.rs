@@ -111,11 +111,20 @@ impl Resolver<'_> {
             self.unknown_link(wanted);
             return Vec::new();
         }
+        if target == Some(consumer) && reason == Reason::Declared {
+            let message = format!("`{}` depends on itself", wanted.name);
+            self.fault(CONFLICT, wanted.at, message, "remove the entry");
+        }
         let Some(mut naming) = self.naming(format, wanted.name, target) else {
             self.fleet.packages[consumer].left_out[format]
                 .extend(target.map(|target| (target, wanted.at)));
             return Vec::new();
         };
+        let is_unspeakable = |(_, name): &(_, String)| name.starts_with('_') || name.ends_with('_');
+        if format == Format::Wheel && naming.names.iter().any(is_unspeakable) {
+            let message = format!("`{}` is not a name that pip accepts", wanted.name);
+            self.fault(INVALID_NAME, wanted.at, message, "list it under `conda` only");
+        }
         naming.extras.extend(wanted.extras.iter().cloned());
         naming.takes_suffix &= wanted.table.and_then(|table| table.suffix).unwrap_or(true);
 
@@ -132,7 +141,34 @@ impl Resolver<'_> {
             .and_then(|table| table.when.as_ref())
             .map(|when| self.condition(when))
             .unwrap_or_default();
+        self.check_majors(consumer, format, wanted, when, &naming, &choices);
         expand(wanted.name, target, &naming, &choices, when, reason, wanted.at)
+    }
+
+    /// A pin chooses a spec. One that lacks a CUDA major must not take the dependency away.
+    fn check_majors(
+        &mut self,
+        consumer: PackageId,
+        format: Format,
+        wanted: &Wanted<'_>,
+        when: Condition,
+        naming: &Naming,
+        choices: &Choices,
+    ) {
+        let Some(repo) = self.fleet.packages[consumer].repo else { return };
+        let is_unpinned = |toolkit: &&CudaVersion| {
+            when.admits(**toolkit)
+                && naming.names.iter().any(|(when, _)| when.admits(**toolkit))
+                && !choices.iter().any(|(when, _)| when.admits(**toolkit))
+        };
+        if let Some(toolkit) = self.fleet.repos[repo].toolkits.iter().find(is_unpinned) {
+            let (name, major) = (wanted.name, toolkit.major);
+            let message = format!("`{name}` has no {format} spec for CUDA {major}");
+            let help = format!(
+                "add `{major}: \"*\"` or a spec beside the others, or limit the dependency with `when`"
+            );
+            self.fault(MISSING_KEY, wanted.at, message, help);
+        }
     }
 
     fn target(&mut self, format: Format, name: &str, at: Position) -> Option<PackageId> {
@@ -205,17 +241,21 @@ impl Resolver<'_> {
     ) -> Option<Choices> {
         let manifest = self.manifest;
         let key = target.map(|id| self.fleet.packages[id].key.clone());
-        let layers =
-            repo.map(|repo| &manifest.repos[repo].pins).into_iter().chain([&manifest.pins]);
+        let layers = repo.map(Some).into_iter().chain([None]);
         let keys: Vec<_> = key
             .as_deref()
             .into_iter()
             .chain([name])
             .chain(naming.names.iter().map(|(_, name)| &**name))
             .collect();
-        layers
-            .flat_map(|pins| keys.iter().filter_map(|key| pins.get(*key)))
-            .find_map(|pin| self.choices(format, pin))
+        let in_layer = |layer: Option<RepoId>| {
+            let pins = layer.map_or(&manifest.pins, |repo| &manifest.repos[repo].pins);
+            let respelt = |key: &&str| self.pins.get(&(layer, format, format.canonical(key)));
+            let exact = keys.iter().filter_map(|key| pins.get(*key));
+            exact.chain(keys.iter().filter_map(respelt).copied()).collect::<Vec<_>>()
+        };
+        let candidates: Vec<_> = layers.flat_map(in_layer).collect();
+        candidates.into_iter().find_map(|pin| self.choices(format, pin))
     }
 
     /// What a pin says about a format, if anything.
@@ -304,6 +344,13 @@ impl Resolver<'_> {
 
     pub(super) fn resolve_pins(&mut self) {
         let manifest = self.manifest;
+        let repos = manifest.repos.values().enumerate().map(|(id, repo)| (Some(id), &repo.pins));
+        for (layer, pins) in repos.chain([(None, &manifest.pins)]) {
+            for (key, pin) in pins {
+                let spellings = Format::ALL.map(|format| (layer, format, format.canonical(key)));
+                self.pins.extend(spellings.map(|spelling| (spelling, pin)));
+            }
+        }
         self.fleet.pins = self.pins_as_requirements(&manifest.pins);
         for (id, repo) in manifest.repos.values().enumerate() {
             self.fleet.repos[id].pins = self.pins_as_requirements(&repo.pins);

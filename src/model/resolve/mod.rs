@@ -7,13 +7,17 @@ mod links;
 mod packages;
 mod wheels;
 
-use super::{Fleet, Release, Repo, Scope, Series, Waiver};
+use std::collections::HashMap;
+
+use super::{Fleet, Release, Repo, RepoId, Scope, Series, Waiver};
 use crate::condition::CudaVersion;
 use crate::finding::{Failure, Finding, Position, suggest};
-use crate::manifest::{self, Manifest, Merge, Text, Waivers};
+use crate::manifest::{self, Manifest, Merge, Pin, Text, Waivers};
 use crate::matrix::is_matrix_file;
 use crate::path::name_of;
+use crate::requirement::Format;
 use crate::rules::{self, input::*};
+use crate::yaml::Spanned;
 use checks::Shape;
 
 pub const DEFAULT_TOOLKITS: [CudaVersion; 2] =
@@ -26,6 +30,8 @@ struct Resolver<'a> {
     /// The fleet's own toolkits and release, which repos may override.
     toolkits: Vec<CudaVersion>,
     release: Option<Release>,
+    /// The pins of each repo and of the fleet, by the spelling under which a format knows a name.
+    pins: HashMap<(Option<RepoId>, Format, String), &'a Spanned<Pin>>,
     faults: Vec<Finding>,
 }
 
@@ -35,6 +41,7 @@ pub fn resolve(manifest: &Manifest) -> Result<Fleet, Failure> {
         fleet: Fleet::default(),
         toolkits: DEFAULT_TOOLKITS.to_vec(),
         release: None,
+        pins: HashMap::new(),
         faults: Vec::new(),
     };
     resolver.fleet_settings();
