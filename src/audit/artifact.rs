@@ -44,6 +44,8 @@ pub struct Dependency {
     /// In the format's canonical spelling.
     pub name: String,
     pub extras: Vec<String>,
+    /// The one major version that it admits, by its `-cuNN` or else its spec.
+    pub major: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -28,6 +28,11 @@ pub fn matches(pattern: &str, name: &str) -> bool {
     middle.split('*').fold(inner, |left, part| Some(left?.split_once(part)?.1)).is_some()
 }
 
+/// Whether `name` is a version of a library that is given without one: `libz.so.1` of `libz.so`.
+pub fn is_version_of(bare: &str, name: &str) -> bool {
+    bare.ends_with(".so") && name.strip_prefix(bare).is_some_and(|rest| rest.starts_with('.'))
+}
+
 /// The name before auditwheel copied the library in: `libz-1a2b3c4d.so.1` was `libz.so.1`.
 pub fn unhashed(name: &str) -> Cow<'_, str> {
     static HASH: LazyLock<Regex> =

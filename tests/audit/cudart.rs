@@ -198,3 +198,54 @@ fn runtimes_mix_only_where_artifacts_share_a_process() {
     let output = audit(&sandbox, &[&base.depends("other").wheel(), &bystander.wheel()]);
     expect(output, &["note mixed-cudart: the static one of other"]);
 }
+
+#[test]
+fn the_runtime_must_be_of_the_major_that_is_needed() {
+    let (sandbox, bare) = (fleet("cudart: dynamic"), top(plain().needs(RUNTIME)));
+    let finding = "error missing-cudart: is for CUDA 13";
+    for (spec, is_wrong) in
+        [(">=13,<14.0a0", true), ("==13.*", true), (">=11,<13", false), (">=12.9,<13", false)]
+    {
+        let conda = bare.clone().depends(&format!("cuda-cudart {spec}")).conda();
+        let wheel = bare.clone().depends(&format!("nvidia-cuda-runtime{spec}")).wheel();
+        expect(audit(&sandbox, &[&conda, &wheel]), &[finding; 2][..usize::from(is_wrong) * 2]);
+    }
+    expect(audit(&sandbox, &[&bare.depends("nvidia-cuda-runtime-cu13").wheel()]), &[finding]);
+}
+
+#[test]
+fn conda_packages_for_different_majors_never_meet() {
+    let sandbox = fleet("links: [libbase]");
+    sandbox.edit("repos.yaml", "libbase:\n", "libbase:\n        cudart: dynamic\n");
+    let base =
+        Package::new("libbase").elf("lib/libbase.so", Elf::library("libbase.so").needs(RUNTIME));
+    let base = base.depends("cuda-cudart").depends("cuda-version >=12,<13.0a0").conda();
+    let user = top(plain().with_static_runtime().needs("libbase.so")).depends("libbase");
+    let pinned = |spec: &str| user.clone().depends(&format!("cuda-version {spec}")).conda();
+    expect(audit(&sandbox, &[&base, &pinned(">=13,<14.0a0")]), &[]);
+    expect(audit(&sandbox, &[&base, &pinned(">=12,<13.0a0")]), &["warning mixed-cudart: libtop"]);
+}
+
+#[test]
+fn a_conda_packages_test_files_are_not_its_binaries() {
+    let fixture = Elf::library("fixture.so").needs(RUNTIME);
+    let package = top(plain().with_static_runtime()).elf("info/test/fixture.so", fixture);
+    let output = expect(audit(&fleet(""), &[&package.conda(), &package.tar_bz2()]), &[]);
+    assert_eq!(each(&output, "cudart"), ["static"; 2]);
+}
+
+#[test]
+fn an_unset_runtime_is_called_that() {
+    let sandbox = fleet("");
+    sandbox.edit("repos.yaml", "defaults: {cudart: static}\n", "");
+    let output = audit(&sandbox, &[&top(plain().with_static_runtime()).conda()]);
+    expect(output, &["error cudart-mismatch: `cudart` is not set, but"]);
+}
+
+#[test]
+fn stray_metadata_does_not_hide_the_packages_beside_it() {
+    let sandbox = fleet("");
+    sandbox.write("dist/x-1.dist-info/METADATA", "Name: x\n");
+    sandbox.write("dist/libtop.whl", top(plain().code(CALLS_RUNTIME)).wheel());
+    expect(sandbox.recipegen("audit --format json dist"), &["error cudart-underlinked: libtop"]);
+}

@@ -32,7 +32,23 @@ fn a_fleet_library_needs_a_link_and_a_dependency() {
         ],
     );
     let finding = "warning missing-dependency: brings in libbase";
-    expect(audit(&fleet("links: [libbase]"), &[&bare.wheel()]), &[finding]);
+    for settings in ["links: [libbase]", "links: [libbase]\nbundled: [libtop.so]"] {
+        expect(audit(&fleet(settings), &[&bare.wheel()]), &[finding]);
+    }
+}
+
+#[test]
+fn a_library_listed_without_a_version_stands_for_its_versions() {
+    let package = top(plain().needs("libbase.so.0")).depends("libbase");
+    expect(audit(&fleet("links: [libbase]"), &[&package.wheel(), &package.conda()]), &[]);
+}
+
+#[test]
+fn python_provides_only_its_own_library() {
+    let elf = plain().needs("libpython3.12.so.1.0").needs("libodd.so.1").rpath("$ORIGIN/.");
+    let package = Package::new("libtop").elf("lib/libtop.so", elf).depends("python >=3.12");
+    let output = audit(&fleet(""), &[&package.depends("python_abi 3.12.* *_cp312").conda()]);
+    expect(output, &["error unrouted-library: libodd.so.1"]);
 }
 
 #[test]
@@ -121,7 +137,9 @@ fn bundled_libraries_must_be_where_the_loader_looks() {
     let misplaced = "error bundled-mismatch: the library is libtop/native/libtop.so";
     expect(audit(&sandbox, &[&at("libtop/native/libtop.so")]), &[misplaced]);
     let versioned = top(Elf::library("libtop.so.1")).wheel();
-    expect(audit(&sandbox, &[&versioned]), &["error bundled-mismatch: the SONAME libtop.so.1"]);
+    expect(audit(&sandbox, &[&versioned]), &["warning bundled-mismatch: the SONAME libtop.so.1"]);
+    let misnamed = top(Elf::library("libtip.so")).wheel();
+    expect(audit(&sandbox, &[&misnamed]), &["error bundled-mismatch: the SONAME libtip.so"]);
     let output = audit(&fleet("bundled: [libtop.so, libgone.so]"), &[&top(plain()).conda()]);
     expect(output, &["error bundled-mismatch: libgone.so"]);
 }

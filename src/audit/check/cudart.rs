@@ -19,9 +19,10 @@ pub fn against_declaration(audited: &Audited<'_>) -> Vec<Finding> {
     let [dynamic, embedded, unknown, underlinked] =
         [Linkage::Dynamic, Linkage::Static, Linkage::Unknown, Linkage::Underlinked]
             .map(|linkage| artifact.files_that_are(linkage));
-    let mismatch = |fact: String| {
-        audited.finding(CUDART_MISMATCH, format!("`cudart` is {declared}, but {fact}"))
-    };
+    let is_unset = audited.package.is_some_and(|package| package.cudart_at.is_none());
+    let said = if is_unset { "not set".to_owned() } else { declared.to_string() };
+    let mismatch =
+        |fact: String| audited.finding(CUDART_MISMATCH, format!("`cudart` is {said}, but {fact}"));
     // A dynamic package may hold static files too, so one dynamic file settles it.
     let is_settled = declared == Cudart::Dynamic && !dynamic.is_empty();
 
@@ -79,7 +80,7 @@ pub fn against_metadata(built: &Built<'_>) -> Vec<Finding> {
     let has_toolkit = built.metadata.dependencies.iter().any(|needed| needed.name == "cudatoolkit");
     let mut findings = Vec::from_iter(match dependency {
         None if has_toolkit => None,
-        Some(dependency) => needless(built, dependency),
+        Some(dependency) => needless(built, dependency).or_else(|| wrong_major(built, dependency)),
         None => missing(built),
     });
     let copies = built.artifact.files_that_are(Linkage::Runtime);
@@ -128,6 +129,21 @@ fn missing(built: &Built<'_>) -> Option<Finding> {
             "others build this package: say `supplies_cudart: true` on the packages that need those files to load",
         ),
     })
+}
+
+fn wrong_major(built: &Built<'_>, dependency: &Dependency) -> Option<Finding> {
+    let supplied = dependency.major?;
+    let is_other = |name: &&String| {
+        let major = name.strip_prefix("libcudart.so.").and_then(|major| major.parse::<u32>().ok());
+        major.is_some_and(|major| major != supplied) && !built.libraries.contains_key(name.as_str())
+    };
+    let mut binaries = built.artifact.distinct();
+    let (path, needed) =
+        binaries.find_map(|(path, binary)| Some((path, binary.needed.iter().find(is_other)?)))?;
+    let message =
+        format!("{path} needs {needed}, but `{}` is for CUDA {supplied}", dependency.name);
+    let help = "depend on the runtime of the toolkit that built the package";
+    Some(built.audited.finding(MISSING_CUDART, message).help(help))
 }
 
 fn needless(built: &Built<'_>, dependency: &Dependency) -> Option<Finding> {

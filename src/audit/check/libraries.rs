@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use super::{Built, bundles};
 use crate::audit::artifact::{Binary, Linkage};
-use crate::audit::soname::{is_driver, matches, stem, unhashed};
+use crate::audit::soname::{is_driver, is_version_of, matches, stem, unhashed};
 use crate::finding::{Finding, Severity, list};
 use crate::model::{Cudart, Library, Package};
 use crate::requirement::Format;
@@ -58,10 +58,13 @@ fn is_there(built: &Built<'_>, library: &Library) -> Option<Finding> {
     }
     match &binary.soname {
         Some(actual) if actual == soname => None,
-        Some(actual) => Some(
-            fault(format!("{path} has the SONAME {actual}, not {soname}"))
-                .help(format!("write `{{file: {file}, soname: {actual}}}` in `bundled`")),
-        ),
+        Some(actual) => {
+            // The wheel's copy still loads; the system lookup and others' excludes miss it.
+            let is_unversioned = is_version_of(soname, actual);
+            let finding = fault(format!("{path} has the SONAME {actual}, not {soname}"))
+                .severity(if is_unversioned { Severity::Warning } else { Severity::Error });
+            Some(finding.help(format!("write `{{file: {file}, soname: {actual}}}` in `bundled`")))
+        }
         // A plugin is opened by its path.
         None if !preload => None,
         None => Some(

@@ -6,7 +6,7 @@ use super::libraries::is_vendored;
 use super::{Audited, files_that};
 use crate::audit::artifact::{Libraries, Linkage};
 use crate::finding::{Finding, Severity, list};
-use crate::model::{Fleet, PackageId};
+use crate::model::{CUDA_VERSION, Fleet, PackageId};
 use crate::requirement::split_cuda_suffix;
 use crate::rules::fleet::MIXED_CUDART;
 
@@ -110,7 +110,9 @@ fn can_meet(a: &Audited<'_>, b: &Audited<'_>) -> bool {
         a.zip(b).is_none_or(|(a, b)| a == b)
     }
     let cuda_major = |audited: &Audited<'_>| {
-        split_cuda_suffix(&audited.artifact.metadata.as_ref()?.name).map(|(_, major)| major)
+        let metadata = audited.artifact.metadata.as_ref()?;
+        let pin = metadata.dependencies.iter().find(|needed| needed.name == CUDA_VERSION);
+        split_cuda_suffix(&metadata.name).map(|(_, major)| major).or(pin.and_then(|pin| pin.major))
     };
     agree(a.artifact.format(), b.artifact.format())
         && agree(a.artifact.arch(), b.artifact.arch())

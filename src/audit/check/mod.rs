@@ -8,7 +8,7 @@ mod routes;
 use std::collections::BTreeSet;
 
 use super::artifact::{Artifact, Libraries, Metadata};
-use super::soname::{matches, stem};
+use super::soname::{is_version_of, matches, stem};
 use crate::finding::{Finding, list, tidy};
 use crate::lint::Waivers;
 use crate::model::{Cudart, Fleet, Kind, Package};
@@ -123,7 +123,9 @@ fn named<'a>(fleet: &'a Fleet, format: Format, name: &str) -> Option<&'a Package
 
 /// Whether `package` lists the library of this name as its own.
 fn bundles(package: &Package, name: &str) -> bool {
-    package.bundled.iter().any(|own| matches(&own.soname, name) || matches(&own.file, name))
+    package.bundled.iter().any(|own| {
+        matches(&own.soname, name) || matches(&own.file, name) || is_version_of(&own.soname, name)
+    })
 }
 
 /// As [`bundles`], but a library package that lists nothing is taken to have one named after it.

@@ -13,6 +13,9 @@ use crate::rules::audit::{BUILD_RPATH, MISSING_DEPENDENCY, UNROUTED_LIBRARY, UNU
 
 /// What conda's compilers and virtual packages add to every package. None has an unknown library.
 const CONDA_PLATFORM: [&str; 4] = ["__", "libgcc", "libstdcxx", "_openmp_mutex"];
+/// What every extension depends on.
+const CONDA_PYTHON: [&str; 5] =
+    ["python", "python_abi", "python-gil", "cpython", "_python_abi3_support"];
 /// Part of the padding of a conda build prefix, which is replaced when the package is installed.
 const CONDA_PREFIX: &str = "_placehold";
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
@@ -89,6 +92,7 @@ impl<'a> Routes<'a> {
             Some(known) => known.repo.is_none() && known.bundled.is_empty(),
             None => {
                 ![CUDART, CUDA_VERSION].contains(&name)
+                    && !CONDA_PYTHON.contains(&name)
                     && !CONDA_PLATFORM.iter().any(|prefix| name.starts_with(prefix))
             }
         };
@@ -120,12 +124,15 @@ impl<'a> Routes<'a> {
         }
         // Other rules report a runtime that is not depended on, and a `bundled` library that is absent.
         let is_covered = (is_runtime(name) && unhashed(name) == name) || bundles(package, name);
-        if is_covered || is_platform(format, name) || is_driver(name) || self.is_preloaded(name) {
+        if is_covered || is_platform(format, name) || is_driver(name) {
             return None;
         }
         if let Some(link) = self.declared.iter().find(|link| provides(link, name)) {
             let is_installed = link.repo.is_none() || self.installed.contains(&link.id);
             return (!is_installed).then_some(Gap::NotInstalled(link.id));
+        }
+        if self.is_preloaded(name) || format == Format::Conda && self.has_libpython(name) {
+            return None;
         }
 
         let owner = fleet.packages.iter().find(|other| bundles(other, name));
@@ -156,6 +163,11 @@ impl<'a> Routes<'a> {
             None if has_rpath => None,
             None => Some(if outside.is_empty() { Gap::Nowhere } else { Gap::Unseen }),
         }
+    }
+
+    fn has_libpython(&self, name: &str) -> bool {
+        let mut dependencies = self.built.metadata.dependencies.iter();
+        name.starts_with("libpython") && dependencies.any(|needed| needed.name == "python")
     }
 
     fn is_preloaded(&self, needed: &str) -> bool {

@@ -94,6 +94,8 @@ impl Contents {
         // A noarch conda package may have a wheel's metadata at its root too.
         if self.metadata.iter().any(|metadata| metadata.format == Format::Conda) {
             self.metadata.retain(|metadata| metadata.format == Format::Conda);
+            // The recipe and its test files are not installed.
+            self.artifact.binaries.retain(|path, _| !path.starts_with("info/"));
         }
         let is_environment = self.metadata.len() > 1
             || self.artifact.roots.iter().any(|root| marks_environment(root));

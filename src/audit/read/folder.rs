@@ -47,14 +47,14 @@ impl Listing {
         Ok(Self { root: root.to_owned(), entries, held_packages: false })
     }
 
-    /// Removes the packages, each an artifact of its own. Among installed files they are data.
+    /// Removes the packages, each an artifact of its own. Deep among installed files they are data.
     pub fn take_packages(&mut self) -> Vec<PathBuf> {
         let is_installed = |path| metadata::format_at(path).is_some() || marks_environment(path);
-        if self.entries.iter().any(|entry| is_installed(&entry.path)) {
-            return Vec::new();
-        }
-        let is_package =
-            |entry: &mut Entry| PACKAGE_ENDINGS.iter().any(|ending| entry.path.ends_with(ending));
+        let has_installed = self.entries.iter().any(|entry| is_installed(&entry.path));
+        let is_package = |Entry { path, .. }: &mut Entry| {
+            PACKAGE_ENDINGS.iter().any(|ending| path.ends_with(ending))
+                && !(has_installed && path.contains('/'))
+        };
         let packages: Vec<_> =
             self.entries.extract_if(.., is_package).map(|entry| entry.on_disk).collect();
         self.held_packages = !packages.is_empty();

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::budget::Budget;
 use super::{corrupt, printable};
 use crate::audit::artifact::{Dependency, Metadata};
-use crate::requirement::{Format, Parts};
+use crate::requirement::{Format, Parts, clauses, split_cuda_suffix};
 
 #[derive(Default, Deserialize)]
 struct Fields {
@@ -70,5 +70,24 @@ fn dependency(format: Format, text: &str) -> Option<Dependency> {
     (!words.any(|word| word == "extra")).then(|| Dependency {
         name: format.canonical(parts.name),
         extras: parts.extras.iter().map(|extra| format.canonical(extra)).collect(),
+        major: split_cuda_suffix(parts.name).map(|(_, major)| major).or(only_major(parts.spec)),
     })
+}
+
+/// 12 for `>=12.9,<13.0a0` and for `==12.*`.
+fn only_major(spec: &str) -> Option<u32> {
+    let numbers = |version: &str| {
+        let mut parts = version.split(|c: char| !c.is_ascii_digit()).map(str::parse::<u32>);
+        Some((parts.next()?.ok()?, parts.next().and_then(Result::ok).unwrap_or(0)))
+    };
+    let bounds: Vec<_> = clauses(spec)
+        .filter_map(|(operator, version)| Some((operator, numbers(version)?)))
+        .collect();
+    let (_, (major, _)) = *bounds.iter().find(|(operator, _)| !operator.starts_with(['<', '!']))?;
+    let is_ceiling = |&(operator, version): &(&str, (u32, u32))| match operator {
+        "<" => version <= (major.saturating_add(1), 0),
+        "<=" => version.0 == major,
+        _ => !operator.starts_with(['>', '!']),
+    };
+    (!spec.contains('|') && bounds.iter().any(is_ceiling)).then_some(major)
 }
