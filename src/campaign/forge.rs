@@ -165,6 +165,17 @@ impl<'a> Forge<'a> {
         Ok(pulls)
     }
 
+    /// A campaign's open pull request from `branch` of any owner, which takes listing them all.
+    pub(super) fn campaign_pull(
+        &self,
+        repo: &Hosted,
+        branch: &str,
+    ) -> Result<Option<Pull>, Finding> {
+        let listed = self.list(&repo.path("pulls?state=open"))?;
+        let mut pulls = listed.iter().filter_map(|json| Pull::read(json, repo.owner()));
+        Ok(pulls.find(|pull| pull.is_open() && pull.branch == branch && pull.record().is_some()))
+    }
+
     /// One try. After a failure the caller must look for the pull request before another.
     pub(super) fn create_pull(&self, repo: &Hosted, new: &NewPull<'_>) -> Result<Answer, Finding> {
         let prefix = if new.is_draft && self.is_gitea { DRAFT_PREFIX } else { "" };

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::Campaign;
 use super::http::{ATTEMPTS, backoff};
+use super::own::change_trailer;
 use crate::finding::Finding;
 use crate::model::Repo;
 use crate::rules::campaign::{BRANCH_IN_USE, COMMAND_FAILED, GIT};
@@ -18,7 +19,7 @@ const QUOTED_LINES: usize = 15;
 /// How far back a branch is searched for a commit of the campaign.
 const SEARCH_DEPTH: u32 = 100;
 const CAMPAIGN_TRAILER: &str = "Recipegen-Campaign";
-const TREE_TRAILER: &str = "Recipegen-Tree";
+pub const TREE_TRAILER: &str = "Recipegen-Tree";
 
 const SETTINGS: &[&str] = &[
     // A transfer that stalls for a minute fails.
@@ -47,6 +48,17 @@ pub struct Commit {
     pub id: String,
     /// The base commit below it, if it is the campaign's only commit and is as the tool made it.
     pub untouched_on: Option<String>,
+    pub is_signed_off: bool,
+}
+
+/// A commit that is yet to be made.
+pub struct Staged {
+    pub parent: String,
+    pub tree: String,
+    /// The fingerprint of all that the manifest asks of the base.
+    pub asked: String,
+    /// Whether it goes on the base's tip, rather than on commits that people added.
+    pub is_on_base: bool,
 }
 
 pub struct Workdir<'a> {
@@ -115,7 +127,7 @@ impl<'a> Workdir<'a> {
         command
     }
 
-    fn git(&self, arguments: &[&str]) -> Result<String, Finding> {
+    pub(super) fn git(&self, arguments: &[&str]) -> Result<String, Finding> {
         self.finish(arguments[0], &mut self.git_command(arguments))
     }
 
@@ -209,7 +221,13 @@ impl<'a> Workdir<'a> {
         let is_untouched = [self.campaign_trailer(), tree_trailer(&tree, &parent)]
             .iter()
             .all(|trailer| message.contains(&trailer.as_str()));
-        Ok(Some(Commit { id, untouched_on: is_untouched.then_some(parent) }))
+        let is_signed_off = message.iter().any(|line| line.starts_with("Signed-off-by: "));
+        Ok(Some(Commit { id, untouched_on: is_untouched.then_some(parent), is_signed_off }))
+    }
+
+    /// Fetches enough of the base to tell its commits from the branch's.
+    pub fn fetch_recent_base(&self, url: &str, base: &str) -> Result<(), Finding> {
+        self.fetch(url, base, "refs/campaign/base", SEARCH_DEPTH)
     }
 
     /// Whether the tool has ever committed to the campaign's branch at `url`.
@@ -218,13 +236,13 @@ impl<'a> Workdir<'a> {
         Ok(self.log(&["--format=%B"])?.lines().any(|line| line == self.campaign_trailer()))
     }
 
-    fn log(&self, arguments: &[&str]) -> Result<String, Finding> {
+    pub(super) fn log(&self, arguments: &[&str]) -> Result<String, Finding> {
         self.git(
             &[&["log", "--no-show-signature"], arguments, &["refs/campaign/head", "--"]].concat(),
         )
     }
 
-    fn campaign_trailer(&self) -> String {
+    pub(super) fn campaign_trailer(&self) -> String {
         format!("{CAMPAIGN_TRAILER}: {}", self.campaign.branch)
     }
 
@@ -272,16 +290,13 @@ impl<'a> Workdir<'a> {
         })
     }
 
-    /// Commits what is staged. `on_base` is the tree and its parent, if that is the base's tip.
-    pub fn commit(
-        &self,
-        title: &str,
-        on_base: Option<(&str, &str)>,
-        signs_off: bool,
-    ) -> Result<String, Finding> {
+    pub fn commit(&self, title: &str, staged: &Staged, signs_off: bool) -> Result<String, Finding> {
         self.check_identity()?;
-        let mut message = format!("{title}\n\n{}\n", self.campaign_trailer());
-        message.extend(on_base.map(|(tree, parent)| tree_trailer(tree, parent)));
+        let Staged { parent, tree, asked, is_on_base } = staged;
+        let committed = if *is_on_base { asked.clone() } else { self.fingerprint(parent, tree)? };
+        let change = change_trailer(asked, &committed);
+        let mut message = format!("{title}\n\n{}\n{change}\n", self.campaign_trailer());
+        message.extend(is_on_base.then(|| tree_trailer(tree, parent)));
         let mut arguments =
             vec!["commit", "--quiet", "--cleanup=whitespace", "--message", &message];
         arguments.extend(signs_off.then_some("--signoff"));

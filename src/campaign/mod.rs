@@ -11,6 +11,7 @@ mod git;
 mod http;
 mod open;
 mod order;
+mod own;
 mod prepare;
 mod publish;
 mod pull;

@@ -106,8 +106,7 @@ impl<'a> Campaign<'a> {
         // A repo that failed stays pending: it may well need the change.
         for (member, work) in members.iter_mut().zip(&works) {
             if let Ok(Work { prepared, .. }) = work {
-                let keys = changed_packages(prepared);
-                member.packages = keys.iter().filter_map(|key| self.fleet.by_key(key)).collect();
+                member.packages = self.changed_ids(prepared);
                 member.is_pending = !prepared.changes.is_empty();
             }
         }
@@ -137,32 +136,53 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    /// The open pull requests below the selection, so that `--repo` loses no prerequisite.
+    /// The open pull requests below the selection, so that `--repo` loses no prerequisite. For
+    /// `--next-wave`, also the repos there that need one.
     fn unselected_members(
         &'a self,
         request: &Request<'_>,
         findings: &mut Vec<Finding>,
     ) -> Vec<Member<'a>> {
-        let member = |repo| match self.look_up(repo, &mut Vec::new()) {
-            Ok(found) => found.pending_pull().map(|_| self.member(repo, Some(&found))),
-            Err(failure) => {
-                findings.push(blame(repo, &failure).severity(Severity::Warning));
-                request.next_wave_only.then(|| self.member(repo, None))
+        let member = |repo| -> Result<_, Failure> {
+            let found = self.look_up(repo, &mut Vec::new())?;
+            if found.pending_pull().is_some() || !request.next_wave_only {
+                return Ok(found.pending_pull().map(|_| self.member(repo, Some(&found))));
             }
+            let Work { prepared, .. } = self.prepare(request, repo, Ok((None, found)))?;
+            let packages = self.changed_ids(&prepared);
+            let member = Member { repo, packages, is_pending: true, reference: None };
+            Ok((!prepared.changes.is_empty()).then_some(member))
         };
-        self.repos_below().into_iter().filter_map(member).collect()
+        let or_unknown = |repo| {
+            member(repo).unwrap_or_else(|Failure(causes)| {
+                findings.extend(
+                    causes.iter().map(|cause| blame(repo, cause).severity(Severity::Warning)),
+                );
+                request.next_wave_only.then(|| self.member(repo, None))
+            })
+        };
+        self.repos_below().into_iter().filter_map(or_unknown).collect()
+    }
+
+    fn changed_ids(&self, prepared: &Prepared) -> Vec<PackageId> {
+        changed_packages(prepared).iter().filter_map(|key| self.fleet.by_key(key)).collect()
     }
 
     /// The repo that holds the branch, or `None` if that is a fork which does not exist yet.
     fn head(&self, request: &Request<'_>, found: &Found) -> Result<Option<Hosted>, Finding> {
         let Found { hosted, base, .. } = found;
-        let refuse = |message: String, help| Err(Finding::new(BRANCH_IN_USE, message).help(help));
+        let refuse =
+            |message: String, help: &str| Err(Finding::new(BRANCH_IN_USE, message).help(help));
         if [base, &hosted.default_branch].iter().any(|name| *name == self.branch) {
             let message = format!("`{}` is the repo's base or default branch", self.branch);
             return refuse(message, "choose another `--branch`");
         }
         let owner = self.fork_owner().filter(|_| request.from_fork).unwrap_or(hosted.owner());
-        match found.open_pull() {
+        let elsewhere = match found.open_pull() {
+            Some(_) => None,
+            None => self.forge.campaign_pull(hosted, self.branch)?,
+        };
+        match found.open_pull().or(elsewhere.as_ref()) {
             Some(pull @ Pull { number, base: Some(other), .. }) if !pull.targets(base) => {
                 let message =
                     format!("#{number} is open from this branch into `{other}`, not `{base}`");
@@ -171,10 +191,13 @@ impl<'a> Campaign<'a> {
             Some(Pull { number, head_owner, .. }) if !head_owner.eq_ignore_ascii_case(owner) => {
                 let message =
                     format!("#{number} is already open from {head_owner}:{}", self.branch);
-                return refuse(
-                    message,
-                    if request.from_fork { "leave out `--fork`" } else { "add `--fork`" },
-                );
+                let is_direct = head_owner.eq_ignore_ascii_case(hosted.owner());
+                let help = if is_direct {
+                    "leave out `--fork`".to_owned()
+                } else {
+                    format!("give `--fork {head_owner}`")
+                };
+                return refuse(message, &help);
             }
             _ => {}
         }
@@ -197,7 +220,7 @@ impl<'a> Campaign<'a> {
         let workdir = Workdir::open(self, repo)?;
         let prepared = Preparation {
             campaign: self,
-            options: request.options,
+            request,
             repo,
             found: &found,
             head: head.as_ref(),

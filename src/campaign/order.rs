@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::pull::Pull;
-use crate::model::{Fleet, Kind, PackageId, Repo};
+use crate::model::{Fleet, PackageId, Repo};
 use crate::requirement::Format;
 
 /// A repo's place among the repos that change. The numbers index the list given to [`arrange`].
@@ -33,11 +33,7 @@ fn reach<I: IntoIterator<Item = usize>>(
 /// dependencies stand in.
 pub fn below(fleet: &Fleet, packages: impl IntoIterator<Item = PackageId>) -> HashSet<PackageId> {
     reach(packages, |id| {
-        let package = &fleet.packages[id];
-        Format::ALL.into_iter().flat_map(move |format| {
-            let run = package.run[format].iter().filter(|_| package.kind == Kind::Pure);
-            package.links[format].iter().copied().chain(run.filter_map(|needed| needed.target))
-        })
+        Format::ALL.into_iter().flat_map(move |format| fleet.loaded_by(format, id))
     })
 }
 

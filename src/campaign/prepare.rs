@@ -1,15 +1,15 @@
 //! Works out in a clone what a repo's branch should hold. Nothing here writes to the forge.
 
 use super::forge::Hosted;
-use super::git::{Commit, Workdir};
+use super::git::{Commit, Staged, Workdir};
 use super::pull::{Pull, State};
-use super::{Campaign, Found};
+use super::{Campaign, Found, Request};
 use crate::change::{self, Change, ChangeSet};
 use crate::finding::{Failure, Finding, Severity};
 use crate::model::Repo;
-use crate::plan::{self, Options};
+use crate::plan;
 use crate::rules::campaign::BRANCH_IN_USE;
-use crate::rules::checkout::GENERATOR_PENDING;
+use crate::rules::checkout::{GENERATOR_PENDING, MANUAL_STEP};
 use crate::tree::Folder;
 
 #[derive(Default)]
@@ -26,13 +26,6 @@ pub struct Prepared {
     pub push: Option<Staged>,
 }
 
-pub struct Staged {
-    pub parent: String,
-    pub tree: String,
-    /// Whether it goes on the base's tip, rather than on commits that people added.
-    pub is_on_base: bool,
-}
-
 /// The manifest, applied to one commit.
 struct Applied {
     set: ChangeSet,
@@ -43,7 +36,7 @@ struct Applied {
 
 pub struct Preparation<'a> {
     pub campaign: &'a Campaign<'a>,
-    pub options: &'a Options<'a>,
+    pub request: &'a Request<'a>,
     pub repo: &'a Repo,
     pub found: &'a Found,
     /// The repo that holds the branch. `None` for a fork that does not exist yet.
@@ -70,35 +63,68 @@ impl Preparation<'_> {
         let url = self.head.map(|head| &*head.clone_url);
         let tip = url.map(|url| workdir.fetch_branch(url)).transpose()?.flatten();
         prepared.lease = tip.as_ref().map(|tip| tip.id.clone());
-        let on_base = Staged { parent: base, tree, is_on_base: true };
+        let asked = workdir.fingerprint(&base, &tree)?;
+        let on_base = Staged { parent: base, tree, asked, is_on_base: true };
         prepared.push = match tip.zip(url) {
             None => Some(on_base),
             Some((tip, _)) if self.has_merged(&tip)? => Some(on_base),
-            Some((Commit { id, untouched_on: Some(parent) }, _)) => {
-                (!self.is_same_change((&parent, &id), &on_base)?).then_some(on_base)
+            Some((Commit { id, untouched_on: Some(parent), is_signed_off }, _)) => {
+                let lacks_sign_off = self.request.signs_off && !is_signed_off;
+                (lacks_sign_off || !self.is_same_change((&parent, &id), &on_base)?)
+                    .then_some(on_base)
             }
-            Some((tip, url)) => {
-                self.check_is_ours(url)?;
-                workdir.check_out(&tip.id)?;
-                // The base's steps stay: a plan on top of the change no longer sees what it brings.
-                let Applied { set, tree, files } = self.apply(&tip.id)?;
-                self.sort_findings(set.findings, &mut prepared);
-                (!files.is_empty()).then_some(Staged { parent: tip.id, tree, is_on_base: false })
-            }
+            Some((tip, url)) => self.on_top_of(tip.id, url, on_base.asked, &mut prepared)?,
         };
         Ok(prepared)
     }
 
+    /// What a branch that people have worked on needs. The tool's earlier commits are taken back
+    /// first, so that what the manifest no longer asks for goes, and so do the steps that are done.
+    fn on_top_of(
+        &self,
+        tip: String,
+        url: &str,
+        asked: String,
+        prepared: &mut Prepared,
+    ) -> Result<Option<Staged>, Failure> {
+        let Self { workdir, found, .. } = self;
+        self.check_is_ours(url)?;
+        workdir.fetch_recent_base(&found.hosted.clone_url, &found.base)?;
+        let own = workdir.own_commits()?;
+        let is_undone = workdir.check_out_without(&tip, &own)?;
+        if is_undone {
+            prepared.steps.clear();
+            self.sort_findings(self.plan()?.findings, prepared);
+        } else if own.iter().any(|commit| commit.asked != asked) {
+            let message = "the manifest has changed since people edited the tool's own changes";
+            let help = "check that the branch holds nothing that it no longer asks for";
+            prepared
+                .steps
+                .push(Finding::new(MANUAL_STEP, message).help(help).repo(&self.repo.name));
+        }
+        // Made anew, the same change could land on other lines, and cost a push.
+        if !is_undone || own.first().is_some_and(|latest| latest.asked == asked) {
+            workdir.check_out(&tip)?;
+        }
+        let Applied { set, tree, files } = self.apply(&tip)?;
+        self.sort_findings(set.findings, prepared);
+        Ok((!files.is_empty()).then_some(Staged { parent: tip, tree, asked, is_on_base: false }))
+    }
+
+    fn plan(&self) -> Result<ChangeSet, Failure> {
+        let folder = Folder::new(&self.workdir.folder);
+        plan::checkout(self.campaign.fleet, self.repo, &folder, self.request.options)
+    }
+
     fn apply(&self, commit: &str) -> Result<Applied, Failure> {
-        let Self { campaign, repo, workdir, .. } = self;
-        let folder = || Folder::new(&workdir.folder);
-        let set = plan::checkout(campaign.fleet, repo, &folder(), self.options)?;
+        let Self { repo, workdir, .. } = self;
+        let set = self.plan()?;
         let errors = set.findings.iter().filter(|finding| finding.severity == Severity::Error);
         Failure::check(errors.cloned().collect())?;
         if set.changes.is_empty() {
             return Ok(Applied { set, tree: String::new(), files: Vec::new() });
         }
-        change::write(&set.changes, |_| folder())?;
+        change::write(&set.changes, |_| Folder::new(&workdir.folder))?;
         repo.after.iter().try_for_each(|script| workdir.run_declared(script))?;
         let written: Vec<_> = set.changes.iter().map(|change| &*change.path).collect();
         let tree = workdir.stage(&written)?;
@@ -142,9 +168,10 @@ impl Preparation<'_> {
     }
 
     /// A mistyped `--branch` must not add commits to someone's work, or to a release branch.
+    /// This also fetches the branch's recent history.
     fn check_is_ours(&self, url: &str) -> Result<(), Finding> {
         let has_record = self.found.open_pull().is_some_and(|pull| pull.record().is_some());
-        if has_record || self.workdir.branch_began_here(url)? {
+        if self.workdir.branch_began_here(url)? || has_record {
             return Ok(());
         }
         let message =

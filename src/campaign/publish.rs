@@ -128,7 +128,7 @@ impl Publication<'_> {
         if work.workdir.remote_tip(&fork.clone_url)?.is_some() {
             work.prepared = Preparation {
                 campaign: self.campaign,
-                options: self.request.options,
+                request: self.request,
                 repo: self.repo,
                 found: &work.found,
                 head: Some(&fork),
@@ -143,9 +143,12 @@ impl Publication<'_> {
     fn push(&mut self, Work { found, head, workdir, prepared }: &Work<'_>) -> Result<(), Finding> {
         let Some(staged) = &prepared.push else { return Ok(()) };
         if let Some(head) = head.as_ref().filter(|_| self.campaign.execute) {
-            let on_base = staged.is_on_base.then_some((&*staged.tree, &*staged.parent));
-            let commit =
-                workdir.commit(self.request.wording.title(), on_base, self.request.signs_off)?;
+            let wording = &self.request.wording;
+            let existing =
+                found.open_pull().map(|pull| pull.title.trim_start_matches(DRAFT_PREFIX));
+            let kept = existing.filter(|title| wording.title.is_none() && !title.is_empty());
+            let subject = kept.unwrap_or(wording.title());
+            let commit = workdir.commit(subject, staged, self.request.signs_off)?;
             let push = || workdir.push(&head.clone_url, prepared.lease.as_deref(), Some(&commit));
             match push() {
                 Err(failure) if failure.message.contains("shallow update not allowed") => {

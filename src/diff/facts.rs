@@ -135,6 +135,12 @@ impl Facts {
         facts.add("drop", names(&package.drop));
         facts.add("license", value(package.about.license.as_ref()));
         facts.add_each("cmake", |format| Some(names(&package.cmake[format])));
+        if let Some(repo) = fleet.repo_of(package) {
+            let runtime = if package.cudart_at.is_some() { "patched" } else { "left alone" };
+            facts.add("hand-written runtime", value(Some(runtime)));
+            let recipe = repo.recipes.iter().find(|recipe| recipe.outputs.contains(&package.id));
+            facts.add("generate", value(Some(recipe.is_some_and(|recipe| recipe.generate))));
+        }
         if let Some(conda) = &package.conda {
             facts.add("recipe", value(Some(&conda.recipe)));
             facts.add("build", requirements(&conda.build));

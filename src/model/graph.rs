@@ -66,7 +66,7 @@ impl Fleet {
     }
 
     /// A package's links. A pure package links nothing, so its run dependencies stand in.
-    fn loaded_by(&self, format: Format, id: PackageId) -> impl Iterator<Item = PackageId> {
+    pub fn loaded_by(&self, format: Format, id: PackageId) -> impl Iterator<Item = PackageId> {
         let is_pure = self.packages[id].kind == Kind::Pure;
         let run = self.packages[id].run[format].iter();
         run.filter(move |needed| is_pure || needed.reason == Reason::Link)

@@ -200,7 +200,7 @@ fn another_head_or_base_makes_no_second_pull_request() {
     forge.pr("open --repo low --execute --fork").expect_code(0);
     assert_eq!(
         forge.pr(OPEN_LOW).expect_code(1).findings("branch-in-use")[0]["help"],
-        "add `--fork`"
+        "give `--fork me`"
     );
     forge.declare("low", "base: next");
     assert_eq!(
@@ -208,6 +208,35 @@ fn another_head_or_base_makes_no_second_pull_request() {
         ["branch-in-use"]
     );
     assert_eq!(forge.state().pulls.len(), 1);
+}
+
+#[test]
+fn nor_does_another_accounts_fork() {
+    let forge = StandIn::unpaced();
+    forge.pr("open --repo low --execute --fork").expect_code(0);
+    let output = forge.pr("open --repo low --execute --fork other").expect_code(1);
+    assert_eq!(output.findings("branch-in-use")[0]["help"], "give `--fork me`");
+    assert_eq!(forge.state().pulls.len(), 1);
+}
+
+#[test]
+fn the_next_wave_waits_for_an_unselected_repo_that_has_no_pull_request_yet() {
+    let forge = StandIn::unpaced();
+    let open = "open --repo mid --next-wave --execute";
+    assert_eq!(forge.table(open, "action waits_for"), ["mid blocked [low]"]);
+    forge.push_file(&forge.url("acme/low"), "main", LOADER, "# Ours.\n");
+    assert_eq!(forge.table(open, "action waits_for"), ["mid create []"]);
+}
+
+#[test]
+fn a_rerun_adds_a_sign_off_and_keeps_the_subject() {
+    let forge = StandIn::unpaced();
+    forge.pr(&format!("{OPEN_LOW} --title Static")).expect_code(0);
+    let signed = format!("{OPEN_LOW} --signoff");
+    assert_eq!(forge.table(&signed, "action push"), ["low update true"]);
+    assert_eq!(forge.table(&signed, "action"), ["low unchanged"]);
+    assert_eq!(forge.history(&forge.url("acme/low"), BRANCH), ["Static", "Start"]);
+    assert!(forge.git(&["-C", "person", "log", "-1"]).contains("Signed-off-by"));
 }
 
 #[test]

@@ -9,5 +9,6 @@ mod gitea;
 mod github;
 mod killed;
 mod operator;
+mod shared_branch;
 mod stand_in;
 mod workflow;

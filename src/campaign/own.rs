@@ -1,0 +1,67 @@
+//! The tool's own commits on a branch that people have worked on, and how to take them back.
+
+use super::git::{TREE_TRAILER, Workdir};
+use crate::finding::Finding;
+
+const CHANGE_TRAILER: &str = "Recipegen-Change";
+
+pub struct OwnCommit {
+    id: String,
+    /// The fingerprint of all that the manifest asked of the base when it was made.
+    pub asked: String,
+    /// Whether it changes just what the tool had it change, rebased or not.
+    is_intact: bool,
+}
+
+/// What lets a later run tell whether the manifest, or a commit of the tool's, is still the same.
+pub fn change_trailer(asked: &str, committed: &str) -> String {
+    format!("{CHANGE_TRAILER}: {asked} {committed}")
+}
+
+impl Workdir<'_> {
+    /// A checksum of the lines that differ, wherever in their files they stand.
+    pub fn fingerprint(&self, from: &str, to: &str) -> Result<String, Finding> {
+        let patch = self.difference(&["-p", "-U0"], from, to)?;
+        let mut checksum = flate2::Crc::new();
+        let lines = patch.split_inclusive('\n').filter(|line| line.starts_with(['+', '-']));
+        lines.for_each(|line| checksum.update(line.trim_end_matches('\n').as_bytes()));
+        Ok(format!("{:08x}", checksum.sum()))
+    }
+
+    /// The commits of this campaign in the fetched history of the branch, newest first.
+    pub fn own_commits(&self) -> Result<Vec<OwnCommit>, Finding> {
+        let log =
+            self.log(&["--first-parent", "-z", "--format=%H%n%P%n%B", "^refs/campaign/base"])?;
+        let mut own = Vec::new();
+        for entry in log.split_terminator('\0') {
+            let lines: Vec<_> = entry.lines().collect();
+            let [id, parent, message @ ..] = &lines[..] else { continue };
+            if !message.contains(&&*self.campaign_trailer()) {
+                continue;
+            }
+            let trailer =
+                |name| message.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+            let (asked, committed) =
+                trailer(CHANGE_TRAILER).and_then(|both| both.split_once(' ')).unwrap_or_default();
+            let has_one_parent = parent.split_whitespace().count() == 1;
+            let is_intact = has_one_parent && self.fingerprint(parent, id)? == committed;
+            own.push(OwnCommit { id: (*id).to_owned(), asked: asked.to_owned(), is_intact });
+            // The campaign began here. Below it, an earlier one may have used the same branch.
+            if trailer(TREE_TRAILER).is_some() {
+                break;
+            }
+        }
+        Ok(own)
+    }
+
+    /// Makes the folder hold `tip` without `own`. Says whether that can be done with certainty.
+    pub fn check_out_without(&self, tip: &str, own: &[OwnCommit]) -> Result<bool, Finding> {
+        self.check_out(tip)?;
+        if own.is_empty() || own.iter().any(|commit| !commit.is_intact) {
+            return Ok(false);
+        }
+        let revert = |commit: &OwnCommit| self.git(&["revert", "--no-commit", &commit.id]).is_ok();
+        let is_undone = own.iter().all(revert);
+        self.git(&["revert", "--quit"]).map(|_| is_undone)
+    }
+}
