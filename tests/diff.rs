@@ -100,11 +100,11 @@ fn each_kind_of_edit_has_its_phrase() {
 #[test]
 fn edits_that_only_checkouts_feel_are_named() {
     let generate = diff(&[("conda/low}", "conda/low, generate: true}")], "").stdout;
-    assert_eq!(generate, "Packages\n  liblow: generate false → true\n");
+    assert_eq!(generate, "Packages\n  liblow: generate false → true\n\n");
     let unset = MANIFEST.replace("defaults: {cudart: static}", "");
     let sandbox = edited(&unset, &[("kind: extension", "kind: extension\n        cudart: none")]);
     let text = sandbox.recipegen("diff old.yaml").expect_code(0).stdout;
-    assert_eq!(text, "Packages\n  top: hand-written runtime left alone → patched\n");
+    assert_eq!(text, "Packages\n  top: hand-written runtime left alone → patched\n\n");
 }
 
 #[test]

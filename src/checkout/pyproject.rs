@@ -1,10 +1,13 @@
 //! A hand-written `pyproject.toml`, with the place of every value.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use toml_edit::{Document, Item};
 
+use crate::condition::CudaVersion;
 use crate::finding::Finding;
+use crate::requirement::{Parts, cuda_major_in};
 use crate::rules::input::SYNTAX;
 use crate::text::{line_number, next_line};
 use crate::tree::Tree;
@@ -12,6 +15,8 @@ use crate::tree::Tree;
 pub const PYPROJECT_FILE: &str = "pyproject.toml";
 /// The tool that writes dependency arrays from `dependencies.yaml`, and names itself behind each.
 pub const GENERATOR: &str = "rapids-dependency-file-generator";
+
+pub const SCIKIT_BUILD: &str = "scikit_build_core";
 
 pub struct Pyproject {
     pub path: String,
@@ -79,6 +84,22 @@ impl Pyproject {
         self.backend_setting("matrix-entry")
             .and_then(Item::as_str)
             .is_some_and(|entry| entry.contains("cuda_suffixed=true"))
+    }
+
+    /// The backend that builds it, behind rapids-build-backend if that wraps one.
+    pub fn backend(&self) -> Option<&str> {
+        let wrapped = self.backend_setting("build-backend").and_then(Item::as_str);
+        wrapped.or(self.string(&["build-system", "build-backend"]))
+    }
+
+    /// The toolkit that its own dependency list is written for: by the names that hold a CUDA
+    /// major, if they agree, and else the newest.
+    pub fn toolkit(&self, toolkits: &[CudaVersion]) -> Option<CudaVersion> {
+        let listed = self.dependencies().into_iter().filter_map(|(text, _)| Parts::split(text));
+        let names = listed.map(|entry| entry.name).chain(self.string(&["project", "name"]));
+        let majors: BTreeSet<_> = names.filter_map(cuda_major_in).collect();
+        let named = toolkits.iter().rfind(|toolkit| majors.iter().eq([&toolkit.major]));
+        named.or(toolkits.last()).copied()
     }
 
     /// A key of `[tool.rapids-build-backend]`.

@@ -1,5 +1,7 @@
 //! The findings as manifest data, leaving out whatever is a default.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 use super::needs::{Need, Role, Spec};
@@ -413,7 +415,7 @@ fn wheel_settings(found: &Found, wheel: &FoundWheel, links: Value, run: Value) -
         ("entry_point", unless(wheel.entry_point, is_library)),
         ("install_dir", or_false(&wheel.install_dir, is_library.then(|| import_folder.clone()))),
         ("py_api", or_false(&wheel.py_api, is_library.then(|| "py3".to_owned()))),
-        ("excludes", json!(wheel.has_exclude_list.then_some(&wheel.excluded))),
+        ("excludes", json!(wheel.excluded.iter().collect::<BTreeSet<_>>())),
         ("links", links),
         ("run", run),
     ]);

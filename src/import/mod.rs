@@ -1,6 +1,7 @@
 //! Writes down, as a manifest, what hand-written checkouts say today.
 
 mod emit;
+mod excludes;
 mod needs;
 mod pins;
 mod print;
@@ -47,7 +48,10 @@ pub fn import(checkouts: &[Checkout<'_>]) -> Result<Imported, Failure> {
         .iter()
         .flat_map(|repo| repo.notes.iter().map(|note| note.clone().repo(&repo.name)))
         .collect();
-    let (manifest, fleet) = prune::until_valid(emit::manifest(&repos, &relations), &mut notes)?;
+    let mut data = emit::manifest(&repos, &relations);
+    let fleet = prune::until_valid(&mut data, &mut notes)?;
+    excludes::drop_derived(&mut data, &fleet);
+    let manifest = print::print(&data);
     notes.extend(differences(&fleet, checkouts)?);
     Ok(Imported { manifest, notes: crate::finding::tidy(notes) })
 }

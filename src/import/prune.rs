@@ -8,16 +8,16 @@ use crate::model::Fleet;
 use crate::rules::checkout::NOT_IMPORTED;
 use crate::yaml::{self, Duplicates, Node};
 
-/// Prints `data`, without each value that the manifest's own checks refuse.
-pub fn until_valid(mut data: Value, notes: &mut Vec<Finding>) -> Result<(String, Fleet), Finding> {
+/// Reads `data`, after removing each value that the manifest's own checks refuse.
+pub fn until_valid(data: &mut Value, notes: &mut Vec<Finding>) -> Result<Fleet, Finding> {
     loop {
-        let text = print(&data);
+        let text = print(data);
         let fault = match Fleet::parse(&text) {
-            Ok(fleet) => return Ok((text, fleet)),
+            Ok(fleet) => return Ok(fleet),
             Err(Failure(mut faults)) => faults.remove(0),
         };
         let keys = match (&fault.place, yaml::parse(&text, Duplicates::Keep)) {
-            (Place::Manifest(at), Ok(root)) => remove(&root, &mut data, *at),
+            (Place::Manifest(at), Ok(root)) => remove(&root, data, *at),
             _ => None,
         };
         let keys = keys.unwrap_or_default();

@@ -7,7 +7,7 @@ use super::note;
 use crate::checkout::Layout;
 use crate::checkout::dependencies::{Declared, declared, marker_admits};
 use crate::checkout::loader::{self, Loader};
-use crate::checkout::pyproject::Pyproject;
+use crate::checkout::pyproject::{Pyproject, SCIKIT_BUILD};
 use crate::checkout::scripts::Scripts;
 use crate::condition::{Arch, Cell};
 use crate::finding::Finding;
@@ -39,7 +39,6 @@ pub struct FoundWheel {
     pub loader: Option<Loader>,
     /// What its script excludes, or its generated list if it has one.
     pub excluded: Vec<String>,
-    pub has_exclude_list: bool,
 }
 
 pub fn read_all(
@@ -70,8 +69,7 @@ pub fn read_all(
         let is_plain = |pattern: &&str| {
             pattern.chars().all(|c| c.is_ascii_alphanumeric() || "._-+*?".contains(c))
         };
-        (wheel.excluded, wheel.has_exclude_list) =
-            (patterns.into_iter().filter(is_plain).map(str::to_owned).collect(), list.is_some());
+        wheel.excluded = patterns.into_iter().filter(is_plain).map(str::to_owned).collect();
 
         let (listed, is_fed) = declared(tree, pyproject, cells)?;
         wheel.is_fed = is_fed;
@@ -104,10 +102,7 @@ fn settings(
         .into_iter()
         .map(|(package, _)| package.to_owned())
         .collect();
-    let backend = pyproject
-        .backend_setting("build-backend")
-        .and_then(|item| item.as_str())
-        .or(pyproject.string(&["build-system", "build-backend"]));
+    let backend = pyproject.backend();
 
     let mut found_loader = None;
     for file in &layout.loaders {
@@ -149,7 +144,7 @@ fn settings(
             || pyproject.get(&["tool", "rapids-build-backend"]).is_some()
                 && pyproject.backend_setting("disable-cuda").and_then(|item| item.as_bool())
                     != Some(true),
-        is_scikit_build: backend.is_some_and(|backend| backend.starts_with("scikit_build_core")),
+        is_scikit_build: backend.is_some_and(|backend| backend.starts_with(SCIKIT_BUILD)),
         is_setuptools: backend.is_none_or(|backend| backend.starts_with("setuptools")),
         entry_point: entry_points
             .is_some_and(|table| table.iter().any(|(_, module)| module.as_str() == Some(&import))),

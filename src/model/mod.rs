@@ -99,6 +99,20 @@ pub struct Recipe {
     pub variants: IndexMap<String, Vec<String>>,
 }
 
+/// Builds a recipe's only package, or all that its outputs share.
+pub const BUILD_SCRIPT: &str = "build.sh";
+
+impl Recipe {
+    /// The script, in the recipe's folder, that installs one of its packages.
+    pub fn script_of(&self, build: &CondaBuild) -> String {
+        match (&build.script, self.outputs.len()) {
+            (Some(script), _) => script.clone(),
+            (None, 1) => BUILD_SCRIPT.to_owned(),
+            (None, _) => format!("install-{}.sh", build.name),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Waiver {
     pub rule: &'static Rule,

@@ -183,6 +183,7 @@ pub struct WheelBuild {
     pub excludes: Vec<String>,
     pub entry_point: bool,
     pub packages: Vec<String>,
+    pub has_default_packages: bool,
     pub install_dir: Option<String>,
     pub py_api: Option<String>,
 }

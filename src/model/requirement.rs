@@ -15,6 +15,9 @@ pub const CUDA_VERSION: &str = "cuda-version";
 /// The shared runtime's wheel, which takes `-cuNN` up to CUDA 12.
 pub const RUNTIME_WHEEL: &str = "nvidia-cuda-runtime";
 pub const PATHFINDER_WHEEL: &str = "cuda-pathfinder";
+pub const TOOLKIT_WHEEL: &str = "cuda-toolkit";
+/// The extra by which the toolkit's wheel brings in the runtime's.
+pub const RUNTIME_EXTRA: &str = "cudart";
 
 #[derive(Clone, Debug)]
 pub struct Requirement {

@@ -1,5 +1,5 @@
-//! What a change to a wheel's dependencies asks of the files that are never patched: hand-written
-//! loaders and wheel scripts. Only what the change brings is a step; `lint` reports the rest.
+//! What a change asks of the files that are never patched: hand-written loaders, wheel scripts and
+//! build scripts. Only what the change brings is a step; `lint` reports the rest.
 
 use super::excludes::{repair_by_hand, unexcluded};
 use super::step;
@@ -8,10 +8,14 @@ use crate::checkout::dependencies::{self, Declared};
 use crate::checkout::loader;
 use crate::checkout::pyproject::{PYPROJECT_FILE, Pyproject};
 use crate::checkout::scripts::{Scripts, is_wheel_script};
-use crate::finding::{Finding, Severity};
-use crate::model::{Fleet, PATHFINDER_WHEEL, Package, Preload, RUNTIME_WHEEL, Repo, WheelBuild};
+use crate::finding::{Finding, Severity, list};
+use crate::model::{
+    BUILD_SCRIPT, Fleet, Kind, PATHFINDER_WHEEL, Package, Preload, RUNTIME_WHEEL, Recipe, Repo,
+    WheelBuild, join,
+};
 use crate::render::{EXCLUDES_FILE, Renderer, header};
 use crate::requirement::{Format, Parts, family};
+use crate::rules::checkout::MISSING_SCRIPT;
 use crate::rules::fleet::STALE_CUDART;
 use crate::tree::Tree;
 
@@ -63,6 +67,7 @@ pub fn steps(
             repair.and_then(|repair| unexcluded(&repair, package, links, shift.gains_runtime)),
         );
     }
+    steps.extend(repo.recipes.iter().filter_map(|recipe| follow_up.missing_scripts(recipe)));
     Ok(steps)
 }
 
@@ -85,6 +90,26 @@ fn entries<'a>(declared: &'a [Declared], name: &'a str) -> impl Iterator<Item = 
 impl<'a> FollowUp<'a> {
     fn change(&self, path: &str) -> Option<&'a Change> {
         self.set.changes.iter().find(|change| change.path == path && change.after.is_some())
+    }
+
+    fn missing_scripts(&self, recipe: &Recipe) -> Option<Finding> {
+        let paths = recipe.dialects.iter().map(|dialect| join(&recipe.folder, dialect.file_name()));
+        let is_generated =
+            |text: &Option<String>| text.as_deref().is_some_and(header::is_generated);
+        let new = paths
+            .filter_map(|path| self.change(&path))
+            .find(|change| is_generated(&change.after) && !is_generated(&change.before))?;
+        let outputs = || recipe.outputs.iter().map(|&id| &self.fleet.packages[id]);
+        let is_shared =
+            recipe.outputs.len() > 1 && outputs().any(|output| output.kind != Kind::Pure);
+        let own = outputs().filter_map(|output| Some(recipe.script_of(output.conda.as_ref()?)));
+        let missing: Vec<_> = (is_shared.then(|| BUILD_SCRIPT.to_owned()).into_iter().chain(own))
+            .filter(|script| matches!(self.tree.read(&join(&recipe.folder, script)), Ok(None)))
+            .collect();
+        let message = format!("this recipe calls {}, which its folder lacks", list(&missing, 12));
+        let note = Finding::new(MISSING_SCRIPT, message)
+            .help("the repo owns its build commands: write them there");
+        (!missing.is_empty()).then(|| note.in_file(&new.path, None))
     }
 
     fn shift(&self, package: &Package, wheel: &WheelBuild) -> Result<Shift<'a>, Finding> {

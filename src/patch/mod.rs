@@ -14,7 +14,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::change::{Change, ChangeSet};
 use crate::finding::Finding;
-use crate::model::Repo;
+use crate::model::{PackageId, Repo};
 use crate::render::header;
 use crate::rules::checkout::MANUAL_STEP;
 use crate::rules::input::UNPATCHABLE;
@@ -27,6 +27,8 @@ pub struct Draft<'a> {
     files: IndexMap<String, Option<Edited>>,
     /// How often each edit was made, to notice those that have no effect or undo each other.
     repeats: HashMap<[String; 3], usize>,
+    /// The packages whose runtime an edit has changed.
+    moved_runtimes: IndexSet<PackageId>,
     pub findings: Vec<Finding>,
 }
 
@@ -73,7 +75,13 @@ pub fn step(
 
 impl<'a> Draft<'a> {
     pub fn new(tree: &'a dyn Tree) -> Self {
-        Self { tree, files: IndexMap::new(), repeats: HashMap::new(), findings: Vec::new() }
+        Self {
+            tree,
+            files: IndexMap::new(),
+            repeats: HashMap::new(),
+            moved_runtimes: IndexSet::new(),
+            findings: Vec::new(),
+        }
     }
 
     /// Counts a file as looked at.

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::model::{
-    Cudart, Fleet, Package, RUNTIME_WHEEL, Repo, Requirement, Version, WheelDependency, WheelTarget,
+    Cudart, Fleet, Package, RUNTIME_EXTRA, RUNTIME_WHEEL, Repo, Requirement, TOOLKIT_WHEEL,
+    Version, WheelDependency, WheelTarget,
 };
 use crate::requirement::{ALPHA_FLOOR, Format, Parts, family, same_spec};
 
@@ -107,11 +108,14 @@ impl Dropped {
                 }
             }
         }
-        let wants_runtime =
-            package.run.wheel.iter().any(|needed| needed.name.starts_with(RUNTIME_WHEEL));
-        if package.cudart_at.is_some() && package.cudart.wheel != Cudart::Dynamic && !wants_runtime
-        {
-            dropped.families.push(RUNTIME_WHEEL.to_owned());
+        if package.cudart_at.is_some() && package.cudart.wheel != Cudart::Dynamic {
+            let needs = || package.run.wheel.iter();
+            if !needs().any(|needed| needed.name.starts_with(RUNTIME_WHEEL)) {
+                dropped.families.push(RUNTIME_WHEEL.to_owned());
+            }
+            if !needs().flat_map(|needed| &needed.extras).any(|extra| extra == RUNTIME_EXTRA) {
+                dropped.extras.push((TOOLKIT_WHEEL.to_owned(), RUNTIME_EXTRA.to_owned()));
+            }
         }
         dropped
     }

@@ -174,8 +174,11 @@ impl Checkout<'_> {
         if let Some(file) = file {
             patch::dependencies::patch(draft, fleet, repo, &self.renderer.release, file, &wheels)?;
         }
-        let target = self.renderer.wheel_target();
         for (Fed { package, wheel, pyproject }, is_fed) in wheels.into_iter().zip(are_fed) {
+            let mut target = self.renderer.wheel_target();
+            if !target.suffixed {
+                target.cuda = pyproject.toolkit(&repo.toolkits).unwrap_or(target.cuda);
+            }
             Merge { fleet, repo, package, wheel, target, owns_dependencies: !is_fed }
                 .apply(draft, pyproject)?;
         }

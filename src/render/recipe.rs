@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::Renderer;
 use crate::condition::Condition;
 use crate::model::{
-    CUDA_VERSION, CUDART, CUDART_DEV, Closeness, CondaBuild, Cudart, Fleet, Kind, Package, Python,
-    Reason, Recipe, Requirement, SharedBuild, Version,
+    BUILD_SCRIPT, CUDA_VERSION, CUDART, CUDART_DEV, Closeness, CondaBuild, Cudart, Fleet, Kind,
+    Package, Python, Reason, Recipe, Requirement, SharedBuild, Version,
 };
 use crate::requirement::strict_spec;
 
@@ -146,7 +146,7 @@ fn shared_step(outputs: &[Output<'_>]) -> Option<Step> {
     };
     let is_outside = |line: &&Line| outputs.iter().all(|output| output.name != line.name());
     Some(Step {
-        script: "build.sh".to_owned(),
+        script: BUILD_SCRIPT.to_owned(),
         secrets: steps().flat_map(|step| &step.secrets).cloned().collect(),
         forward: first_values(|step| &step.forward),
         set: first_values(|step| &step.set),
@@ -231,13 +231,6 @@ impl<'a> Builder<'a> {
 
     fn step(&self) -> Step {
         let Self { recipe, build, .. } = *self;
-        let default_script = || {
-            if recipe.outputs.len() > 1 {
-                format!("install-{}.sh", build.name)
-            } else {
-                "build.sh".to_owned()
-            }
-        };
         let environment = &build.environment;
         let has_nvcc = build.compilers.iter().any(|language| language == "cuda");
         // nvcc refuses to activate without both host compilers.
@@ -253,7 +246,7 @@ impl<'a> Builder<'a> {
         }
         tools.extend(build.build.iter().map(|tool| self.line(tool)));
         Step {
-            script: build.script.clone().unwrap_or_else(default_script),
+            script: recipe.script_of(build),
             secrets: environment.secrets.iter().cloned().collect(),
             forward: environment.forward.clone().into_iter().collect(),
             set: environment

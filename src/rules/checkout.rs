@@ -4,6 +4,7 @@ rules! {
     MANUAL_STEP = "manual-step", Warning, "A hand-written file contradicts the manifest in a way that only a person can settle.";
     GENERATOR_PENDING = "generator-pending", Note, "`dependencies.yaml` changed, so `rapids-dependency-file-generator` must run.";
     BUILD_REQUIREMENT = "build-requirement", Note, "A wheel gained a link, which its build requirements may need too.";
+    MISSING_SCRIPT = "missing-script", Note, "A recipe that was just generated calls a script that the checkout lacks.";
     NOT_IMPORTED = "not-imported", Note, "`import` could not express something that a checkout says.";
     CMAKE_MISMATCH = "cmake-mismatch", Warning, "A recipe and CMake disagree about the CUDA runtime.";
     CUDART_LEAK = "cudart-leak", Warning, "`cuda-cudart-dev` is in `host` with its run export not ignored, which brings in `cuda-cudart`.";

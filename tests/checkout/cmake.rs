@@ -86,3 +86,46 @@ fn a_missing_file_is_a_step() {
         Case::new("", "liba: {cudart: static, cmake: cpp/CMakeLists.txt, conda: {recipe: recipe}}");
     assert_snapshot!(case.file(RECIPE, " package: {name: liba}").renders());
 }
+
+#[test]
+fn files_that_the_manifest_does_not_name_are_steps_when_the_runtime_moves() {
+    let shared = " target_link_libraries(it CUDA::cudart)";
+    let places = |settings: &str, recipe: &str, top: &str| {
+        let case = Case::new("", &format!("a: {{{settings}, conda: {{recipe: recipe}}}}"))
+            .file(RECIPE, &format!(" package: {{name: a}}\n requirements:\n{recipe}"))
+            .file("cpp/CMakeLists.txt", top)
+            .file("cpp/plugins/one/CMakeLists.txt", shared)
+            .file("cpp/tests/CMakeLists.txt", shared);
+        let printed = case.renders();
+        printed
+            .lines()
+            .filter_map(|line| line.strip_prefix("--> demo/cpp/"))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let (loses, stays) = ("-  run: [cuda-cudart, z]\n+  run: [z]", "   run: [z]");
+    let off = " rapids_cuda_init_runtime(USE_STATIC OFF)";
+    let flipped =
+        "-rapids_cuda_init_runtime(USE_STATIC OFF)\n+rapids_cuda_init_runtime(USE_STATIC ON)";
+    assert_eq!(
+        places("cudart: static", loses, off),
+        "CMakeLists.txt:1 plugins/one/CMakeLists.txt:1"
+    );
+    let bound = "cudart: static, cmake: cpp/CMakeLists.txt";
+    assert_eq!(places(bound, stays, flipped), "plugins/one/CMakeLists.txt:1");
+    assert_eq!(places("cudart: static", stays, off), "");
+    // The plugin's link is enough to make the package dynamic.
+    let gains = "   host: [cuda-cudart-dev]\n   ignore_run_exports: {by_name: [cuda-cudart]}\n-  run: [z]\n+  run: [z, cuda-cudart]";
+    assert_eq!(places("cudart: dynamic", gains, " rapids_cuda_init_runtime(USE_STATIC ON)"), "");
+}
+
+#[test]
+fn an_export_of_the_shared_runtime_is_a_step() {
+    let recipe =
+        " package: {name: a}\n requirements:\n   run_exports:\n     weak: [cuda-cudart >=12]";
+    let case = |recipe: &str| {
+        Case::new("", "a: {cudart: static, conda: {recipe: recipe}}").file(RECIPE, recipe)
+    };
+    assert!(case(recipe).renders().contains("exports it to others\n--> demo/recipe/recipe.yaml:4"));
+    case(&recipe.replace("cudart", "cudart-dev")).patches();
+}

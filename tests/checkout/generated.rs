@@ -137,6 +137,17 @@ fn a_hand_written_recipe_is_replaced_only_when_the_manifest_says_so() {
 }
 
 #[test]
+fn an_imported_repo_keeps_its_scripts_excludes_in_the_adopted_list() {
+    let sandbox = widget();
+    sandbox.edit(SCRIPT, "--exclude libbase.so", "--exclude libbase.so --exclude 'libcuda.so.*'");
+    let manifest = sandbox.recipegen("import widget").expect_code(0).stdout;
+    assert!(manifest.contains("excludes: [libcuda.so.*]"), "{manifest}");
+    sandbox.write("repos.yaml", manifest);
+    render(&sandbox, "--adopt");
+    assert!(sandbox.read(EXCLUDES).ends_with("\nlibbase.so\nlibcuda.so.*\nlibgear.so\n"));
+}
+
+#[test]
 fn new_release_pins_follow_the_checkouts_version() {
     let sandbox = widget();
     sandbox.write("widget/VERSION", "26.08.00\n");

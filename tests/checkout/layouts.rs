@@ -199,3 +199,20 @@ fn an_output_is_not_made_to_lose_the_top_level_build() {
             .is_refused()
     );
 }
+
+#[test]
+fn macros_and_block_assignments_are_passed_over_and_an_inline_statement_is_named() {
+    let case = |top: &str, entry: &str| {
+        let meta = format!(
+            "{top}\n package:\n   name: a\n requirements:\n   run:\n{entry}-    - numpy >=1\n+    - numpy >=2"
+        );
+        Case::new("", "a: {run: [numpy >=2], conda: {recipe: recipe}}").file(META, &meta)
+    };
+    case(" {% macro m(a) -%}\n {{ a }}-é\n {%- endmacro %}", "").patches();
+    case(" {% set text %}\n hello: there: you\n {% endset %}", "").patches();
+    let refusal = case(" # A comment.", "     {% if true %}- zlib{% endif %}\n").is_refused();
+    assert!(
+        refusal.contains("behind a Jinja statement") && refusal.contains("meta.yaml:6"),
+        "{refusal}"
+    );
+}

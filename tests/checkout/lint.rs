@@ -129,6 +129,15 @@ fn missing_exclude() {
 }
 
 #[test]
+fn an_indirect_link_is_a_note_once_there_is_a_list() {
+    let sandbox = edited(&[("repos.yaml", "links: [libbase], ", "links: [libbase, libnew], ")]);
+    let lint = || sandbox.recipegen("lint --checkout widget --strict").expect_code(0).stdout;
+    assert_eq!(lint(), "");
+    sandbox.recipegen("render --checkout widget --adopt").expect_code(0);
+    assert!(lint().starts_with("note[missing-exclude]: the links of libwidget lead to libnew.so"));
+}
+
+#[test]
 fn wheel_dependency() {
     assert_snapshot!(fires(
         "wheel-dependency",

@@ -287,3 +287,17 @@ fn declared_variants_are_set_unless_they_have_several_values() {
             .renders()
     );
 }
+
+#[test]
+fn a_build_string_after_an_equals_sign_stays_too() {
+    let case = |pin, entry| {
+        let recipe = format!(" package: {{name: a}}\n requirements:\n   run:\n{entry}");
+        Case::new(
+            &format!("pins: {{torch: {{conda: '{pin}'}}}}"),
+            "a: {run: [torch], conda: {recipe: recipe}}",
+        )
+        .file(RECIPE, &recipe)
+    };
+    case(">=2.1", "-    - torch=1.0=*cuda*\n+    - torch>=2.1 *cuda*").patches();
+    case("=1.0", "     - torch=1.0=*cuda*").patches();
+}

@@ -180,3 +180,57 @@ fn values_that_cannot_be_replaced_whole_are_refused() {
     });
     assert_snapshot!(refusals.join("\n"));
 }
+
+#[test]
+fn a_list_for_an_older_cuda_is_patched_for_that_one() {
+    let top = "pins: {cuda-python: {cuda: {12: '>=12.9,<13', 13: '>=13,<14'}}}
+external: {libb: {release: fleet}}";
+    let package = "a: {kind: pure, run: [cuda-python, libb], wheel: {path: python}}";
+    let case = Case::new(top, package).file(
+        PYPROJECT,
+        r#"
+ [project]
+ name = "a-cu12"
+-dependencies = ["cuda-python>=12.6,<13"]
++dependencies = ["cuda-python>=12.9,<13", "libb-cu12==26.10.*,>=0.0.0a0"]"#,
+    );
+    case.patches();
+    let sandbox = case.sandbox();
+    sandbox.recipegen("render --checkout demo").expect_code(0);
+    sandbox.recipegen("lint --checkout demo --strict").expect_code(0);
+
+    let dynamic = "a: {kind: extension, cudart: dynamic, wheel: {path: python, backend: other}}";
+    let file = " [project]\n name = 'a'\n dependencies = ['nvidia-cuda-runtime-cu12']";
+    Case::new("", dynamic).file(PYPROJECT, file).patches();
+}
+
+#[test]
+fn metadata_that_lives_elsewhere_is_a_step() {
+    let printed = pure("run: [rich]").file(PYPROJECT, " [tool.ruff]\n line-length = 79").renders();
+    assert!(printed.contains("warning[manual-step]: a has no `[project]` here"), "{printed}");
+}
+
+#[test]
+fn derived_scikit_build_keys_yield_to_what_works() {
+    let extension = |more| format!("a: {{kind: extension, wheel: {{path: python, {more}}}}}");
+    let file = |rest| format!(" [project]\n name = 'a'\n{rest}");
+    let setuptools = file(" [build-system]\n build-backend = 'setuptools.build_meta'");
+    Case::new("", &extension("")).file(PYPROJECT, &setuptools).patches();
+    let more = file(" [tool.scikit-build]\n wheel.packages = [\"src/a\", \"extra\"]");
+    Case::new("", &extension("")).file(PYPROJECT, &more).patches();
+    let named = more.replace(" wheel.", "-wheel.") + "\n+wheel.packages = [\"a\"]";
+    Case::new("", &extension("packages: [a]")).file(PYPROJECT, &named).patches();
+}
+
+#[test]
+fn a_static_wheel_loses_the_toolkits_runtime_unless_it_is_declared() {
+    let package = |run| {
+        format!(
+            "a: {{cudart: static, run: [{run}], wheel: {{path: python, entry_point: false, backend: other}}}}"
+        )
+    };
+    let file = " [project]\n name = 'a'\n dependencies = ['cuda-toolkit[cublas,cudart]==13.*']";
+    Case::new("", &package("'cuda-toolkit[cudart]'")).file(PYPROJECT, file).patches();
+    let without = file.replace(" dep", "-dep") + "\n+dependencies = ['cuda-toolkit[cublas]==13.*']";
+    Case::new("", &package("")).file(PYPROJECT, &without).patches();
+}

@@ -4,14 +4,11 @@ use super::{Audited, Built, files_that};
 use crate::audit::artifact::{Dependency, Linkage, name_of};
 use crate::audit::soname::{is_runtime, unhashed};
 use crate::finding::{Finding, Severity};
-use crate::model::{CUDART, CUDART_DEV, Cudart, RUNTIME_WHEEL, Reason};
+use crate::model::{CUDART, CUDART_DEV, Cudart, RUNTIME_EXTRA, RUNTIME_WHEEL, Reason};
 use crate::requirement::{Format, split_cuda_suffix};
 use crate::rules::audit::{
     CUDART_MISMATCH, CUDART_UNDERLINKED, CUDART_UNKNOWN, MISSING_CUDART, NEEDLESS_CUDART,
 };
-
-/// The extra by which a toolkit wheel brings in the runtime wheel.
-const RUNTIME_EXTRA: &str = "cudart";
 
 pub fn against_declaration(audited: &Audited<'_>) -> Vec<Finding> {
     let Some(declared) = audited.declared() else { return Vec::new() };

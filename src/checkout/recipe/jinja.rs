@@ -81,6 +81,13 @@ pub struct Masked {
     pub blocks: Vec<Range<usize>>,
 }
 
+/// As many bytes as `text`, and the same lines.
+fn filled(text: &str, filler: char) -> String {
+    text.bytes()
+        .map(|byte| if matches!(byte, b'\r' | b'\n') { byte.into() } else { filler })
+        .collect()
+}
+
 pub fn mask(text: &str) -> Result<Masked, Finding> {
     let fault = |message: &str, offset| {
         let at = crate::finding::Position { line: line_number(text, offset), column: 1, width: 1 };
@@ -94,11 +101,7 @@ pub fn mask(text: &str) -> Result<Masked, Finding> {
         let is_alone = text[lines_of(text, &tag.range)].trim().len() == tag.range.len();
         let filler = if tag.kind == TagKind::Expression && !is_alone { 'j' } else { ' ' };
         masked.yaml.push_str(&text[masked.yaml.len()..tag.range.start]);
-        masked.yaml.extend(
-            text[tag.range.clone()]
-                .bytes()
-                .map(|byte| if matches!(byte, b'\r' | b'\n') { byte.into() } else { filler }),
-        );
+        masked.yaml.push_str(&filled(&text[tag.range.clone()], filler));
 
         let (keyword, rest) = tag.keyword();
         let begin =
@@ -113,6 +116,11 @@ pub fn mask(text: &str) -> Result<Masked, Finding> {
                 .pop()
                 .ok_or_else(|| fault("this Jinja statement closes nothing", tag.range.start))?;
             ended.range.end = tag.range.start;
+            // These print nothing where they stand.
+            if matches!(keyword, "endmacro" | "endset") {
+                let body = filled(&masked.yaml[start..], ' ');
+                masked.yaml.replace_range(start.., &body);
+            }
             if keyword.starts_with("end") {
                 masked.blocks.push(lines_of(text, &(start..tag.range.end)));
             } else {
@@ -136,6 +144,19 @@ pub fn mask(text: &str) -> Result<Masked, Finding> {
     }
     masked.yaml.push_str(&text[masked.yaml.len()..]);
     Ok(masked)
+}
+
+/// The line of the first statement that has YAML behind it, which masking moves to the right.
+pub fn inline_statement(text: &str) -> Option<usize> {
+    let mut statements = tags(text).flatten().filter(|tag| matches!(tag.keyword().0, "if" | "for"));
+    let is_leading = |tag: &Tag<'_>| {
+        let line = lines_of(text, &tag.range);
+        let rest = text[tag.range.end..line.end].trim();
+        text[line.start..tag.range.start].trim().is_empty()
+            && !rest.is_empty()
+            && !rest.starts_with(['#', '{'])
+    };
+    statements.find(is_leading).map(|tag| line_number(text, tag.range.start))
 }
 
 /// The selector in a line's closing `# [...]`.

@@ -135,7 +135,17 @@ impl Recipe {
         } else {
             jinja::Masked::default()
         };
-        let root = parse_yaml(dialect, &text).map_err(placed)?;
+        let root =
+            parse_yaml(dialect, &text).map_err(|finding| {
+                match jinja::inline_statement(&text).filter(|_| dialect == Dialect::CondaBuild) {
+                    Some(line) => {
+                        Finding::new(SYNTAX, "an entry behind a Jinja statement cannot be read")
+                            .help("give the statement a line of its own, or use a `# [selector]`")
+                            .in_file(path, line)
+                    }
+                    None => placed(finding),
+                }
+            })?;
         if !matches!(root.value, Value::Mapping(_)) {
             let finding = Finding::new(SYNTAX, "this is not a recipe: it has no keys")
                 .help("restore the file, or remove it to have one generated");

@@ -149,7 +149,7 @@ impl Check<'_> {
                     "{} depends on {CUDART}, but CMake links the static runtime ({path}:{})",
                     package.key, choice.line
                 ),
-                "declare it `cudart: static` and render; if something that it links needs the runtime, add `supplies_cudart: true`",
+                "link the shared one there, or declare it `cudart: static` and render; if something that it links needs the runtime, add `supplies_cudart: true`",
                 entry.line,
             ),
             (Cudart::Dynamic, None) if has_split_runtime => (

@@ -3,7 +3,7 @@
 use super::Check;
 use crate::checkout::dependencies::{Declared, declared};
 use crate::checkout::pyproject::{PYPROJECT_FILE, Pyproject};
-use crate::finding::Finding;
+use crate::finding::{Finding, Severity};
 use crate::model::{Package, WheelBuild};
 use crate::patch::excludes::{repair_by_hand, unexcluded};
 use crate::patch::wheel_entry::{Dropped, Wish};
@@ -63,11 +63,10 @@ impl Check<'_> {
     ) -> Vec<Finding> {
         let key = &package.key;
         let cells = self.repo.cells();
-        // A checked-in list is written for the newest toolkit alone.
-        let checked = cells
-            .iter()
-            .enumerate()
-            .filter(|(_, cell)| is_fed || Some(&cell.cuda) == self.repo.toolkits.last());
+        // A checked-in list is written for one toolkit alone.
+        let toolkit = pyproject.toolkit(&self.repo.toolkits);
+        let checked =
+            cells.iter().enumerate().filter(|(_, cell)| is_fed || Some(cell.cuda) == toolkit);
         let mut findings = indexmap::IndexMap::new();
         let mut report =
             |name: String, message: String, help: &str, place: (&str, Option<usize>)| {
@@ -92,7 +91,7 @@ impl Check<'_> {
                     report(
                         name,
                         format!("the wheel of {key} lacks `{dependency}`"),
-                        "`render` adds it",
+                        "`render` adds it, or says why it cannot",
                         place,
                     );
                     continue;
@@ -113,7 +112,7 @@ impl Check<'_> {
                         entry.text, cell.cuda
                     );
                     let help = if has_name {
-                        "`render` updates it"
+                        "`render` updates it, or says why it cannot"
                     } else {
                         "correct the name here, or its `suffix` in the manifest"
                     };
@@ -136,14 +135,14 @@ impl Check<'_> {
                     .is_some_and(|id| self.fleet.packages[id].repo.is_some());
                 let (says, help) = match Wish::of_pin(self.fleet, self.repo, target, parts) {
                     _ if dropped.families.contains(&name) => {
-                        ("drops".to_owned(), "`render` removes it")
+                        ("drops".to_owned(), "`render` removes it, or says why it cannot")
                     }
                     _ if is_ours => {
                         ("does not list".to_owned(), "add it to `links` or `run`, or to `drop`")
                     }
                     Some(wish) if !wish.has_spec_of(parts) => (
                         format!("pins to `{}`", wish.spec.unwrap_or_default()),
-                        "`render` updates it",
+                        "`render` updates it, or says why it cannot",
                     ),
                     _ => continue,
                 };
@@ -158,7 +157,7 @@ impl Check<'_> {
         findings.into_values().collect()
     }
 
-    /// The direct links; and every link, once there is a generated list that the script ignores.
+    /// The direct links; and as a note the others, once there is a generated list that the script ignores.
     fn excludes(&self, package: &Package, wheel: &WheelBuild) -> Result<Vec<Finding>, Finding> {
         let Some(repair) = repair_by_hand(&self.scripts, self.fleet, self.repo, package) else {
             return Ok(Vec::new());
@@ -168,13 +167,10 @@ impl Check<'_> {
             .read(&wheel.file(EXCLUDES_FILE))?
             .is_some_and(|text| header::is_generated(&text));
         let below = self.fleet.links_below(Format::Wheel, package);
-        Ok(unexcluded(
-            &repair,
-            package,
-            below.into_iter().filter(|link| is_adopted || package.links.wheel.contains(&link.id)),
-            package.needs_runtime_wheel(),
-        )
-        .into_iter()
-        .collect())
+        let (direct, indirect): (Vec<_>, _) =
+            below.into_iter().partition(|link| package.links.wheel.contains(&link.id));
+        let note = unexcluded(&repair, package, indirect, false).filter(|_| is_adopted);
+        let warning = unexcluded(&repair, package, direct, package.needs_runtime_wheel());
+        Ok(warning.into_iter().chain(note.map(|note| note.severity(Severity::Note))).collect())
     }
 }

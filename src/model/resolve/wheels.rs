@@ -60,6 +60,7 @@ impl Resolver<'_> {
             .backend
             .map_or(package.kind != Kind::Pure, |backend| backend == Backend::ScikitBuild)
         {
+            wheel.has_default_packages = written.packages.is_none();
             wheel.packages = match &written.packages {
                 Some(packages) => packages.iter().map(|package| self.path(package)).collect(),
                 None => folder.split('/').take(1).map(str::to_owned).collect(),

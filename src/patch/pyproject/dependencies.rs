@@ -10,10 +10,10 @@ use crate::checkout::dependencies::marker_admits;
 use crate::checkout::pyproject::Pyproject;
 use crate::condition::Arch;
 use crate::finding::Finding;
-use crate::model::WheelDependency;
+use crate::model::{WheelDependency, WheelTarget};
 use crate::patch::step;
 use crate::patch::wheel_entry::{Dropped, Wish};
-use crate::requirement::{Format, Parts, family};
+use crate::requirement::{Format, Parts, family, split_cuda_suffix};
 use crate::text::{self, Splice, line_number};
 
 const KEYS: [&str; 2] = ["project", "dependencies"];
@@ -48,7 +48,10 @@ impl Merge<'_> {
             return None;
         }
         let array = Array::of(file);
-        let wanted = self.target.dependencies(&self.package.run.wheel);
+        // A project that is named with its suffix is built as it stands, and gets no others added.
+        let name = file.string(&["project", "name"]).unwrap_or_default();
+        let suffixed = self.target.suffixed || split_cuda_suffix(name).is_some();
+        let wanted = WheelTarget { suffixed, ..self.target }.dependencies(&self.package.run.wheel);
         let dropped = Dropped::of(self.fleet, self.package, self.target);
         let updates = (0..array.texts.len())
             .filter_map(|index| self.update(&array, index, &wanted, &dropped));

@@ -6,10 +6,11 @@ mod edit;
 use serde_json::{Value as Data, json};
 use toml_edit::Item;
 
-use super::{Draft, Purpose};
-use crate::checkout::pyproject::Pyproject;
+use super::{Draft, Purpose, step};
+use crate::checkout::pyproject::{Pyproject, SCIKIT_BUILD};
 use crate::finding::Finding;
 use crate::model::{Fleet, Package, Repo, WheelBuild, WheelTarget};
+use crate::path::name_of;
 use crate::requirement::{Format, split_cuda_suffix};
 use crate::text::{self, Splice};
 use edit::{data, set};
@@ -36,6 +37,13 @@ impl<'a> Merge<'a> {
     pub fn apply(&self, draft: &mut Draft<'_>, mut file: Pyproject) -> Result<(), Finding> {
         let (key, path) = (&self.package.key, file.path.clone());
         draft.consider(&path);
+        if file.get(&["project"]).is_none() {
+            let message =
+                format!("{key} has no `[project]` here, so its wheel's settings are not applied");
+            let help = "move its metadata into this file, or correct `wheel.path`";
+            draft.findings.push(step(key, &path, None, message, help));
+            return Ok(());
+        }
         let mut steps = Vec::new();
         while let Some(Fix { keys, value, splices, phrase }) =
             self.setting(&file).or_else(|| self.dependency(&file, &mut steps))
@@ -97,12 +105,23 @@ impl<'a> Merge<'a> {
                 .map(|license| (vec!["project", "license"], json!(license.value))),
             (wheel.entry_point && !has_entry_point)
                 .then(|| ([&entry_points[..], &[&*wheel.import]].concat(), json!(wheel.import))),
+        ];
+        // The default says only that the import name is among the packages, in whichever folder.
+        let listed = file.strings(&skbuild("packages"));
+        let is_listed = |package: &String| listed.iter().any(|(path, _)| name_of(path) == package);
+        let has_packages = wheel.packages.is_empty()
+            || wheel.has_default_packages && wheel.packages.iter().all(is_listed);
+        let for_scikit_build = [
             wheel.install_dir.as_ref().map(|folder| (skbuild("install-dir"), json!(folder))),
-            (!wheel.packages.is_empty()).then(|| (skbuild("packages"), json!(wheel.packages))),
+            (!has_packages).then(|| (skbuild("packages"), json!(wheel.packages))),
             wheel.py_api.as_ref().map(|tag| (skbuild("py-api"), json!(tag))),
         ];
+        let may_be_scikit_build = file.backend().is_none_or(|backend| {
+            backend.starts_with(SCIKIT_BUILD) || file.get(&["tool", "scikit-build"]).is_some()
+        });
         let (keys, value) = wanted
             .into_iter()
+            .chain(for_scikit_build.into_iter().filter(|_| may_be_scikit_build))
             .flatten()
             .find(|(keys, value)| file.get(keys).map(data).as_ref() != Some(value))?;
         let phrase = format!("{} becomes {value}", keys[1..].join("."));

@@ -4,6 +4,18 @@ use super::actions::{Action, NewLine};
 use super::{Output, Review};
 use crate::checkout::recipe::{Entry, Part, Section};
 use crate::model::{CUDART, CUDART_DEV, Cudart, Dialect};
+use crate::yaml::Node;
+
+/// The line of the first entry for the shared runtime, at any depth.
+fn naming_cudart(node: &Node) -> Option<usize> {
+    let Some(text) = node.text() else {
+        let values = node.entries().iter().map(|(_, value)| value);
+        let items = node.items().iter().filter(|item| !std::ptr::eq(*item, node));
+        return values.chain(items).find_map(naming_cudart);
+    };
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '-');
+    words.any(|word| word == CUDART).then_some(node.position.line)
+}
 
 impl Review<'_> {
     pub(super) fn cudart(&mut self, output: Output<'_>) {
@@ -14,6 +26,14 @@ impl Review<'_> {
         }
         if package.cudart_at.is_none() {
             return;
+        }
+        let mut sections =
+            ["requirements", "build"].into_iter().filter_map(|key| part.node.get(key));
+        if let Some(line) = sections.find_map(|section| naming_cudart(section.get("run_exports")?))
+        {
+            let message =
+                format!("{} does not need {CUDART}, but exports it to others", package.key);
+            self.leave(package, line, message, "remove the run export");
         }
         let own_dev = part.host.iter().find(|entry| entry.name == CUDART_DEV);
         let needs_headers = output.build.host.iter().any(|needed| needed.name == CUDART_DEV);

@@ -10,7 +10,7 @@ mod variants;
 use super::{Draft, Purpose, step};
 use crate::checkout::recipe::{Part, Recipe};
 use crate::finding::Finding;
-use crate::model::{self, CondaBuild, Fleet, Package, Release, Repo};
+use crate::model::{self, CondaBuild, Fleet, Package, PackageId, Release, Repo};
 use actions::Action;
 
 pub use variants::patch_variants;
@@ -29,6 +29,8 @@ struct Review<'a> {
     outputs: Vec<Output<'a>>,
     fixes: Vec<Fix>,
     steps: Vec<Finding>,
+    /// The packages that gain or lose the shared runtime by the fixes.
+    moved_runtimes: Vec<PackageId>,
 }
 
 /// A package of the manifest, and the part of the recipe that builds it.
@@ -53,7 +55,8 @@ impl Patcher<'_> {
         let cells = self.repo.cells();
         draft.consider(path);
         while let Some(recipe) = Recipe::read(draft, path, &cells)? {
-            let Review { fixes, steps, .. } = Review::of(self, &recipe);
+            let Review { fixes, steps, moved_runtimes, .. } = Review::of(self, &recipe);
+            draft.moved_runtimes.extend(moved_runtimes);
             if fixes.is_empty() {
                 draft.findings.extend(steps);
                 break;
@@ -74,6 +77,7 @@ impl<'a> Review<'a> {
             outputs: Vec::new(),
             fixes: Vec::new(),
             steps: Vec::new(),
+            moved_runtimes: Vec::new(),
         };
         for package in declared.outputs.iter().map(|&id| &fleet.packages[id]) {
             let Some(build) = &package.conda else { continue };
@@ -100,7 +104,9 @@ impl<'a> Review<'a> {
             }
         }
         for output in review.outputs.clone() {
+            let known = review.fixes.len();
             review.cudart(output);
+            review.moved_runtimes.extend((review.fixes.len() > known).then_some(output.package.id));
             review.drops(output);
             review.run_specs(output);
             review.presence(output);

@@ -15,9 +15,16 @@ pub(super) fn opinion(needed: &Requirement) -> Option<String> {
     }
 }
 
-/// A spec that names no build string leaves the one that an entry has, as in `pytorch >=2 *cuda*`.
+/// A spec that names no build string leaves the one that an entry has, as in `pytorch >=2 *cuda*`
+/// or `pytorch=2=*cuda*`.
 fn with_build_string(spec: String, written: Option<&str>) -> String {
-    match written.and_then(|written| written.split_once(' ')).filter(|_| !spec.contains(' ')) {
+    let written = written.unwrap_or_default();
+    let at_equals = || {
+        let is_version = |head: &str| head.ends_with(|c: char| c.is_alphanumeric() || c == '*');
+        written.rsplit_once('=').filter(|(head, _)| is_version(head))
+    };
+    match written.split_once(' ').or_else(at_equals).filter(|_| !spec.contains(' ')) {
+        Some((version, _)) if same_spec(Format::Conda, version, &spec) => written.to_owned(),
         Some((_, build)) => format!("{} {build}", if spec.is_empty() { "*" } else { &spec }),
         None => spec,
     }

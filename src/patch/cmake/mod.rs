@@ -1,9 +1,13 @@
 //! A literal `USE_STATIC` follows the manifest. Any other line that contradicts it is a person's.
 
+mod unbound;
+
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 
 use super::{Draft, Purpose, step};
-use crate::checkout::cmake::{BOOLEANS, Choice, ChoiceKind, choices};
+use crate::checkout::cmake::{BOOLEANS, Choice, ChoiceKind, Project, choices};
 use crate::finding::{Finding, list};
 use crate::model::{Cudart, Fleet, Package, Repo};
 use crate::requirement::Format;
@@ -55,6 +59,16 @@ pub fn patch(draft: &mut Draft<'_>, fleet: &Fleet, repo: &Repo) -> Result<(), Fi
                 "declare them alike, or let a variable choose for each build",
             ));
         }
+    }
+    // Reading every CMake file takes long in a large checkout, so it waits for a reason.
+    if !draft.moved_runtimes.is_empty() {
+        let project = Project::read(draft);
+        let moved = draft.moved_runtimes.iter().map(|&id| &fleet.packages[id]);
+        let mut steps: Vec<_> =
+            moved.flat_map(|package| unbound::steps(&project, fleet, repo, package)).collect();
+        let mut seen = HashSet::new();
+        steps.retain(|step| seen.insert(step.place.clone()));
+        draft.findings.extend(steps);
     }
     Ok(())
 }
@@ -109,6 +123,7 @@ fn patch_file(
     if !choices(&edited).iter().map(|choice| (choice.line, choice.cudart)).eq(intended) {
         return Err(purposes[0].refusal(path, "the edit would change more than the argument"));
     }
+    draft.moved_runtimes.extend(bound.iter().map(|(package, _)| package.id));
     draft.edit(path, text, edited, &purposes)
 }
 
