@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+pub use crate::model::stem;
 use crate::requirement::Format;
 
 /// The C and C++ runtimes, and what else the manylinux policy lets a wheel take from the system.
@@ -38,12 +39,6 @@ pub fn unhashed(name: &str) -> Cow<'_, str> {
     static HASH: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(-[0-9a-f]{8})+\.").expect("the pattern is valid"));
     HASH.replace(name, ".")
-}
-
-/// `cublas` for `libcublas.so.12`.
-pub fn stem(name: &str) -> &str {
-    let name = name.strip_prefix("lib").unwrap_or(name);
-    name.split_once(".so").map_or(name, |(stem, _)| stem)
 }
 
 pub fn is_runtime(name: &str) -> bool {

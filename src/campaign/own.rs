@@ -19,12 +19,13 @@ pub fn change_trailer(asked: &str, committed: &str) -> String {
 }
 
 impl Workdir<'_> {
-    /// A checksum of the lines that differ, wherever in their files they stand.
+    /// A checksum of what differs, wherever in their files the lines stand.
     pub fn fingerprint(&self, from: &str, to: &str) -> Result<String, Finding> {
-        let patch = self.difference(&["-p", "-U0"], from, to)?;
+        let patch = self.difference(&["-p", "-U0", "--binary"], from, to)?;
         let mut checksum = flate2::Crc::new();
-        let lines = patch.split_inclusive('\n').filter(|line| line.starts_with(['+', '-']));
-        lines.for_each(|line| checksum.update(line.trim_end_matches('\n').as_bytes()));
+        let moves_with_base = |line: &&str| line.starts_with("@@") || line.starts_with("index ");
+        let lines = patch.split('\n').filter(|line| !moves_with_base(line));
+        lines.for_each(|line| checksum.update(line.as_bytes()));
         Ok(format!("{:08x}", checksum.sum()))
     }
 

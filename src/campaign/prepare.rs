@@ -51,7 +51,7 @@ impl Preparation<'_> {
             let base = workdir.fetch_base(&found.hosted.clone_url, &found.base)?;
             workdir.check_out(&base).map(|()| base)
         })?;
-        let Applied { set, tree, mut files } = self.apply(&base)?;
+        let Applied { set, tree, mut files } = self.apply(&base, false)?;
         let mut prepared = Prepared::default();
         self.sort_findings(set.findings, &mut prepared);
         if files.is_empty() {
@@ -103,10 +103,11 @@ impl Preparation<'_> {
                 .push(Finding::new(MANUAL_STEP, message).help(help).repo(&self.repo.name));
         }
         // Made anew, the same change could land on other lines, and cost a push.
-        if !is_undone || own.first().is_some_and(|latest| latest.asked == asked) {
+        let starts_over = is_undone && own.first().is_some_and(|latest| latest.asked != asked);
+        if !starts_over {
             workdir.check_out(&tip)?;
         }
-        let Applied { set, tree, files } = self.apply(&tip)?;
+        let Applied { set, tree, files } = self.apply(&tip, starts_over)?;
         self.sort_findings(set.findings, prepared);
         Ok((!files.is_empty()).then_some(Staged { parent: tip, tree, asked, is_on_base: false }))
     }
@@ -116,12 +117,13 @@ impl Preparation<'_> {
         plan::checkout(self.campaign.fleet, self.repo, &folder, self.request.options)
     }
 
-    fn apply(&self, commit: &str) -> Result<Applied, Failure> {
+    /// `is_edited` says that the folder already differs from `commit`.
+    fn apply(&self, commit: &str, is_edited: bool) -> Result<Applied, Failure> {
         let Self { repo, workdir, .. } = self;
         let set = self.plan()?;
         let errors = set.findings.iter().filter(|finding| finding.severity == Severity::Error);
         Failure::check(errors.cloned().collect())?;
-        if set.changes.is_empty() {
+        if set.changes.is_empty() && !is_edited {
             return Ok(Applied { set, tree: String::new(), files: Vec::new() });
         }
         change::write(&set.changes, |_| Folder::new(&workdir.folder))?;

@@ -90,6 +90,9 @@ impl Goal {
                 let cap = self.caps.iter().find(|cap| cap.value == value);
                 let most = cap.map_or([rows; 2], |cap| cap.most);
                 room = [0, 1].map(|run| room[run] + rows.min(most[run]));
+                if room[0] >= self.jobs[0] && room[1] >= self.jobs[1] {
+                    break;
+                }
             }
             self.jobs = [0, 1].map(|run| self.jobs[run].min(room[run]).min(room[1]).max(1));
         }

@@ -94,9 +94,10 @@ impl Package {
     }
 }
 
-/// `libnccl` of `libnccl.so.2`.
-fn stem(library: &str) -> &str {
-    library.split_once(".so").map_or(library, |(stem, _)| stem)
+/// `cublas` for `libcublas.so.12`.
+pub fn stem(name: &str) -> &str {
+    let name = name.strip_prefix("lib").unwrap_or(name);
+    name.split_once(".so").map_or(name, |(stem, _)| stem)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

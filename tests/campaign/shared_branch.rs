@@ -44,15 +44,38 @@ fn a_withdrawn_change_is_taken_back_after_a_rebase_and_a_commit() {
 
 #[test]
 fn what_people_put_into_the_tools_commit_is_never_taken_back() {
+    for content in ["Text.\n", "\0binary", ""] {
+        let (forge, url) = opened();
+        forge.in_clone(&url, BRANCH, |git| {
+            forge.sandbox.write("person/mine", content);
+            git(&["add", "mine"]);
+            git(&["commit", "--amend", "--no-edit"]);
+        });
+        assert_eq!(forge.table(OPEN, "action"), ["low unchanged"]);
+        assert!(switch(&forge, &url, "numpy", "scipy").contains("numpy"));
+        assert_eq!(forge.sandbox.read("person/mine"), content);
+        assert!(forge.body(0).contains("no longer asks for"), "{}", forge.body(0));
+    }
+}
+
+#[test]
+fn a_change_is_taken_back_even_if_people_have_made_the_new_one() {
     let (forge, url) = opened();
-    forge.in_clone(&url, BRANCH, |git| {
-        forge.sandbox.write("person/README.md", "Amended.\n");
-        git(&["commit", "--all", "--amend", "--no-edit"]);
-    });
-    assert_eq!(forge.table(OPEN, "action"), ["low unchanged"]);
-    assert!(switch(&forge, &url, "numpy", "scipy").contains("numpy"));
-    assert_eq!(forge.sandbox.read("person/README.md"), "Amended.\n");
-    assert!(forge.body(0).contains("no longer asks for"), "{}", forge.body(0));
+    forge.push_file(
+        &url,
+        "main",
+        "other/CMakeLists.txt",
+        "rapids_cuda_init_runtime(USE_STATIC OFF)\n",
+    );
+    forge.push_file(
+        &url,
+        BRANCH,
+        "other/CMakeLists.txt",
+        "rapids_cuda_init_runtime(USE_STATIC ON)\n",
+    );
+    let new = "other: {cmake: other/CMakeLists.txt, conda: {}}\n      liblow: {}\n#";
+    let text = switch(&forge, &url, "liblow: {", new);
+    assert!(!text.contains("numpy"), "{text}");
 }
 
 #[test]
