@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::Serialize;
 
 use crate::model::{join, normalize};
-use crate::path::folder_of;
+use crate::path::{folder_of, name_of};
 use crate::requirement::Format;
 
 /// As in Linux, which gives up on a path after this many symbolic links.
@@ -89,10 +89,6 @@ impl Linkage {
             Self::None => "none",
         }
     }
-}
-
-pub fn name_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 /// What follows `$ORIGIN` in an RPATH entry that starts with it.

@@ -94,7 +94,6 @@ impl Preparation<'_> {
         let is_undone = workdir.check_out_without(&tip, &own)?;
         if is_undone {
             prepared.steps.clear();
-            self.sort_findings(self.plan()?.findings, prepared);
         } else if own.iter().any(|commit| commit.asked != asked) {
             let message = "the manifest has changed since people edited the tool's own changes";
             let help = "check that the branch holds nothing that it no longer asks for";
@@ -104,6 +103,9 @@ impl Preparation<'_> {
         }
         // Made anew, the same change could land on other lines, and cost a push.
         let starts_over = is_undone && own.first().is_some_and(|latest| latest.asked != asked);
+        if is_undone && !starts_over {
+            self.sort_findings(self.plan()?.findings, prepared);
+        }
         if !starts_over {
             workdir.check_out(&tip)?;
         }

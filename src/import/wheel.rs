@@ -12,7 +12,7 @@ use crate::checkout::scripts::Scripts;
 use crate::condition::{Arch, Cell};
 use crate::finding::Finding;
 use crate::model::{Release, join};
-use crate::path::folder_of;
+use crate::path::{folder_of, inside};
 use crate::render::{EXCLUDES_FILE, header};
 use crate::requirement::{
     ALPHA_FLOOR, Format, Parts, check_spec, family, split_cuda_suffix, tidy_spec,
@@ -106,12 +106,7 @@ fn settings(
 
     let mut found_loader = None;
     for file in &layout.loaders {
-        let inside = if path.is_empty() {
-            Some(&**file)
-        } else {
-            file.strip_prefix(path).and_then(|rest| rest.strip_prefix('/'))
-        };
-        let Some(import) = inside
+        let Some(import) = inside(path, file)
             .and_then(|inside| inside.strip_suffix("/load.py"))
             .filter(|import| !import.starts_with("src/") && !import.contains(['-', ' ', '.']))
         else {

@@ -21,7 +21,7 @@ pub fn check(fleet: &Fleet) -> Vec<Finding> {
 }
 
 fn license(package: &Package) -> Option<Finding> {
-    let written = package.about.license.as_ref().filter(|text| !text.trim().is_empty())?;
+    let written = package.about.license.as_ref()?;
     let mode = spdx::ParseMode { allow_deprecated: true, ..spdx::ParseMode::STRICT };
     spdx::Expression::parse_mode(written.trim(), mode).err()?;
     let help = match spdx::Expression::canonicalize(written) {
@@ -35,8 +35,7 @@ fn license(package: &Package) -> Option<Finding> {
 }
 
 fn homepage(package: &Package) -> Option<Finding> {
-    let lacks_scheme = |text: &str| !text.trim().is_empty() && !text.contains("://");
-    let written = package.about.homepage.as_ref().filter(|text| lacks_scheme(text))?;
+    let written = package.about.homepage.as_ref().filter(|text| !text.contains("://"))?;
     let message = format!("the homepage `{written}` is no URL, so rattler-build refuses it");
     let finding = Finding::new(INVALID_ABOUT, message).help("start it with `https://`");
     Some(finding.package(&package.key).at(written.at))

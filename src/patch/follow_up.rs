@@ -153,12 +153,12 @@ impl<'a> FollowUp<'a> {
         let is_settled = names
             .chain(package.drop.iter().map(|key| &key.value))
             .any(|name| family(name) == PATHFINDER_WHEEL);
-        let is_spare = |entry: &&Declared| {
-            let is_pathfinder = entries(std::slice::from_ref(entry), PATHFINDER_WHEEL).count() > 0;
-            loses_runtime && !is_settled && is_pathfinder
+        let is_pathfinder = |entry: &&Declared| {
+            Parts::split(&entry.text).is_some_and(|parts| family(parts.name) == PATHFINDER_WHEEL)
         };
+        let spare = before.iter().find(is_pathfinder).filter(|_| loses_runtime && !is_settled);
         Ok(Shift {
-            spare_pathfinder: before.iter().find(is_spare).map(|entry| entry.path.clone()),
+            spare_pathfinder: spare.map(|entry| entry.path.clone()),
             gained: links.filter(|link| !had(link)).collect(),
             lost: dropped.filter(|link| had(link)).collect(),
             gains_runtime: !had_runtime && package.needs_runtime_wheel(),

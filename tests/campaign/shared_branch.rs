@@ -79,7 +79,7 @@ fn a_change_is_taken_back_even_if_people_have_made_the_new_one() {
 }
 
 #[test]
-fn nor_is_a_line_that_they_have_edited() {
+fn a_line_that_people_have_edited_is_not_taken_back() {
     let (forge, url) = opened();
     forge.in_clone(&url, BRANCH, |git| {
         forge.sandbox.edit(&format!("person/{PYPROJECT}"), "\"numpy\"", "\"mine\", \"numpy\"");

@@ -1,10 +1,11 @@
 //! The CUDA runtime in the binaries, against the manifest and against the package's own metadata.
 
 use super::{Audited, Built, files_that};
-use crate::audit::artifact::{Dependency, Linkage, name_of};
+use crate::audit::artifact::{Dependency, Linkage};
 use crate::audit::soname::{is_runtime, unhashed};
 use crate::finding::{Finding, Severity};
 use crate::model::{CUDART, CUDART_DEV, Cudart, RUNTIME_EXTRA, RUNTIME_WHEEL, Reason};
+use crate::path::name_of;
 use crate::requirement::{Format, split_cuda_suffix};
 use crate::rules::audit::{
     CUDART_MISMATCH, CUDART_UNDERLINKED, CUDART_UNKNOWN, MISSING_CUDART, NEEDLESS_CUDART,

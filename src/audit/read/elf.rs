@@ -14,8 +14,9 @@ use super::budget::{Budget, MIB, past_limit};
 use super::contents::Member;
 use super::window::Window;
 use super::{corrupt, printable};
-use crate::audit::artifact::{Binary, Linkage, name_of};
+use crate::audit::artifact::{Binary, Linkage};
 use crate::audit::soname::is_runtime;
+use crate::path::name_of;
 
 pub const MAGIC: &[u8] = b"\x7fELF";
 const LE: LittleEndian = LittleEndian;

@@ -16,8 +16,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use bzip2::bufread::MultiBzDecoder;
 
-use super::artifact::{Artifact, name_of};
+use super::artifact::Artifact;
 use crate::finding::Finding;
+use crate::path::name_of;
 use crate::rules::input::{BAD_ARTIFACT, IO};
 use budget::Budget;
 use contents::{Contents, Member};

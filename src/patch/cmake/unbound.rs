@@ -4,7 +4,7 @@ use crate::checkout::cmake::{Choice, ChoiceKind, File, Project};
 use crate::finding::Finding;
 use crate::model::{Cudart, Fleet, Kind, Package, Repo};
 use crate::patch::step;
-use crate::path::folder_of;
+use crate::path::{folder_of, inside};
 use crate::requirement::Format;
 
 /// What is built there is not shipped with the package, and may choose for itself.
@@ -29,7 +29,7 @@ pub fn steps(project: &Project, fleet: &Fleet, repo: &Repo, package: &Package) -
     let theirs: Vec<_> = others.flat_map(|other| files_of(project, other)).collect();
     let is_ours = |file: &&File| {
         let is_shipped = |rest: &str| !rest.split('/').any(|folder| APART.contains(&folder));
-        roots.iter().filter_map(|root| below(root, &file.path)).any(is_shipped)
+        roots.iter().filter_map(|root| inside(root, &file.path)).any(is_shipped)
             && theirs.iter().all(|other| other.path != file.path)
     };
     let files: Vec<_> = project.files.iter().filter(is_ours).collect();
@@ -64,8 +64,4 @@ fn files_of<'a>(project: &'a Project, package: &'a Package) -> impl Iterator<Ite
     let guess = project.file_of(&package.key, package.wheel.as_ref().map(|wheel| &*wheel.path));
     let guess = guess.filter(|_| bound(package).next().is_none());
     bound(package).filter_map(|path| project.file(path)).chain(guess)
-}
-
-fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
-    if folder.is_empty() { Some(path) } else { path.strip_prefix(folder)?.strip_prefix('/') }
 }

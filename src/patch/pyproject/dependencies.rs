@@ -48,7 +48,7 @@ impl Merge<'_> {
             return None;
         }
         let array = Array::of(file);
-        // A project that is named with its suffix is built as it stands, and gets no others added.
+        // No backend adds suffixes to a project that has its own, so new entries need theirs.
         let name = file.string(&["project", "name"]).unwrap_or_default();
         let suffixed = self.target.suffixed || split_cuda_suffix(name).is_some();
         let wanted = WheelTarget { suffixed, ..self.target }.dependencies(&self.package.run.wheel);
