@@ -13,6 +13,7 @@ const COMMENT: &str = "<!-- rapids-recipegen";
 const BEGIN: &str = "<!-- rapids-recipegen begin -->";
 const END: &str = "<!-- rapids-recipegen end ";
 const ENDED: &str = "<!-- rapids-recipegen: campaign ended -->";
+const STEPS_HEADING: &str = "Steps left to a person:";
 const DEFAULT_TITLE: &str = "Update packaging to match the fleet manifest";
 const DEFAULT_REASON: &str = "Brings this repo's packaging in line with the fleet manifest.";
 
@@ -22,7 +23,9 @@ const MAX_LIST: usize = 6_000;
 const MAX_STEPS: usize = 24_000;
 /// In characters. GitHub's limit is 256, and a draft on Gitea needs room for its prefix.
 const MAX_TITLE: usize = 250;
-/// For each file.
+const MAX_RECORDED_STEPS: usize = 200;
+const MAX_RECORDED_REPOS: usize = 50;
+/// The most edits that are described for one file.
 const MOST_PHRASES: usize = 8;
 
 /// What the person who runs the campaign says about it.
@@ -41,13 +44,22 @@ pub struct Record {
     pub packages: Option<Vec<String>>,
     /// The labels that have been asked for, so that one which a person took off stays off.
     pub labels: Vec<String>,
+    /// The repos to wait for that have no pull request, only steps left to a person. `pr status`
+    /// makes no clone, so it could not find them itself.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits_for_steps: Vec<String>,
+    /// A checksum of each listed step, to tell a new step from one that people have seen.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    steps: Vec<u32>,
 }
 
 pub struct Section<'a> {
     pub wording: &'a Wording<'a>,
     pub changes: &'a [Change],
-    /// Files that the declared commands changed.
-    pub other_files: &'a [String],
+    /// The further files that the `--run` commands changed.
+    pub run_files: &'a [String],
+    /// The further files that the `after` commands changed.
+    pub regenerated_files: &'a [String],
     /// Markdown for each pull request that must merge first.
     pub after: Vec<String>,
     pub with: Vec<&'a str>,
@@ -88,9 +100,16 @@ impl Wording<'_> {
 }
 
 impl Record {
-    pub fn new(packages: Vec<String>, labels: Vec<String>) -> Self {
+    pub fn new(
+        packages: Vec<String>,
+        labels: Vec<String>,
+        mut waits_for_steps: Vec<String>,
+        steps: &[Finding],
+    ) -> Self {
+        waits_for_steps.truncate(MAX_RECORDED_REPOS);
         let fits = packages.iter().map(|key| key.len() + 3).sum::<usize>() < MAX_LIST;
-        Self { packages: fits.then_some(packages), labels }
+        let steps = checksums(steps);
+        Self { packages: fits.then_some(packages), labels, waits_for_steps, steps }
     }
 
     pub fn read(body: &str) -> Option<Self> {
@@ -109,17 +128,19 @@ impl Section<'_> {
             .changes
             .iter()
             .map(|change| format!("{}: {}", code(&change.path), escape(&meaning(change))));
-        let others = self.other_files.iter().map(|path| format!("{}: regenerated", code(path)));
+        let run = self.run_files.iter().map(|path| format!("{}: changed by a command", code(path)));
+        let regenerated =
+            self.regenerated_files.iter().map(|path| format!("{}: regenerated", code(path)));
         let mut add = |heading: &str, items: Vec<String>, budget| {
             if !items.is_empty() {
                 paragraphs.push(format!("{heading}\n\n{}", bullets(&items, budget)));
             }
         };
-        add("Changes:", changes.chain(others).collect(), MAX_LIST);
+        add("Changes:", changes.chain(run).chain(regenerated).collect(), MAX_LIST);
         add("Merge these first:", self.after.clone(), MAX_LIST);
         let with = self.with.iter().map(|repo| escape(repo)).collect();
         add("Linked both ways with, so merge together:", with, MAX_LIST);
-        add("Steps left to a person:", self.steps.iter().map(step).collect(), MAX_STEPS);
+        add(STEPS_HEADING, self.steps.iter().map(step).collect(), MAX_STEPS);
 
         // With `>` escaped, nothing in the record can close the comment.
         let record = serde_json::to_string(&self.record).unwrap_or_default();
@@ -149,6 +170,34 @@ fn step(finding: &Finding) -> String {
     };
     let help = finding.help.as_ref().map(|help| format!("; {}", escape(help))).unwrap_or_default();
     format!("{place}{}{help}", escape(&finding.message))
+}
+
+/// Line numbers are left out, because they move as the base does.
+fn checksums(steps: &[Finding]) -> Vec<u32> {
+    let checksum = |step: &Finding| {
+        let mut crc = flate2::Crc::new();
+        if let Place::File { path, .. } = &step.place {
+            crc.update(path.as_bytes());
+        }
+        crc.update(step.message.as_bytes());
+        crc.sum()
+    };
+    steps.iter().take(MAX_RECORDED_STEPS).map(checksum).collect()
+}
+
+/// Whether `steps` has one that `body` does not list yet. `None` if the body has lost its section.
+pub fn has_new_step(body: &str, steps: &[Finding]) -> Option<bool> {
+    let recorded = Record::read(body)?.steps;
+    if !recorded.is_empty() {
+        return Some(checksums(steps).iter().any(|step| !recorded.contains(step)));
+    }
+    // Older versions recorded no steps and worded them differently, so only their number tells.
+    let lines = body[locate(body)?].lines().skip_while(|line| *line != STEPS_HEADING);
+    let listed = lines.filter_map(|line| line.strip_prefix("- ")).map(|item| {
+        let rest = item.strip_prefix("and ").and_then(|rest| rest.strip_suffix(" more"));
+        rest.and_then(|number| number.parse().ok()).unwrap_or(1)
+    });
+    Some(steps.len() > listed.fold(0, usize::saturating_add))
 }
 
 /// Where the section is. Its marks count only as whole lines, which no quoted text can be.
@@ -193,11 +242,17 @@ mod tests {
         Section {
             wording: &Wording { title: None, reason: Some(&"r".repeat(MAX_REASON)), issue: None },
             changes: &[],
-            other_files: &vec!["some/file".repeat(9); 5000],
+            run_files: &vec!["some/file".repeat(9); 5000],
+            regenerated_files: &vec!["some/file".repeat(9); 5000],
             after: vec!["org/repo#1".to_owned(); 5000],
             with: vec!["repo"; 5000],
             steps,
-            record: Record::new(vec!["libx".to_owned()], vec!["a --> b".to_owned()]),
+            record: Record::new(
+                vec!["libx".to_owned()],
+                vec!["a --> b".to_owned()],
+                vec!["a-repo-with-a-long-name".to_owned(); 5000],
+                steps,
+            ),
         }
         .markdown()
     }
@@ -206,6 +261,27 @@ mod tests {
     fn the_largest_section_fits_on_github() {
         let steps = vec![Finding::new(USAGE, "*".repeat(300)); 5000];
         assert!(section(&steps).len() < 60_000);
+    }
+
+    #[test]
+    fn a_step_is_new_if_its_file_or_its_message_is() {
+        let step = |path, line, message| Finding::new(USAGE, message).in_file(path, line);
+        let body = section(&[step("a", 1, "one"), step("a", 2, "two")]);
+        assert_eq!(has_new_step(&body, &[step("a", 9, "two")]), Some(false));
+        assert_eq!(has_new_step(&body, &[step("a", 1, "three")]), Some(true));
+        assert_eq!(has_new_step(&body, &[step("b", 1, "one")]), Some(true));
+        assert_eq!(has_new_step("A person's text.", &[step("a", 1, "one")]), None);
+    }
+
+    #[test]
+    fn steps_are_counted_in_a_body_that_records_none() {
+        let body = format!(
+            "{BEGIN}\r\nChanges:\r\n\r\n- a\r\n\r\n{STEPS_HEADING}\r\n\r\n- old words\r\n\
+             - and 2 more\r\n\r\n{END}{{\"packages\":[],\"labels\":[]}} -->\r\n- A person's list."
+        );
+        let steps = vec![Finding::new(USAGE, "new words"); 4];
+        assert_eq!(has_new_step(&body, &steps[..3]), Some(false));
+        assert_eq!(has_new_step(&body, &steps), Some(true));
     }
 
     #[test]

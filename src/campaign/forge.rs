@@ -205,6 +205,34 @@ impl<'a> Forge<'a> {
         self.client.write(&Method::PATCH, &path, fields)?.success().map(drop)
     }
 
+    /// Turns an open pull request into a draft. Returns the forge's reason if it refuses.
+    pub(super) fn make_draft(
+        &self,
+        repo: &Hosted,
+        pull: &mut Pull,
+    ) -> Result<Option<String>, Finding> {
+        let mut title = pull.title.clone();
+        let answer = if self.is_gitea {
+            title.insert_str(0, DRAFT_PREFIX);
+            let path = repo.path(&format!("pulls/{}", pull.number));
+            self.client.write(&Method::PATCH, &path, &json!({"title": title}))?
+        } else {
+            // GitHub's REST API cannot do this.
+            let query = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) \
+                         { pullRequest { isDraft } } }";
+            self.client.graphql(&json!({"query": query, "variables": {"id": pull.node_id}}))?
+        };
+        // GraphQL reports a refusal, and a spent quota too, with the status 200.
+        if answer.status >= 500 || answer.mentions("rate limit") {
+            return Err(answer.refusal().help("run the same command again later"));
+        }
+        if !answer.is_success() || answer.json["errors"].is_array() {
+            return Ok(Some(answer.refusal().message.clone()));
+        }
+        (pull.title, pull.is_draft) = (title, true);
+        Ok(None)
+    }
+
     /// Adds to the labels that a pull request has.
     pub(super) fn add_labels(
         &self,

@@ -3,7 +3,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::Command;
 use std::time::Duration;
 
 use super::Campaign;
@@ -11,7 +11,7 @@ use super::http::{ATTEMPTS, backoff};
 use super::own::change_trailer;
 use crate::finding::Finding;
 use crate::model::Repo;
-use crate::rules::campaign::{BRANCH_IN_USE, COMMAND_FAILED, GIT};
+use crate::rules::campaign::{BRANCH_IN_USE, GIT};
 use crate::rules::input::IO;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(120);
@@ -111,7 +111,8 @@ impl<'a> Workdir<'a> {
         })
     }
 
-    fn command(&self, program: &str) -> Command {
+    /// `program`, set up to run in the clone without the token.
+    pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.folder).env_clear().envs(self.campaign.environment.clone());
         command.stdin(self.lock.try_clone().map_or(std::process::Stdio::null(), Into::into));
@@ -136,16 +137,20 @@ impl<'a> Workdir<'a> {
             Finding::new(GIT, format!("cannot run git: {error}")).help("install git 2.31 or later")
         })?;
         if !output.status.success() {
-            return Err(Finding::new(GIT, format!("`git {name}` failed: {}", self.quote(&output))));
+            let said = self.last_lines(&[&output.stdout[..], b"\n", &output.stderr].concat());
+            return Err(Finding::new(GIT, format!("`git {name}` failed: {said}")));
         }
         let text = String::from_utf8_lossy(&output.stdout);
         Ok(text.strip_suffix('\n').unwrap_or(&text).to_owned())
     }
 
-    /// The end of what a command printed.
-    fn quote(&self, output: &Output) -> String {
-        let text = [&output.stdout[..], b"\n", &output.stderr].concat();
-        let text = self.campaign.forge.access().redact(&String::from_utf8_lossy(&text));
+    pub fn redact(&self, text: &str) -> String {
+        self.campaign.forge.access().redact(text)
+    }
+
+    /// The end of what a command printed, without the token.
+    pub fn last_lines(&self, output: &[u8]) -> String {
+        let text = self.redact(&String::from_utf8_lossy(output));
         let lines: Vec<_> =
             text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
         lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n")
@@ -252,14 +257,9 @@ impl<'a> Workdir<'a> {
         self.git(&["clean", "--quiet", "-ffdx"]).map(drop)
     }
 
-    pub fn run_declared(&self, script: &str) -> Result<(), Finding> {
-        let cause = match self.command("sh").args(["-c", script]).output() {
-            Ok(output) if output.status.success() => return Ok(()),
-            Ok(output) => format!("{}\n{}", output.status, self.quote(&output)),
-            Err(error) => error.to_string(),
-        };
-        Err(Finding::new(COMMAND_FAILED, format!("`{script}` failed with {}", cause.trim_end()))
-            .help(format!("it is in the repo's `after`, and ran in {}", self.folder.display())))
+    /// Points `HEAD` at `commit` again and keeps the files, in case a command made its own commit.
+    pub fn restore_head(&self, commit: &str) -> Result<(), Finding> {
+        self.git(&["update-ref", "--no-deref", "HEAD", commit]).map(drop)
     }
 
     /// Stages everything, and gives the tree. `written` are staged even if git ignores them.
@@ -280,6 +280,11 @@ impl<'a> Workdir<'a> {
     /// `git diff-tree` with `format`, which no user setting changes.
     pub fn difference(&self, format: &[&str], from: &str, to: &str) -> Result<String, Finding> {
         self.git(&[&["diff-tree", "-r", "--no-renames"], format, &[from, to]].concat())
+    }
+
+    pub fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>, Finding> {
+        let paths = self.difference(&["--name-only", "-z"], from, to)?;
+        Ok(paths.split_terminator('\0').map(str::to_owned).collect())
     }
 
     pub fn check_identity(&self) -> Result<(), Finding> {

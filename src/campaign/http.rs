@@ -131,6 +131,13 @@ impl<'a> Client<'a> {
         self.exchange(method, &self.url(path), Some(body), ATTEMPTS)
     }
 
+    /// A request to GitHub's GraphQL API that does no harm if it happens twice.
+    pub fn graphql(&self, body: &Value) -> Result<Answer, Finding> {
+        // GitHub Enterprise has `/api/graphql` beside `/api/v3`.
+        let root = self.access.root.strip_suffix("/v3").unwrap_or(&self.access.root);
+        self.exchange(&Method::POST, &format!("{root}/graphql"), Some(body), ATTEMPTS)
+    }
+
     /// A write that may have taken effect even if it fails, and so is not repeated.
     pub fn post_once(&self, path: &str, body: &Value) -> Result<Answer, Finding> {
         self.exchange(&Method::POST, &self.url(path), Some(body), 1)

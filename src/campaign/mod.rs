@@ -6,6 +6,7 @@
 mod access;
 mod body;
 mod close;
+mod commands;
 mod forge;
 mod git;
 mod http;

@@ -1,6 +1,6 @@
 //! `pr open`: look every repo up, prepare the clones in parallel, then publish in link order.
 
-use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ use super::publish::Publication;
 use super::pull::Pull;
 use super::{Campaign, Found, Link, Outcome, Wording, blame, headline};
 use crate::finding::{Failure, Finding, Severity};
-use crate::model::{PackageId, Repo};
+use crate::model::{Fleet, PackageId, Repo};
 use crate::plan::Options;
 use crate::rules::campaign::{BRANCH_IN_USE, NO_PERMISSION};
 
@@ -23,6 +23,10 @@ pub struct Request<'a> {
     pub wording: Wording<'a>,
     /// On top of each repo's own.
     pub labels: &'a [String],
+    /// The shell commands of `--run`.
+    pub commands: &'a [String],
+    /// The time that each `--run` or `after` command may take.
+    pub command_timeout: Duration,
     pub from_fork: bool,
     pub is_draft: bool,
     pub signs_off: bool,
@@ -75,8 +79,30 @@ struct Member<'a> {
     repo: &'a Repo,
     packages: Vec<PackageId>,
     is_pending: bool,
+    /// Whether it has steps left to a person, but no change to open a pull request with.
+    has_only_steps: bool,
     /// How other bodies refer to its pull request.
     reference: Option<String>,
+}
+
+impl Member<'_> {
+    /// Replaces what the forge suggested with what the clone shows.
+    fn update(&mut self, fleet: &Fleet, prepared: &Prepared) {
+        let keys = prepared.packages(fleet, self.repo);
+        self.packages = keys.iter().filter_map(|key| fleet.by_key(key)).collect();
+        self.is_pending = prepared.is_pending();
+        self.has_only_steps = self.is_pending && !prepared.needs_pull();
+    }
+
+    /// Its entry under "Merge these first" in the bodies of the pull requests that wait for it.
+    fn entry(&self) -> String {
+        let name = &self.repo.name;
+        match &self.reference {
+            _ if self.has_only_steps => format!("{name} (only steps left to a person)"),
+            Some(reference) => reference.clone(),
+            None => format!("{name} (no pull request yet)"),
+        }
+    }
 }
 
 impl<'a> Campaign<'a> {
@@ -87,15 +113,17 @@ impl<'a> Campaign<'a> {
         }
         let mut findings = Vec::new();
         self.host.begin("looking up", self.repos.len());
-        let (mut members, mut located) = (Vec::new(), Vec::new());
+        let (mut members, mut located, mut awaited) = (Vec::new(), Vec::new(), Vec::new());
         for &repo in &self.repos {
             let found = self.look_up(repo, &mut findings);
             members.push(self.member(repo, found.as_ref().ok()));
+            let record = found.as_ref().ok().and_then(Found::open_pull).and_then(Pull::record);
+            awaited.extend(record.unwrap_or_default().waits_for_steps);
             let with_head = |found| Ok((self.head(request, &found)?, found));
             located.push((repo, found.and_then(with_head)));
             self.host.advance(&repo.name);
         }
-        members.extend(self.unselected_members(request, &mut findings));
+        members.extend(self.unselected_members(request, &awaited, &mut findings));
 
         self.host.begin("cloning", self.repos.len());
         let works = crate::parallel::map(located, PARALLEL_CLONES, |(repo, located)| {
@@ -106,8 +134,7 @@ impl<'a> Campaign<'a> {
         // A repo that failed stays pending: it may well need the change.
         for (member, work) in members.iter_mut().zip(&works) {
             if let Ok(Work { prepared, .. }) = work {
-                member.packages = self.changed_ids(prepared);
-                member.is_pending = !prepared.changes.is_empty();
+                member.update(self.fleet, prepared);
             }
         }
         let packages: Vec<_> = members.iter().map(|member| member.packages.clone()).collect();
@@ -132,40 +159,43 @@ impl<'a> Campaign<'a> {
             repo,
             packages: order::recorded_packages(self.fleet, repo, pull),
             is_pending: true,
+            has_only_steps: false,
             reference: found.zip(pull).map(|(found, pull)| reference(&found.hosted, pull)),
         }
     }
 
-    /// The open pull requests below the selection, so that `--repo` loses no prerequisite. For
-    /// `--next-wave`, also the repos there that need one.
+    /// The unselected repos that the selected ones may have to wait for, so that `--repo` loses no
+    /// prerequisite. One with an open pull request always counts. Others are cloned to see what
+    /// they need: all of them for `--next-wave`, or else those in `awaited`, whose steps an earlier
+    /// run waited for.
     fn unselected_members(
         &'a self,
         request: &Request<'_>,
+        awaited: &[String],
         findings: &mut Vec<Finding>,
     ) -> Vec<Member<'a>> {
-        let member = |repo| -> Result<_, Failure> {
+        let must_clone = |repo: &Repo| request.next_wave_only || awaited.contains(&repo.name);
+        let inspect = |repo| -> Result<_, Failure> {
             let found = self.look_up(repo, &mut Vec::new())?;
-            if found.pending_pull().is_some() || !request.next_wave_only {
-                return Ok(found.pending_pull().map(|_| self.member(repo, Some(&found))));
+            let mut member = self.member(repo, Some(&found));
+            member.is_pending = found.pending_pull().is_some();
+            if !member.is_pending && must_clone(repo) {
+                member
+                    .update(self.fleet, &self.prepare(request, repo, Ok((None, found)))?.prepared);
             }
-            let Work { prepared, .. } = self.prepare(request, repo, Ok((None, found)))?;
-            let packages = self.changed_ids(&prepared);
-            let member = Member { repo, packages, is_pending: true, reference: None };
-            Ok((!prepared.changes.is_empty()).then_some(member))
+            Ok(member)
         };
-        let or_unknown = |repo| {
-            member(repo).unwrap_or_else(|Failure(causes)| {
-                findings.extend(
-                    causes.iter().map(|cause| blame(repo, cause).severity(Severity::Warning)),
-                );
-                request.next_wave_only.then(|| self.member(repo, None))
-            })
-        };
-        self.repos_below().into_iter().filter_map(or_unknown).collect()
-    }
-
-    fn changed_ids(&self, prepared: &Prepared) -> Vec<PackageId> {
-        changed_packages(prepared).iter().filter_map(|key| self.fleet.by_key(key)).collect()
+        let mut members = Vec::new();
+        for repo in self.repos_below() {
+            members.push(inspect(repo).unwrap_or_else(|Failure(causes)| {
+                let warning = |cause| blame(repo, cause).severity(Severity::Warning);
+                findings.extend(causes.iter().map(warning));
+                let has_only_steps = awaited.contains(&repo.name);
+                Member { is_pending: must_clone(repo), has_only_steps, ..self.member(repo, None) }
+            }));
+        }
+        members.retain(|member| member.is_pending);
+        members
     }
 
     /// The repo that holds the branch, or `None` if that is a fork which does not exist yet.
@@ -248,15 +278,14 @@ impl<'a> Campaign<'a> {
         };
         let mut problems = Vec::new();
         let published = work.map(|mut work| {
-            let refer = |other: &usize| {
-                let unopened = || format!("{} (no pull request yet)", name(other));
-                members[*other].reference.clone().unwrap_or_else(unopened)
-            };
+            let first = || place.after.iter().map(|other| &members[*other]);
+            let with_steps = first().filter(|member| member.has_only_steps);
             let outcome = Publication {
                 campaign: self,
                 request,
                 repo,
-                after: place.after.iter().map(refer).collect(),
+                after: first().map(Member::entry).collect(),
+                waits_for_steps: with_steps.map(|member| member.repo.name.clone()).collect(),
                 with: place.with.iter().map(name).collect(),
                 row: &mut row,
                 findings: &mut problems,
@@ -289,9 +318,4 @@ impl<'a> Campaign<'a> {
 
 fn reference(hosted: &Hosted, pull: &Pull) -> String {
     format!("{}#{}", hosted.name, pull.number)
-}
-
-pub(super) fn changed_packages(prepared: &Prepared) -> Vec<String> {
-    let keys = prepared.changes.iter().flat_map(|change| change.packages.iter().cloned());
-    keys.collect::<BTreeSet<_>>().into_iter().collect()
 }

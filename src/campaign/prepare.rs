@@ -1,12 +1,15 @@
 //! Works out in a clone what a repo's branch should hold. Nothing here writes to the forge.
 
+use std::collections::{BTreeSet, HashSet};
+
+use super::commands::Shell;
 use super::forge::Hosted;
 use super::git::{Commit, Staged, Workdir};
 use super::pull::{Pull, State};
 use super::{Campaign, Found, Request};
 use crate::change::{self, Change, ChangeSet};
 use crate::finding::{Failure, Finding, Severity};
-use crate::model::Repo;
+use crate::model::{Fleet, Repo};
 use crate::plan;
 use crate::rules::campaign::BRANCH_IN_USE;
 use crate::rules::checkout::{GENERATOR_PENDING, MANUAL_STEP};
@@ -14,24 +17,66 @@ use crate::tree::Folder;
 
 #[derive(Default)]
 pub struct Prepared {
-    /// What the base branch lacks. Empty if the repo needs no pull request.
+    /// The manifest's changes to the base branch.
     pub changes: Vec<Change>,
-    /// The files that only the declared commands change.
-    pub other_files: Vec<String>,
+    /// The files that the `--run` commands change, and the manifest does not.
+    pub run_files: Vec<String>,
+    /// The files that only the `after` commands change.
+    pub regenerated_files: Vec<String>,
+    /// Whether the `--run` commands change any file.
+    pub is_changed_by_run: bool,
     pub steps: Vec<Finding>,
     pub notes: Vec<Finding>,
-    /// Where the campaign's branch is now.
+    /// The messages of the steps that the `--run` commands have done.
+    done_by_run: Vec<String>,
+    /// The current tip of the campaign's branch. A push fails if the branch has moved from it.
     pub lease: Option<String>,
-    /// What is staged, if the branch must move.
+    /// The commit to make and push, unless the branch is up to date.
     pub push: Option<Staged>,
 }
 
-/// The manifest, applied to one commit.
+impl Prepared {
+    /// Every file that the pull request changes.
+    pub fn files(&self) -> Vec<String> {
+        let changed = self.changes.iter().map(|change| &change.path);
+        changed.chain(&self.run_files).chain(&self.regenerated_files).cloned().collect()
+    }
+
+    pub fn needs_pull(&self) -> bool {
+        !self.files().is_empty()
+    }
+
+    /// Whether the base branch still lacks something, be it a change or a person's step.
+    pub fn is_pending(&self) -> bool {
+        self.needs_pull() || !self.steps.is_empty()
+    }
+
+    /// The keys of the packages that the changes and the steps are for.
+    pub fn packages(&self, fleet: &Fleet, repo: &Repo) -> Vec<String> {
+        let changed = self.changes.iter().flat_map(|change| &change.packages);
+        let with_steps = self.steps.iter().filter_map(|step| step.package.as_ref());
+        let mut keys: BTreeSet<_> = changed.chain(with_steps).collect();
+        // A command, or a step that names no package, may concern any of them.
+        let has_only_unnamed_steps =
+            keys.is_empty() && !self.steps.is_empty() && !self.needs_pull();
+        if self.is_changed_by_run || has_only_unnamed_steps {
+            keys.extend(fleet.packages_of(repo).into_iter().map(|package| &package.key));
+        }
+        keys.into_iter().cloned().collect()
+    }
+}
+
+/// The result of applying the manifest and the commands to one commit.
+#[derive(Default)]
 struct Applied {
     set: ChangeSet,
     tree: String,
     /// The paths that differ from the commit.
     files: Vec<String>,
+    /// The paths that the `--run` commands changed.
+    run_files: Vec<String>,
+    /// The messages of the findings in `set` that the `--run` commands resolved.
+    done_by_run: Vec<String>,
 }
 
 pub struct Preparation<'a> {
@@ -51,14 +96,19 @@ impl Preparation<'_> {
             let base = workdir.fetch_base(&found.hosted.clone_url, &found.base)?;
             workdir.check_out(&base).map(|()| base)
         })?;
-        let Applied { set, tree, mut files } = self.apply(&base, false)?;
-        let mut prepared = Prepared::default();
+        let Applied { set, tree, mut files, run_files, done_by_run } =
+            self.apply(&base, self.request.commands, false)?;
+        let mut prepared = Prepared { done_by_run, ..Prepared::default() };
         self.sort_findings(set.findings, &mut prepared);
         if files.is_empty() {
             return Ok(prepared);
         }
         files.retain(|path| set.changes.iter().all(|change| change.path != *path));
-        (prepared.changes, prepared.other_files) = (set.changes, files);
+        prepared.changes = set.changes;
+        prepared.is_changed_by_run = !run_files.is_empty();
+        let run_files: HashSet<_> = run_files.into_iter().collect();
+        (prepared.run_files, prepared.regenerated_files) =
+            files.into_iter().partition(|path| run_files.contains(path));
 
         let url = self.head.map(|head| &*head.clone_url);
         let tip = url.map(|url| workdir.fetch_branch(url)).transpose()?.flatten();
@@ -109,7 +159,10 @@ impl Preparation<'_> {
         if !starts_over {
             workdir.check_out(&tip)?;
         }
-        let Applied { set, tree, files } = self.apply(&tip, starts_over)?;
+        // A command such as `echo >> file` must not run a second time on its own result.
+        let has_run = own.first().is_some_and(|latest| latest.asked == asked);
+        let commands = if has_run { &[] } else { self.request.commands };
+        let Applied { set, tree, files, .. } = self.apply(&tip, commands, starts_over)?;
         self.sort_findings(set.findings, prepared);
         Ok((!files.is_empty()).then_some(Staged { parent: tip, tree, asked, is_on_base: false }))
     }
@@ -119,27 +172,58 @@ impl Preparation<'_> {
         plan::checkout(self.campaign.fleet, self.repo, &folder, self.request.options)
     }
 
-    /// `is_edited` says that the folder already differs from `commit`.
-    fn apply(&self, commit: &str, is_edited: bool) -> Result<Applied, Failure> {
-        let Self { repo, workdir, .. } = self;
-        let set = self.plan()?;
-        let errors = set.findings.iter().filter(|finding| finding.severity == Severity::Error);
+    /// Writes the manifest's changes, runs `commands`, and then runs the repo's `after` commands if
+    /// anything has changed. `is_edited` says that the folder already differs from `commit`.
+    fn apply(
+        &self,
+        commit: &str,
+        commands: &[String],
+        is_edited: bool,
+    ) -> Result<Applied, Failure> {
+        let Self { repo, workdir, request, .. } = self;
+        let mut applied = Applied { set: self.plan()?, ..Applied::default() };
+        let ChangeSet { changes, findings, .. } = &applied.set;
+        let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
         Failure::check(errors.cloned().collect())?;
-        if set.changes.is_empty() && !is_edited {
-            return Ok(Applied { set, tree: String::new(), files: Vec::new() });
+        change::write(changes, |_| Folder::new(&workdir.folder))?;
+
+        let written: Vec<_> = changes.iter().map(|change| &*change.path).collect();
+        let shell = Shell { workdir, repo, timeout: request.command_timeout };
+        if !commands.is_empty() {
+            // Some findings go as soon as the changes are written. Those are not the commands' work.
+            let open_before = if findings.is_empty() { Vec::new() } else { self.plan()?.findings };
+            let tree_before = workdir.stage(&written)?;
+            shell.run(commands, "`--run`")?;
+            applied.run_files = workdir.changed_paths(&tree_before, &workdir.stage(&written)?)?;
+            applied.done_by_run = self.resolved(open_before)?;
         }
-        change::write(&set.changes, |_| Folder::new(&workdir.folder))?;
-        repo.after.iter().try_for_each(|script| workdir.run_declared(script))?;
-        let written: Vec<_> = set.changes.iter().map(|change| &*change.path).collect();
-        let tree = workdir.stage(&written)?;
-        let files = workdir.difference(&["--name-only", "-z"], commit, &tree)?;
-        Ok(Applied { set, tree, files: files.split_terminator('\0').map(str::to_owned).collect() })
+        if changes.is_empty() && applied.run_files.is_empty() && !is_edited {
+            return Ok(applied);
+        }
+        shell.run(&repo.after, "the repo's `after` in the manifest")?;
+        if !commands.is_empty() || !repo.after.is_empty() {
+            workdir.restore_head(commit)?;
+        }
+        applied.tree = workdir.stage(&written)?;
+        applied.files = workdir.changed_paths(commit, &applied.tree)?;
+        Ok(applied)
+    }
+
+    /// The messages of those `findings` that the folder no longer gives rise to.
+    fn resolved(&self, findings: Vec<Finding>) -> Result<Vec<String>, Failure> {
+        if findings.is_empty() {
+            return Ok(Vec::new());
+        }
+        let remaining = self.plan()?.findings;
+        let is_gone = |message: &String| remaining.iter().all(|other| other.message != *message);
+        Ok(findings.iter().map(|finding| finding.message.clone()).filter(is_gone).collect())
     }
 
     /// Adds those of `findings` that are new to the steps or the notes.
     fn sort_findings(&self, findings: Vec<Finding>, prepared: &mut Prepared) {
         let known = [&prepared.steps, &prepared.notes].into_iter().flatten();
-        let known: Vec<_> = known.map(|finding| finding.message.clone()).collect();
+        let mut known: Vec<_> = known.map(|finding| finding.message.clone()).collect();
+        known.extend_from_slice(&prepared.done_by_run);
         for finding in findings.into_iter().filter(|finding| !known.contains(&finding.message)) {
             match finding.severity {
                 // The repo's `after` commands are trusted to run the generator.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::body::{self, Record, Section};
 use super::forge::{Hosted, NewPull};
 use super::http::{ATTEMPTS, backoff};
-use super::open::{Work, changed_packages};
+use super::open::Work;
 use super::prepare::Preparation;
 use super::pull::{DRAFT_PREFIX, Pull, State};
 use super::{Action, Campaign, Found, Link, Opened, Request};
@@ -28,6 +28,9 @@ pub struct Publication<'a> {
     pub repo: &'a Repo,
     /// How the body refers to each pull request that must merge first.
     pub after: Vec<String>,
+    /// Those of the repos to wait for that have only steps left to a person.
+    pub waits_for_steps: Vec<String>,
+    /// The repos that must merge together with this one.
     pub with: Vec<&'a str>,
     pub row: &'a mut Opened,
     pub findings: &'a mut Vec<Finding>,
@@ -38,13 +41,14 @@ impl Publication<'_> {
         if let Some(pull) = &work.found.pull {
             (self.row.link, self.row.draft) = (pull.link(), pull.is_draft && pull.is_open());
         }
-        if work.prepared.changes.is_empty() {
+        if !work.prepared.needs_pull() {
             self.nothing_to_change(work);
             return Ok(());
         }
-        let changed = work.prepared.changes.iter().map(|change| change.path.clone());
-        self.row.files = changed.chain(work.prepared.other_files.clone()).collect();
-        if let Some(staged) = work.prepared.push.as_ref().filter(|_| self.request.shows_diff) {
+        self.row.files = work.prepared.files();
+        if let Some(staged) = &work.prepared.push
+            && self.request.shows_diff
+        {
             let [from, to] = ["src-prefix=a", "dst-prefix=b"]
                 .map(|side| format!("--{side}/{}/", self.repo.name));
             let diff =
@@ -60,11 +64,13 @@ impl Publication<'_> {
         if must_fork && self.campaign.execute {
             self.fork(work)?;
         }
+        // This comes before the push, so that CI does not start on an unfinished change.
+        let became_draft = self.draft_if_steps_are_new(work)?;
         self.push(work)?;
         let section = self.section(work);
         self.row.body = Some(section.clone());
         match work.found.open_pull() {
-            Some(pull) => self.update(&work.found.hosted, pull, &section)?,
+            Some(pull) => self.update(&work.found.hosted, pull, &section, became_draft)?,
             None => self.create(work, &section, must_fork)?,
         }
         Ok(())
@@ -165,6 +171,30 @@ impl Publication<'_> {
         Ok(())
     }
 
+    /// Turns an open pull request into a draft if it gains a step, and says whether it did. Steps
+    /// that were listed before do not count: a person has seen them, and may have marked it ready.
+    fn draft_if_steps_are_new(&mut self, work: &mut Work<'_>) -> Result<bool, Finding> {
+        let Work { found: Found { hosted, pull, .. }, prepared, .. } = work;
+        let Some(pull) = pull else { return Ok(false) };
+        if !pull.is_open() || pull.is_draft || prepared.steps.is_empty() {
+            return Ok(false);
+        }
+        let is_new = pull.body.as_ref().and_then(|body| body::has_new_step(body, &prepared.steps));
+        // If the body no longer says what was listed, only a new commit can have brought a step.
+        if !is_new.unwrap_or(prepared.push.is_some()) {
+            return Ok(false);
+        }
+        if self.campaign.execute
+            && let Some(refusal) = self.campaign.forge.make_draft(hosted, pull)?
+        {
+            self.findings
+                .push(incomplete(&format!("has new steps, but is not a draft: {refusal}")));
+            return Ok(false);
+        }
+        self.row.draft = true;
+        Ok(true)
+    }
+
     fn wanted_labels(&self) -> Vec<String> {
         let labels = self.repo.labels.iter().chain(self.request.labels).cloned();
         labels.collect::<IndexSet<_>>().into_iter().collect()
@@ -174,11 +204,17 @@ impl Publication<'_> {
         Section {
             wording: &self.request.wording,
             changes: &prepared.changes,
-            other_files: &prepared.other_files,
+            run_files: &prepared.run_files,
+            regenerated_files: &prepared.regenerated_files,
             after: self.after.clone(),
             with: self.with.clone(),
             steps: &prepared.steps,
-            record: Record::new(changed_packages(prepared), self.wanted_labels()),
+            record: Record::new(
+                prepared.packages(self.campaign.fleet, self.repo),
+                self.wanted_labels(),
+                self.waits_for_steps.clone(),
+                &prepared.steps,
+            ),
         }
         .markdown()
     }
@@ -249,8 +285,15 @@ impl Publication<'_> {
         }
     }
 
-    fn update(&mut self, hosted: &Hosted, pull: &Pull, section: &str) -> Result<(), Finding> {
+    fn update(
+        &mut self,
+        hosted: &Hosted,
+        pull: &Pull,
+        section: &str,
+        became_draft: bool,
+    ) -> Result<(), Finding> {
         let mut updated = Vec::from_iter(self.row.push.then_some("branch"));
+        updated.extend(became_draft.then_some("draft"));
         // Labels go first, since the new body records them as asked for.
         if self.label(hosted, self.missing_labels(pull))? {
             updated.push("labels");

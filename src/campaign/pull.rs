@@ -18,6 +18,8 @@ pub enum State {
 #[derive(Clone)]
 pub struct Pull {
     pub number: u64,
+    /// Its name in GitHub's GraphQL API.
+    pub node_id: Option<String>,
     pub url: Option<String>,
     pub state: State,
     pub is_draft: bool,
@@ -62,6 +64,7 @@ impl Pull {
         let title = field("/title").unwrap_or_default();
         Some(Self {
             number: json["number"].as_u64()?,
+            node_id: field("/node_id"),
             url: field("/html_url"),
             state: match json["state"].as_str() {
                 _ if json["merged"] == true || json["merged_at"].is_string() => State::Merged,

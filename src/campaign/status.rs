@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -84,6 +85,11 @@ impl Campaign<'_> {
                 reviews: None,
                 waits_for: Vec::new(),
             };
+            if let Some(pull) = pull
+                && pull.is_open()
+            {
+                row.waits_for = pull.record().unwrap_or_default().waits_for_steps;
+            }
             // A merged or ended pull request waits for nothing, and nothing waits for it.
             let is_pending = pull.is_some_and(Pull::is_pending);
             let is_over = pull.is_some() && !is_pending;
@@ -105,7 +111,9 @@ impl Campaign<'_> {
         let mut placed: Vec<_> =
             rows.into_iter().zip(order::arrange(self.fleet, &packages, &pending)).collect();
         for (row, place) in &mut placed {
-            row.waits_for = place.after.iter().map(|other| repos[*other].name.clone()).collect();
+            let with_pulls = place.after.iter().map(|other| repos[*other].name.clone());
+            let all: IndexSet<_> = row.waits_for.drain(..).chain(with_pulls).collect();
+            row.waits_for.extend(all);
         }
         placed.sort_by_key(|(_, place)| place.wave);
         Outcome { rows: placed.into_iter().map(|(row, _)| row).collect(), findings }

@@ -4,7 +4,7 @@ rules! {
     FORGE = "forge", Error, "The forge could not be reached, or refused a request.";
     NO_PERMISSION = "no-permission", Error, "The token is missing or rejected, or may not write to a repo.";
     GIT = "git", Error, "A git command failed.";
-    COMMAND_FAILED = "command-failed", Error, "One of a repo's `after` commands failed.";
+    COMMAND_FAILED = "command-failed", Error, "A `--run` or `after` command failed or timed out.";
     BRANCH_IN_USE = "branch-in-use", Error, "The campaign's branch holds other work, or someone pushed to it during the run.";
     PULL_REQUEST_DECLINED = "pull-request-declined", Warning, "A person closed the campaign's pull request, so no other is opened.";
     PULL_REQUEST_OBSOLETE = "pull-request-obsolete", Warning, "A pull request is open, but its base branch needs no change.";

@@ -9,7 +9,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::common::{Sandbox, run, tool};
-use crate::operator::{BRANCH, LOADER, Operator, rows};
+use crate::operator::{BRANCH, LOADER, Operator, eventually, rows};
+use crate::steps;
 
 const NOBODY: u32 = 65534;
 const TITLE: &str = "Update packaging to match the fleet manifest";
@@ -57,13 +58,6 @@ impl Drop for Gitea {
         _ = self.server.kill();
         _ = self.server.wait();
     }
-}
-
-/// Waits for something that Gitea does in the background.
-#[track_caller]
-fn eventually(what: &str, mut is_done: impl FnMut() -> bool) {
-    let mut tries = (0..600).inspect(|_| std::thread::sleep(Duration::from_millis(200)));
-    assert!(is_done() || tries.any(|_| is_done()), "gave up waiting for {what}");
 }
 
 impl Gitea {
@@ -237,6 +231,13 @@ fn open_rerun_update_a_moved_base_and_a_persons_commit() {
     operator.sandbox.edit("repos.yaml", "libthird.so", "libfourth.so");
     assert_eq!(open(), "low create true 3");
     assert_eq!(operator.history(&url, BRANCH)[1], "Write LATE");
+
+    // A new step makes it a draft, and a new title leaves it one.
+    steps::add_step(&operator);
+    let retitled = format!("{} --repo low --title Static", steps::OPEN);
+    assert_eq!(operator.table(&retitled, "detail"), ["low draft, title, body"]);
+    let pull = gitea.pull("low", 3);
+    assert_eq!((&pull["draft"], &pull["title"]), (&json!(true), &json!("WIP: Static")));
 
     let closed = operator.table("close --repo low --execute", "detail");
     assert_eq!(closed, ["low pull request; branch kept: it has other people's commits"]);

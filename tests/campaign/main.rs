@@ -4,6 +4,7 @@
 mod common;
 
 mod branches;
+mod commands;
 mod faults;
 mod gitea;
 mod github;
@@ -11,4 +12,5 @@ mod killed;
 mod operator;
 mod shared_branch;
 mod stand_in;
+mod steps;
 mod workflow;

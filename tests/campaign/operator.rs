@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -31,6 +32,19 @@ repos:
       liblow: {bundled: [liblow.so], wheel: {path: python}}
 "#;
 
+/// Beyond the branch name, these only save time: no sample hooks, no flushing, no housekeeping.
+const GIT_SETTINGS: &str = "
+[init]
+defaultBranch = main
+templateDir =
+[core]
+fsync = none
+[maintenance]
+auto = false
+[receive]
+autogc = false
+";
+
 pub struct Operator {
     pub sandbox: Sandbox,
     pub api_url: String,
@@ -41,7 +55,7 @@ impl Operator {
     pub fn new(api_url: &str, token: &str) -> Self {
         let sandbox = Sandbox::with_manifest(MANIFEST);
         let identity = "[user]\nname = Operator\nemail = operator@example.invalid\n";
-        sandbox.write("home/.gitconfig", format!("{identity}[init]\ndefaultBranch = main\n"));
+        sandbox.write("home/.gitconfig", format!("{identity}{GIT_SETTINGS}"));
         Self { sandbox, api_url: api_url.to_owned(), token: token.to_owned() }
     }
 
@@ -85,7 +99,7 @@ impl Operator {
 
     /// Changes the manifest so that only [`LOADER`] changes.
     pub fn change_low(&self) {
-        self.sandbox.edit("repos.yaml", "liblow: {bundled: [", "liblow: {bundled: [libextra.so, ");
+        self.sandbox.edit("repos.yaml", "[liblow.so", "[libextra.so, liblow.so");
     }
 
     #[track_caller]
@@ -141,6 +155,13 @@ impl Operator {
         self.git(&["clone", "--branch", branch, url, "person"]);
         self.git(&["-C", "person", "log", "--format=%s"]).lines().map(str::to_owned).collect()
     }
+}
+
+/// Waits for something that another process does in the background.
+#[track_caller]
+pub fn eventually(what: &str, mut is_done: impl FnMut() -> bool) {
+    let mut tries = (0..1200).inspect(|_| std::thread::sleep(Duration::from_millis(100)));
+    assert!(is_done() || tries.any(|_| is_done()), "gave up waiting for {what}");
 }
 
 /// Each row of the output as its repo and its values for `fields`, joined by spaces.

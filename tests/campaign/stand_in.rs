@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Instant;
 
 use percent_encoding::percent_decode_str;
@@ -15,6 +15,22 @@ use crate::operator::Operator;
 pub const TOKEN: &str = "stand-in-token-0123456789";
 /// Small, so that every list has pages.
 const PAGE_SIZE: usize = 2;
+
+/// The files of a bare repository with one commit. Copying them is much faster than running git.
+static SEED: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
+    let operator = Operator::new("", "");
+    operator.sandbox.write("seed/README.md", "A library.\n");
+    operator.git(&["-C", "seed", "init"]);
+    operator.git(&["-C", "seed", "add", "."]);
+    operator.git(&["-C", "seed", "commit", "--message", "Start"]);
+    operator.git(&["-C", "seed", "config", "core.bare", "true"]);
+    let read = |path: String| {
+        let content = std::fs::read(operator.sandbox.path("seed/.git").join(&path)).unwrap();
+        (path, content)
+    };
+    let paths = operator.sandbox.files("seed/.git").into_keys();
+    paths.filter(|path| path != "index" && !path.starts_with("logs/")).map(read).collect()
+});
 
 #[derive(Clone)]
 pub struct Call {
@@ -84,6 +100,10 @@ impl StandIn {
         Self::start("")
     }
 
+    pub fn enterprise() -> Self {
+        Self::start("/api/v3")
+    }
+
     /// Answers `/version` as Gitea does, so that the tool does not pause between writes.
     pub fn unpaced() -> Self {
         Self::start("/api/v1")
@@ -120,18 +140,10 @@ impl StandIn {
             }
         });
 
-        operator.sandbox.write("seed/README.md", "A library.\n");
-        operator.git(&["-C", "seed", "init", "--template="]);
-        operator.git(&["-C", "seed", "add", "."]);
-        operator.git(&["-C", "seed", "commit", "--message", "Start"]);
         for repo in ["low", "mid", "top"] {
-            operator.git(&[
-                "clone",
-                "--bare",
-                "--template=",
-                "seed",
-                &format!("forge/acme/{repo}"),
-            ]);
+            for (path, content) in &*SEED {
+                operator.sandbox.write(&format!("forge/acme/{repo}/{path}"), content);
+            }
         }
         Self { operator, state, server }
     }
@@ -218,6 +230,8 @@ impl State {
         let (name, rest) = match path.split('/').collect::<Vec<_>>()[..] {
             ["version"] => return reply(200, json!({"version": "1.25"})),
             ["user"] => return reply(200, json!({"login": "me"})),
+            ["graphql"] if !self.api_url.ends_with("v3") => return self.convert_to_draft(call),
+            ["api", "graphql"] => return self.convert_to_draft(call),
             ["repos", owner, name, ref rest @ ..] => (format!("{owner}/{name}"), rest.to_vec()),
             _ => return missing,
         };
@@ -252,6 +266,17 @@ impl State {
                 reply(200, labels.clone())
             }
             _ => missing,
+        }
+    }
+
+    fn convert_to_draft(&mut self, call: &Call) -> Reply {
+        let is_known = call.body["query"].as_str().unwrap().contains("convertPullRequestToDraft");
+        match self.pulls.iter_mut().find(|pull| pull["node_id"] == call.body["variables"]["id"]) {
+            Some(pull) if is_known => {
+                pull["draft"] = true.into();
+                reply(200, json!({"data": {}}))
+            }
+            _ => reply(200, json!({"errors": [{"message": "Could not resolve to a node"}]})),
         }
     }
 
@@ -297,6 +322,7 @@ impl State {
         self.pulls.push(json!({
             "repo": name,
             "number": number,
+            "node_id": format!("PR_{number}"),
             "html_url": format!("https://forge.test/{name}/pull/{number}"),
             "state": "open",
             "title": asked["title"],

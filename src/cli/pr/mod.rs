@@ -5,6 +5,7 @@ mod terminal;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::output::Report;
 use super::render::Files;
@@ -91,6 +92,16 @@ struct Open {
     /// A label on top of each repo's own; may be repeated
     #[arg(long = "label", value_name = "NAME")]
     labels: Vec<String>,
+    /// Run this shell command in each clone, before the repo's `after` commands; may be repeated
+    ///
+    /// It runs once the manifest's changes are written, even if there are none, and in a dry run
+    /// too. RECIPEGEN_REPO and RECIPEGEN_RELEASE hold the repo's name and release from the manifest.
+    #[arg(long = "run", value_name = "COMMAND")]
+    commands: Vec<String>,
+    /// Stop a `--run` or `after` command that takes longer than this
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
+    command_timeout: u64,
     /// Open drafts, even where no step is left to a person
     #[arg(long)]
     draft: bool,
@@ -134,6 +145,8 @@ impl Open {
             options: &files.options(&templates),
             wording,
             labels: &self.labels,
+            commands: &self.commands,
+            command_timeout: Duration::from_secs(self.command_timeout),
             from_fork: shared.fork.is_some(),
             is_draft: self.draft,
             signs_off: self.signoff,
