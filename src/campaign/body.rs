@@ -14,7 +14,7 @@ const BEGIN: &str = "<!-- rapids-recipegen begin -->";
 const END: &str = "<!-- rapids-recipegen end ";
 const ENDED: &str = "<!-- rapids-recipegen: campaign ended -->";
 const STEPS_HEADING: &str = "Steps left to a person:";
-const DEFAULT_TITLE: &str = "Update packaging to match the fleet manifest";
+pub const DEFAULT_TITLE: &str = "Update packaging to match the fleet manifest";
 const DEFAULT_REASON: &str = "Brings this repo's packaging in line with the fleet manifest.";
 
 // In bytes. Together they keep a section well below GitHub's limit of 65,536 characters.

@@ -118,9 +118,16 @@ struct ProcessGroup {
 
 impl ProcessGroup {
     fn start(mut shell: Command) -> io::Result<Self> {
-        shell.args(["-c", "read -r line; kill -s KILL 0"]).process_group(0);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        shell.spawn().map(|leader| Self { leader })
+        // Signals for the group must not stop the leader, as when a command reads the terminal.
+        let script = "trap '' HUP INT QUIT TERM TSTP TTIN TTOU; echo; read -r line; kill -s KILL 0";
+        shell.args(["-c", script]).process_group(0);
+        shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut group = Self { leader: shell.spawn()? };
+        // The empty line says that the trap is set.
+        if let Some(output) = &mut group.leader.stdout {
+            output.read_exact(&mut [0])?;
+        }
+        Ok(group)
     }
 
     fn id(&self) -> i32 {

@@ -16,6 +16,7 @@ pub struct Forge<'a> {
     client: Client<'a>,
     is_gitea: bool,
     user: Option<String>,
+    lacks_workflow_scope: bool,
 }
 
 /// A repo on the forge.
@@ -108,11 +109,17 @@ impl<'a> Forge<'a> {
             && client.get("/version")?.json["version"].is_string();
         client.paces_writes = !is_gitea;
         // A workflow's or an app's token has no user.
-        let user = match client.access.token().map(|_| client.get("/user")).transpose()? {
+        let answer = match client.access.token().map(|_| client.get("/user")).transpose()? {
             Some(answer) if answer.status == 401 => return Err(answer.refusal()),
-            answer => answer.and_then(|answer| text(&answer.json, "/login")),
+            answer => answer,
         };
-        Ok(Self { client, is_gitea, user })
+        let user = answer.as_ref().and_then(|answer| text(&answer.json, "/login"));
+        // GitHub lists the scopes only of a classic token.
+        let scopes = answer.as_ref().and_then(|answer| answer.header("x-oauth-scopes"));
+        let lacks_workflow_scope = scopes.is_some_and(|scopes| {
+            !scopes.is_empty() && scopes.split(',').all(|scope| scope.trim() != "workflow")
+        });
+        Ok(Self { client, is_gitea, user, lacks_workflow_scope })
     }
 
     pub fn access(&self) -> &Access {
@@ -121,6 +128,15 @@ impl<'a> Forge<'a> {
 
     pub fn user(&self) -> Option<&str> {
         self.user.as_deref()
+    }
+
+    /// Whether the token is known to lack the scope for pushing a change to a workflow.
+    pub(super) fn lacks_workflow_scope(&self) -> bool {
+        self.lacks_workflow_scope
+    }
+
+    pub(super) fn is_gitea(&self) -> bool {
+        self.is_gitea
     }
 
     pub(super) fn repo(&self, name: &str) -> Result<Option<Hosted>, Finding> {
@@ -142,6 +158,12 @@ impl<'a> Forge<'a> {
         let forks = self.list(&repo.path("forks"))?;
         let mut forks = forks.iter().filter_map(|fork| Hosted::read(fork, "").ok());
         forks.find(|fork| fork.owner().eq_ignore_ascii_case(owner)).ok_or_else(|| answer.refusal())
+    }
+
+    /// Brings a fork's `branch` up to date with upstream's, as the "Sync fork" button does.
+    pub(super) fn sync_fork(&self, fork: &Hosted, branch: &str) -> Result<(), Finding> {
+        let body = json!({"branch": branch});
+        self.client.write(&Method::POST, &fork.path("merge-upstream"), &body)?.success().map(drop)
     }
 
     /// The pull requests, in any state, from `branch` of one of `owners`.
@@ -265,6 +287,24 @@ impl<'a> Forge<'a> {
 
     pub(super) fn reviews(&self, repo: &Hosted, number: u64) -> Result<Optional, Finding> {
         self.optional(&repo.path(&format!("pulls/{number}/reviews")), "")
+    }
+
+    /// One pull request in full. A list leaves out whether it can merge.
+    pub(super) fn pull_details(&self, repo: &Hosted, number: u64) -> Result<Value, Finding> {
+        self.object_or_null(&repo.path(&format!("pulls/{number}")))
+    }
+
+    /// A branch, with the rules that protect it.
+    pub(super) fn branch(&self, repo: &Hosted, name: &str) -> Result<Value, Finding> {
+        self.object_or_null(&repo.path(&format!("branches/{}", encode(name))))
+    }
+
+    /// Null if the forge does not have it, or the token may not read it.
+    fn object_or_null(&self, path: &str) -> Result<Value, Finding> {
+        match self.client.get(path)? {
+            answer if [403, 404].contains(&answer.status) => Ok(Value::Null),
+            answer => answer.success(),
+        }
     }
 
     fn list(&self, path: &str) -> Result<Vec<Value>, Finding> {

@@ -1,14 +1,15 @@
 //! A shallow clone in the cache, worked with the user's own git. It has no remote: each transfer
 //! names its URL, and gets the token through its environment alone.
 
+use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use super::Campaign;
+use super::commit::Commit;
 use super::http::{ATTEMPTS, backoff};
-use super::own::change_trailer;
 use crate::finding::Finding;
 use crate::model::Repo;
 use crate::rules::campaign::{BRANCH_IN_USE, GIT};
@@ -18,8 +19,6 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(120);
 const QUOTED_LINES: usize = 15;
 /// How far back a branch is searched for a commit of the campaign.
 const SEARCH_DEPTH: u32 = 100;
-const CAMPAIGN_TRAILER: &str = "Recipegen-Campaign";
-pub const TREE_TRAILER: &str = "Recipegen-Tree";
 
 const SETTINGS: &[&str] = &[
     // A transfer that stalls for a minute fails.
@@ -41,24 +40,6 @@ pub fn is_branch_name(name: &str) -> bool {
         && !["-", "refs/"].iter().any(|start| name.starts_with(start))
         && !name.ends_with('.')
         && !["@", "HEAD"].contains(&name)
-}
-
-#[derive(Clone)]
-pub struct Commit {
-    pub id: String,
-    /// The base commit below it, if it is the campaign's only commit and is as the tool made it.
-    pub untouched_on: Option<String>,
-    pub is_signed_off: bool,
-}
-
-/// A commit that is yet to be made.
-pub struct Staged {
-    pub parent: String,
-    pub tree: String,
-    /// The fingerprint of all that the manifest asks of the base.
-    pub asked: String,
-    /// Whether it goes on the base's tip, rather than on commits that people added.
-    pub is_on_base: bool,
 }
 
 pub struct Workdir<'a> {
@@ -181,6 +162,10 @@ impl<'a> Workdir<'a> {
         self.transfer_once(arguments, url, refs)
     }
 
+    pub fn branch(&self) -> &str {
+        self.campaign.branch
+    }
+
     fn campaign_ref(&self) -> String {
         format!("refs/heads/{}", self.campaign.branch)
     }
@@ -193,6 +178,13 @@ impl<'a> Workdir<'a> {
     /// Where the campaign's branch is at `url`, if it exists.
     pub fn remote_tip(&self, url: &str) -> Result<Option<String>, Finding> {
         self.remote_ref(url, &self.campaign_ref())
+    }
+
+    /// The tip of each branch at `url`, by its name.
+    pub fn remote_branches(&self, url: &str) -> Result<BTreeMap<String, String>, Finding> {
+        let listed = self.transfer(&["ls-remote", "--heads"], url, "refs/heads/*")?;
+        let branches = listed.lines().filter_map(|line| line.split_once("\trefs/heads/"));
+        Ok(branches.map(|(id, name)| (name.to_owned(), id.to_owned())).collect())
     }
 
     pub fn remote_ref(&self, url: &str, wanted: &str) -> Result<Option<String>, Finding> {
@@ -212,22 +204,20 @@ impl<'a> Workdir<'a> {
         self.git(&["rev-parse", "refs/campaign/base"])
     }
 
+    /// Fetches the tip of a fork's `branch`, and returns a name for it.
+    pub fn fetch_fork_tip(&self, url: &str, branch: &str) -> Result<String, Finding> {
+        self.fetch(url, branch, "refs/campaign/fork", 1).map(|()| "refs/campaign/fork".to_owned())
+    }
+
     /// The tip of the campaign's branch at `url`, if it exists.
     pub fn fetch_branch(&self, url: &str) -> Result<Option<Commit>, Finding> {
-        if self.remote_tip(url)?.is_none() {
-            return Ok(None);
-        }
+        self.remote_tip(url)?.map(|_| self.fetch_tip(url)).transpose()
+    }
+
+    /// The tip of the campaign's branch at `url`, which must exist.
+    pub fn fetch_tip(&self, url: &str) -> Result<Commit, Finding> {
         self.fetch(url, self.campaign.branch, "refs/campaign/head", 2)?;
-        let shown = self.log(&["-1", "--format=%H%n%T%n%P%n%B"])?;
-        let mut lines = shown.lines();
-        let [id, tree, parent] = [(); 3].map(|()| lines.next().unwrap_or_default().to_owned());
-        // An amended or rebased commit keeps its message, but no longer matches it.
-        let message: Vec<_> = lines.collect();
-        let is_untouched = [self.campaign_trailer(), tree_trailer(&tree, &parent)]
-            .iter()
-            .all(|trailer| message.contains(&trailer.as_str()));
-        let is_signed_off = message.iter().any(|line| line.starts_with("Signed-off-by: "));
-        Ok(Some(Commit { id, untouched_on: is_untouched.then_some(parent), is_signed_off }))
+        self.read_tip()
     }
 
     /// Fetches enough of the base to tell its commits from the branch's.
@@ -238,17 +228,13 @@ impl<'a> Workdir<'a> {
     /// Whether the tool has ever committed to the campaign's branch at `url`.
     pub fn branch_began_here(&self, url: &str) -> Result<bool, Finding> {
         self.fetch(url, self.campaign.branch, "refs/campaign/head", SEARCH_DEPTH)?;
-        Ok(self.log(&["--format=%B"])?.lines().any(|line| line == self.campaign_trailer()))
+        Ok(self.is_campaign_message(&self.log(&["--format=%B"])?))
     }
 
     pub(super) fn log(&self, arguments: &[&str]) -> Result<String, Finding> {
         self.git(
             &[&["log", "--no-show-signature"], arguments, &["refs/campaign/head", "--"]].concat(),
         )
-    }
-
-    pub(super) fn campaign_trailer(&self) -> String {
-        format!("{CAMPAIGN_TRAILER}: {}", self.campaign.branch)
     }
 
     /// Makes the folder hold `commit` and nothing else.
@@ -287,28 +273,6 @@ impl<'a> Workdir<'a> {
         Ok(paths.split_terminator('\0').map(str::to_owned).collect())
     }
 
-    pub fn check_identity(&self) -> Result<(), Finding> {
-        let mut identities = ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].into_iter();
-        identities.try_for_each(|name| self.git(&["var", name]).map(drop)).map_err(|_| {
-            Finding::new(GIT, "git does not know who you are, so it cannot commit")
-                .help("set `user.name` and `user.email` with `git config --global`")
-        })
-    }
-
-    pub fn commit(&self, title: &str, staged: &Staged, signs_off: bool) -> Result<String, Finding> {
-        self.check_identity()?;
-        let Staged { parent, tree, asked, is_on_base } = staged;
-        let committed = if *is_on_base { asked.clone() } else { self.fingerprint(parent, tree)? };
-        let change = change_trailer(asked, &committed);
-        let mut message = format!("{title}\n\n{}\n{change}\n", self.campaign_trailer());
-        message.extend(is_on_base.then(|| tree_trailer(tree, parent)));
-        let mut arguments =
-            vec!["commit", "--quiet", "--cleanup=whitespace", "--message", &message];
-        arguments.extend(signs_off.then_some("--signoff"));
-        self.git(&arguments)?;
-        self.git(&["rev-parse", "HEAD"])
-    }
-
     /// Moves the campaign's branch at `url` from `lease` to `commit`. `None` is no branch.
     pub fn push(
         &self,
@@ -339,10 +303,6 @@ impl<'a> Workdir<'a> {
     pub fn deepen(&self, url: &str, base: &str) -> Result<(), Finding> {
         self.fetch(url, base, "refs/campaign/base", i32::MAX.unsigned_abs())
     }
-}
-
-fn tree_trailer(tree: &str, parent: &str) -> String {
-    format!("{TREE_TRAILER}: {tree} on {parent}")
 }
 
 /// Whether the other side answered, so that trying again is pointless.

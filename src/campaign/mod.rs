@@ -7,7 +7,9 @@ mod access;
 mod body;
 mod close;
 mod commands;
+mod commit;
 mod forge;
+mod fork;
 mod git;
 mod http;
 mod open;
@@ -16,6 +18,7 @@ mod own;
 mod prepare;
 mod publish;
 mod pull;
+mod readiness;
 mod status;
 
 use std::ffi::OsString;

@@ -1,5 +1,6 @@
 //! `pr open`: look every repo up, prepare the clones in parallel, then publish in link order.
 
+use std::cell::OnceCell;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -144,10 +145,17 @@ impl<'a> Campaign<'a> {
         let mut works: Vec<_> = works.into_iter().enumerate().collect();
         works.sort_by_key(|(index, _)| (!pending[*index], places[*index].wave));
         self.host.begin(if self.execute { "publishing" } else { "comparing" }, works.len());
-        let mut rows = Vec::new();
+        let (mut rows, can_commit) = (Vec::new(), OnceCell::new());
         for (index, work) in works {
             let place = (index, &places[index]);
-            rows.push(self.conclude(request, work, place, &mut members, &mut findings));
+            rows.push(self.conclude(
+                request,
+                work,
+                place,
+                &can_commit,
+                &mut members,
+                &mut findings,
+            ));
             self.host.advance(&members[index].repo.name);
         }
         Ok(Outcome { rows, findings })
@@ -265,6 +273,7 @@ impl<'a> Campaign<'a> {
         request: &Request<'_>,
         work: Result<Work<'_>, Failure>,
         (index, place): (usize, &Place),
+        can_commit: &OnceCell<Result<(), Finding>>,
         members: &mut [Member<'_>],
         findings: &mut Vec<Finding>,
     ) -> Opened {
@@ -287,6 +296,7 @@ impl<'a> Campaign<'a> {
                 after: first().map(Member::entry).collect(),
                 waits_for_steps: with_steps.map(|member| member.repo.name.clone()).collect(),
                 with: place.with.iter().map(name).collect(),
+                can_commit,
                 row: &mut row,
                 findings: &mut problems,
             }

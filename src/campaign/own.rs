@@ -1,9 +1,8 @@
 //! The tool's own commits on a branch that people have worked on, and how to take them back.
 
-use super::git::{TREE_TRAILER, Workdir};
+use super::commit::{CHANGE_TRAILER, TREE_TRAILER, trailer};
+use super::git::Workdir;
 use crate::finding::Finding;
-
-const CHANGE_TRAILER: &str = "Recipegen-Change";
 
 pub struct OwnCommit {
     id: String,
@@ -11,11 +10,8 @@ pub struct OwnCommit {
     pub asked: String,
     /// Whether it changes just what the tool had it change, rebased or not.
     is_intact: bool,
-}
-
-/// What lets a later run tell whether the manifest, or a commit of the tool's, is still the same.
-pub fn change_trailer(asked: &str, committed: &str) -> String {
-    format!("{CHANGE_TRAILER}: {asked} {committed}")
+    /// Whether it is the commit that began the campaign.
+    pub is_first: bool,
 }
 
 impl Workdir<'_> {
@@ -35,20 +31,19 @@ impl Workdir<'_> {
             self.log(&["--first-parent", "-z", "--format=%H%n%P%n%B", "^refs/campaign/base"])?;
         let mut own = Vec::new();
         for entry in log.split_terminator('\0') {
-            let lines: Vec<_> = entry.lines().collect();
-            let [id, parent, message @ ..] = &lines[..] else { continue };
-            if !message.contains(&&*self.campaign_trailer()) {
+            let parts: Vec<_> = entry.splitn(3, '\n').collect();
+            let [id, parent, message] = parts[..] else { continue };
+            if !self.is_campaign_message(message) {
                 continue;
             }
-            let trailer =
-                |name| message.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
-            let (asked, committed) =
-                trailer(CHANGE_TRAILER).and_then(|both| both.split_once(' ')).unwrap_or_default();
+            let fingerprints = trailer(message, CHANGE_TRAILER).unwrap_or_default();
+            let (asked, committed) = fingerprints.split_once(' ').unwrap_or_default();
             let has_one_parent = parent.split_whitespace().count() == 1;
             let is_intact = has_one_parent && self.fingerprint(parent, id)? == committed;
-            own.push(OwnCommit { id: (*id).to_owned(), asked: asked.to_owned(), is_intact });
+            let is_first = trailer(message, TREE_TRAILER).is_some();
+            own.push(OwnCommit { id: id.to_owned(), asked: asked.to_owned(), is_intact, is_first });
             // The campaign began here. Below it, an earlier one may have used the same branch.
-            if trailer(TREE_TRAILER).is_some() {
+            if is_first {
                 break;
             }
         }

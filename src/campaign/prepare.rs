@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::commands::Shell;
+use super::commit::{Commit, Staged};
 use super::forge::Hosted;
-use super::git::{Commit, Staged, Workdir};
+use super::git::Workdir;
 use super::pull::{Pull, State};
 use super::{Campaign, Found, Request};
 use crate::change::{self, Change, ChangeSet};
@@ -111,21 +112,46 @@ impl Preparation<'_> {
             files.into_iter().partition(|path| run_files.contains(path));
 
         let url = self.head.map(|head| &*head.clone_url);
-        let tip = url.map(|url| workdir.fetch_branch(url)).transpose()?.flatten();
+        let tip = self.fetch_tip()?;
         prepared.lease = tip.as_ref().map(|tip| tip.id.clone());
         let asked = workdir.fingerprint(&base, &tree)?;
-        let on_base = Staged { parent: base, tree, asked, is_on_base: true };
+        let on_base =
+            Staged { parent: base, tree, asked, is_on_base: true, replaced_message: None };
         prepared.push = match tip.zip(url) {
             None => Some(on_base),
             Some((tip, _)) if self.has_merged(&tip)? => Some(on_base),
-            Some((Commit { id, untouched_on: Some(parent), is_signed_off }, _)) => {
-                let lacks_sign_off = self.request.signs_off && !is_signed_off;
-                (lacks_sign_off || !self.is_same_change((&parent, &id), &on_base)?)
-                    .then_some(on_base)
+            Some((ref tip @ Commit { untouched_on: Some(ref parent), .. }, _)) => {
+                let lacks_sign_off = self.request.signs_off && !tip.is_signed_off();
+                let is_stale =
+                    lacks_sign_off || !self.is_same_change((parent, &tip.id), &on_base)?;
+                is_stale.then(|| Staged { replaced_message: Some(tip.message.clone()), ..on_base })
             }
             Some((tip, url)) => self.on_top_of(tip.id, url, on_base.asked, &mut prepared)?,
         };
         Ok(prepared)
+    }
+
+    /// The tip of the campaign's branch, if it exists. Fails if git could not create the branch.
+    fn fetch_tip(&self) -> Result<Option<Commit>, Finding> {
+        let name = self.campaign.branch;
+        // A fork that does not exist yet will get a copy of every upstream branch.
+        let holder = self.head.unwrap_or(&self.found.hosted);
+        let branches = self.workdir.remote_branches(&holder.clone_url)?;
+        if self.head.is_some() && branches.contains_key(name) {
+            return self.workdir.fetch_tip(&holder.clone_url).map(Some);
+        }
+        // git keeps a branch as a file, so its name cannot be a folder of other branches too.
+        let is_inside = |inner: &str, outer: &str| {
+            inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'))
+        };
+        let clash = branches.keys().find(|other| is_inside(other, name) || is_inside(name, other));
+        let Some(other) = clash else { return Ok(None) };
+        let message = format!(
+            "git cannot create the branch `{name}`, because {} has the branch `{other}`",
+            holder.name
+        );
+        Err(Finding::new(BRANCH_IN_USE, message)
+            .help(format!("choose another `--branch`, or delete `{other}`")))
     }
 
     /// What a branch that people have worked on needs. The tool's earlier commits are taken back
@@ -144,12 +170,6 @@ impl Preparation<'_> {
         let is_undone = workdir.check_out_without(&tip, &own)?;
         if is_undone {
             prepared.steps.clear();
-        } else if own.iter().any(|commit| commit.asked != asked) {
-            let message = "the manifest has changed since people edited the tool's own changes";
-            let help = "check that the branch holds nothing that it no longer asks for";
-            prepared
-                .steps
-                .push(Finding::new(MANUAL_STEP, message).help(help).repo(&self.repo.name));
         }
         // Made anew, the same change could land on other lines, and cost a push.
         let starts_over = is_undone && own.first().is_some_and(|latest| latest.asked != asked);
@@ -164,7 +184,22 @@ impl Preparation<'_> {
         let commands = if has_run { &[] } else { self.request.commands };
         let Applied { set, tree, files, .. } = self.apply(&tip, commands, starts_over)?;
         self.sort_findings(set.findings, prepared);
-        Ok((!files.is_empty()).then_some(Staged { parent: tip, tree, asked, is_on_base: false }))
+
+        let is_outdated = !is_undone && own.iter().any(|commit| commit.asked != asked);
+        // A message that was written anew has no trailers, so that commit cannot be taken back.
+        let has_lost_first =
+            found.open_pull().is_some() && own.iter().all(|commit| !commit.is_first);
+        let has_later_change = !own.is_empty() || !files.is_empty();
+        if is_outdated || (has_lost_first && has_later_change) {
+            let message = "the manifest changed after people edited the tool's commit, so the \
+                           earlier change was not taken back";
+            let help = "remove from the branch whatever the manifest no longer asks for";
+            prepared
+                .steps
+                .push(Finding::new(MANUAL_STEP, message).help(help).repo(&self.repo.name));
+        }
+        let staged = Staged { parent: tip, tree, asked, is_on_base: false, replaced_message: None };
+        Ok((!files.is_empty()).then_some(staged))
     }
 
     fn plan(&self) -> Result<ChangeSet, Failure> {

@@ -1,26 +1,24 @@
 //! Brings one repo's branch and pull request up to date. A dry run decides in the same way, and
 //! stops short of each write.
 
-use std::time::Duration;
+use std::cell::OnceCell;
 
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
-use super::body::{self, Record, Section};
+use super::body::{self, DEFAULT_TITLE, Record, Section};
+use super::commit::Staged;
 use super::forge::{Hosted, NewPull};
+use super::fork::explain_refused_push;
 use super::http::{ATTEMPTS, backoff};
 use super::open::Work;
-use super::prepare::Preparation;
 use super::pull::{DRAFT_PREFIX, Pull, State};
 use super::{Action, Campaign, Found, Link, Opened, Request};
 use crate::finding::{Failure, Finding, Severity, count, list};
 use crate::model::Repo;
 use crate::rules::campaign::{
-    FORGE, NO_PERMISSION, PULL_REQUEST_DECLINED, PULL_REQUEST_INCOMPLETE, PULL_REQUEST_OBSOLETE,
+    NO_PERMISSION, PULL_REQUEST_DECLINED, PULL_REQUEST_INCOMPLETE, PULL_REQUEST_OBSOLETE,
 };
-
-/// GitHub says that a fork can take five minutes.
-const FORK_PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Publication<'a> {
     pub campaign: &'a Campaign<'a>,
@@ -32,6 +30,8 @@ pub struct Publication<'a> {
     pub waits_for_steps: Vec<String>,
     /// The repos that must merge together with this one.
     pub with: Vec<&'a str>,
+    /// A dry run's trial commit. All repos share one, since signing may ask for a passphrase.
+    pub can_commit: &'a OnceCell<Result<(), Finding>>,
     pub row: &'a mut Opened,
     pub findings: &'a mut Vec<Finding>,
 }
@@ -62,7 +62,7 @@ impl Publication<'_> {
 
         let must_fork = work.head.is_none();
         if must_fork && self.campaign.execute {
-            self.fork(work)?;
+            self.create_fork(work)?;
         }
         // This comes before the push, so that CI does not start on an unfinished change.
         let became_draft = self.draft_if_steps_are_new(work)?;
@@ -115,60 +115,48 @@ impl Publication<'_> {
         must_wait
     }
 
-    fn fork(&self, work: &mut Work<'_>) -> Result<(), Failure> {
-        let Campaign { forge, host, .. } = self.campaign;
-        let fork =
-            forge.fork(&work.found.hosted, self.campaign.fork_owner().unwrap_or_default())?;
-        let (deadline, mut pause) = (host.now() + FORK_PATIENCE, backoff(1));
-        while forge.repo(&fork.name)?.is_none() || !work.workdir.is_ready(&fork.clone_url) {
-            if host.now() > deadline {
-                let failure =
-                    Finding::new(FORGE, format!("the fork {} is not ready yet", fork.name));
-                return Err(failure.help("run the same command again later").into());
-            }
-            host.say(&format!("waiting for the fork {}", fork.name));
-            host.sleep(pause);
-            pause = (pause * 2).min(Duration::from_secs(15));
-        }
-        // The fork may be an old one under another name, or have copied the branch.
-        if work.workdir.remote_tip(&fork.clone_url)?.is_some() {
-            work.prepared = Preparation {
-                campaign: self.campaign,
-                request: self.request,
-                repo: self.repo,
-                found: &work.found,
-                head: Some(&fork),
-                workdir: &work.workdir,
-            }
-            .run()?;
-        }
-        work.head = Some(fork);
-        Ok(())
-    }
-
-    fn push(&mut self, Work { found, head, workdir, prepared }: &Work<'_>) -> Result<(), Finding> {
+    fn push(&mut self, work: &Work<'_>) -> Result<(), Finding> {
+        let Work { found, head, workdir, prepared } = work;
         let Some(staged) = &prepared.push else { return Ok(()) };
-        if let Some(head) = head.as_ref().filter(|_| self.campaign.execute) {
-            let wording = &self.request.wording;
-            let existing =
-                found.open_pull().map(|pull| pull.title.trim_start_matches(DRAFT_PREFIX));
-            let kept = existing.filter(|title| wording.title.is_none() && !title.is_empty());
-            let subject = kept.unwrap_or(wording.title());
-            let commit = workdir.commit(subject, staged, self.request.signs_off)?;
-            let push = || workdir.push(&head.clone_url, prepared.lease.as_deref(), Some(&commit));
-            match push() {
-                Err(failure) if failure.message.contains("shallow update not allowed") => {
-                    workdir.deepen(&found.hosted.clone_url, &found.base)?;
-                    push()?;
+        match head {
+            Some(head) if self.campaign.execute => {
+                let commit = self.commit(work, staged)?;
+                self.sync_fork(work, staged)?;
+                let push = || {
+                    let outcome =
+                        workdir.push(&head.clone_url, prepared.lease.as_deref(), Some(&commit));
+                    outcome.map_err(|failure| explain_refused_push(failure, head, &found.hosted))
+                };
+                match push() {
+                    Err(failure) if failure.message.contains("shallow update not allowed") => {
+                        workdir.deepen(&found.hosted.clone_url, &found.base)?;
+                        push()?;
+                    }
+                    outcome => outcome?,
                 }
-                outcome => outcome?,
             }
-        } else if let Err(failure) = workdir.check_identity() {
-            // The machine that executes may be another.
-            self.findings.push(failure.severity(Severity::Warning));
+            _ => {
+                // This is only a warning, because the real run may be on another machine.
+                if let Err(failure) =
+                    self.can_commit.get_or_init(|| workdir.check_can_commit(staged))
+                {
+                    self.findings.push(failure.clone().severity(Severity::Warning));
+                }
+                self.sync_fork(work, staged)?;
+            }
         }
         self.row.push = true;
         Ok(())
+    }
+
+    fn commit(&self, work: &Work<'_>, staged: &Staged) -> Result<String, Finding> {
+        let wording = &self.request.wording;
+        let existing =
+            work.found.open_pull().map(|pull| pull.title.trim_start_matches(DRAFT_PREFIX));
+        let existing = existing.unwrap_or_default();
+        let keeps_title = wording.title.is_none() && !existing.is_empty();
+        let title = if keeps_title { existing } else { wording.title() };
+        work.workdir.commit(staged, title, &[existing, DEFAULT_TITLE], self.request.signs_off)
     }
 
     /// Turns an open pull request into a draft if it gains a step, and says whether it did. Steps

@@ -1,13 +1,11 @@
 //! `pr status`: where each pull request stands. It needs no clone.
 
-use std::collections::HashMap;
-
 use indexmap::IndexSet;
 use serde::Serialize;
-use serde_json::Value;
 
-use super::forge::Optional;
-use super::pull::{Pull, State, text};
+use super::http::{ATTEMPTS, backoff};
+use super::pull::{Pull, State};
+use super::readiness::{Checks, Merge, Reviews};
 use super::{Campaign, Found, Link, Outcome, blame, order};
 use crate::finding::{Finding, Severity};
 
@@ -18,31 +16,12 @@ pub struct Status {
     pub state: &'static str,
     #[serde(flatten)]
     pub link: Link,
-    /// Only an open pull request has `checks` and `reviews`.
+    /// Only an open pull request has `checks`, `reviews` and `merge`.
     pub checks: Option<Checks>,
     pub reviews: Option<Reviews>,
+    pub merge: Option<Merge>,
     /// The repos whose pull requests must merge first.
     pub waits_for: Vec<String>,
-}
-
-/// From the least telling to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Checks {
-    None,
-    Success,
-    Unknown,
-    Pending,
-    Failure,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Reviews {
-    None,
-    Approved,
-    Unknown,
-    ChangesRequested,
 }
 
 impl Status {
@@ -59,7 +38,19 @@ impl Status {
             _ => Some("a review"),
         });
         let draft = (self.state == "draft").then_some("leaving draft");
-        let own = [draft, checks, reviews].into_iter().flatten();
+        let is_explained = [draft, checks, reviews].iter().any(Option::is_some);
+        let merge = self.merge.and_then(|merge| match merge {
+            Merge::Ready => None,
+            Merge::Conflicts => Some("conflicts to be resolved"),
+            Merge::Behind => Some("an update from the base branch"),
+            // Passing checks would hide that the required ones have not started.
+            Merge::Blocked if self.checks == Some(Checks::Success) => {
+                Some("required checks or reviews")
+            }
+            Merge::Unknown if !is_explained => Some("the forge to call it mergeable"),
+            Merge::Blocked | Merge::Unknown => None,
+        });
+        let own = [draft, checks, reviews, merge].into_iter().flatten();
         let mut all: Vec<_> = self.waits_for.iter().map(String::as_str).chain(own).collect();
         if all.is_empty() && self.state == "open" {
             all.push("a person to merge it");
@@ -83,6 +74,7 @@ impl Campaign<'_> {
                 link: pull.map(Pull::link).unwrap_or_default(),
                 checks: None,
                 reviews: None,
+                merge: None,
                 waits_for: Vec::new(),
             };
             if let Some(pull) = pull
@@ -122,9 +114,28 @@ impl Campaign<'_> {
     fn inspect(&self, found: &Found, row: &mut Status) -> Result<(), Finding> {
         let Some(pull) = found.open_pull() else { return Ok(()) };
         (row.checks, row.reviews) = (Some(Checks::Unknown), Some(Reviews::Unknown));
+        row.merge = Some(Merge::Unknown);
+        let Found { hosted, base, .. } = found;
         let commit = pull.commit.as_deref().unwrap_or(&pull.branch);
-        row.checks = self.forge.checks(&found.hosted, commit)?.iter().map(checks).max();
-        row.reviews = Some(reviews(&self.forge.reviews(&found.hosted, pull.number)?));
+        let [statuses, runs] = self.forge.checks(hosted, commit)?;
+        row.checks = Some(Checks::of(&statuses).max(Checks::of(&runs)));
+        let reviews = self.forge.reviews(hosted, pull.number)?;
+        row.reviews = Some(Reviews::of(&reviews));
+
+        let mut details = self.forge.pull_details(hosted, pull.number)?;
+        // GitHub only starts to work out its verdict when it is asked.
+        for attempt in 1..ATTEMPTS {
+            if details["mergeable_state"] == "unknown" {
+                self.host.sleep(backoff(attempt));
+                details = self.forge.pull_details(hosted, pull.number)?;
+            }
+        }
+        row.merge = Some(if self.forge.is_gitea() && details["mergeable_state"].is_null() {
+            let branch = self.forge.branch(hosted, pull.base.as_ref().unwrap_or(base))?;
+            Merge::on_gitea(&details, &branch, &statuses, &reviews)
+        } else {
+            Merge::on_github(&details)
+        });
         Ok(())
     }
 }
@@ -137,37 +148,4 @@ fn state(pull: Option<&Pull>) -> &'static str {
         Some((State::Merged, _)) => "merged",
         Some((State::Closed, _)) => "closed",
     }
-}
-
-/// Sums up check runs or commit statuses. Those that were skipped prove nothing.
-fn checks(listed: &Optional) -> Checks {
-    let Optional::Items(items) = listed else { return Checks::Unknown };
-    let verdict = |item: &Value| match ["conclusion", "state", "status"]
-        .iter()
-        .find_map(|key| item[key].as_str())
-    {
-        Some("success") => Checks::Success,
-        Some("skipped" | "neutral") => Checks::None,
-        Some("pending" | "queued" | "in_progress" | "waiting" | "requested") => Checks::Pending,
-        Some(_) => Checks::Failure,
-        None => Checks::Unknown,
-    };
-    items.iter().map(verdict).max().unwrap_or(Checks::None)
-}
-
-/// Each reviewer's last verdict counts. A comment is no verdict.
-fn reviews(listed: &Optional) -> Reviews {
-    let Optional::Items(items) = listed else { return Reviews::Unknown };
-    let verdict = |review: &Value| {
-        let verdict = match review["state"].as_str()? {
-            _ if review["dismissed"] == true => Reviews::None,
-            "DISMISSED" => Reviews::None,
-            "APPROVED" => Reviews::Approved,
-            "CHANGES_REQUESTED" | "REQUEST_CHANGES" => Reviews::ChangesRequested,
-            _ => return None,
-        };
-        Some((text(review, "/user/login"), verdict))
-    };
-    let latest: HashMap<_, _> = items.iter().filter_map(verdict).collect();
-    latest.into_values().max().unwrap_or(Reviews::None)
 }

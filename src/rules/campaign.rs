@@ -9,5 +9,6 @@ rules! {
     PULL_REQUEST_DECLINED = "pull-request-declined", Warning, "A person closed the campaign's pull request, so no other is opened.";
     PULL_REQUEST_OBSOLETE = "pull-request-obsolete", Warning, "A pull request is open, but its base branch needs no change.";
     PULL_REQUEST_INCOMPLETE = "pull-request-incomplete", Warning, "The forge would not take a label or the draft state.";
+    FORK_BEHIND = "fork-behind", Note, "A fork's base branch differs from upstream's, so the tool syncs it before pushing.";
     REPO_MOVED = "repo-moved", Note, "A repo has another name on the forge than in the manifest.";
 }

@@ -63,6 +63,7 @@ fn commits_are_signed_as_the_users_git_says() {
         "#!/bin/sh\ncat > /dev/null\nprintf '\\n[GNUPG:] SIG_CREATED \\n' >&2\necho a-signature\n";
     forge.git(&["config", "--global", "gpg.program", &forge.script("signer", signer)]);
     forge.git(&["config", "--global", "commit.gpgSign", "true"]);
+    assert_eq!(forge.pr("open --repo low").expect_code(0).rules(), [""; 0]);
     forge.pr(OPEN_LOW).expect_code(0);
     let commit = forge.git(&["-C", "forge/acme/low", "cat-file", "commit", BRANCH]);
     assert!(commit.contains("gpgsig a-signature"), "{commit}");

@@ -97,8 +97,10 @@ fn run_sees_no_token_and_its_failure_blocks_only_its_repo() {
 fn a_command_that_times_out_is_stopped_with_its_children() {
     let forge = StandIn::unpaced();
     forge.declare("low", &format!("after: [\"{ENDLESS}\"]"));
-    // One prints without end, and the other closes its output and stays.
-    let command = "case $RECIPEGEN_REPO in mid) yes;; top) exec sleep 9999 >&- 2>&-;; esac";
+    // One prints without end. The other closes its output, and gets the signal that a read from
+    // the terminal would send to its whole group.
+    let command = "case $RECIPEGEN_REPO in mid) yes;; \
+                   top) exec >&- 2>&-; kill -s TTIN 0; sleep 9999;; esac";
     let output = open_with(&forge, "open --execute --command-timeout 2", &[command]).expect_code(1);
     assert_eq!(rows(&output, "action"), ["low blocked", "mid blocked", "top blocked"]);
     assert_eq!(output.rules(), ["command-failed"; 3]);

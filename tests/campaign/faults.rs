@@ -118,6 +118,40 @@ fn a_missing_identity_is_foretold() {
 }
 
 #[test]
+fn signing_that_cannot_work_is_foretold_with_one_trial() {
+    let forge = StandIn::unpaced();
+    let signer =
+        "#!/bin/sh\ncat > /dev/null\necho >> $HOME/asked\necho No secret key >&2\nexit 2\n";
+    forge.git(&["config", "--global", "gpg.program", &forge.script("signer", signer)]);
+    assert_eq!(forge.pr("open --repo low").expect_code(0).rules(), [""; 0]);
+    forge.git(&["config", "--global", "commit.gpgSign", "yes"]);
+    let foretold = forge.pr("open --repo low,mid").expect_code(0).findings("git");
+    assert_eq!(foretold.len(), 2);
+    assert!(foretold[0]["message"].as_str().unwrap().contains("cannot sign"), "{foretold:?}");
+    assert_eq!(forge.sandbox.read("home/asked"), "\n");
+    let failed = forge.pr("open --repo low --execute").expect_code(1).findings("git");
+    assert_eq!(failed[0]["help"], foretold[0]["help"]);
+}
+
+#[test]
+fn a_clash_of_branch_names_is_foretold() {
+    let forge = StandIn::unpaced();
+    forge.git(&["-C", "forge/acme/low", "branch", "camp/old"]);
+    for arguments in ["camp", "camp/old/new", "camp --fork", "camp --execute"] {
+        let output = forge.pr(&format!("open --repo low --branch {arguments}")).expect_code(1);
+        let message = output.findings("branch-in-use")[0]["message"].to_string();
+        assert!(message.contains("acme/low has the branch `camp/old`"), "{message}");
+    }
+    for branch in ["camp/older", "cam"] {
+        assert_eq!(
+            forge.table(&format!("open --repo low --branch {branch}"), "action"),
+            ["low create"]
+        );
+    }
+    assert_eq!(forge.writes(), [""; 0]);
+}
+
+#[test]
 fn a_damaged_cache_is_replaced_and_the_callers_repository_is_safe() {
     let forge = StandIn::unpaced();
     forge.git(&["init"]);

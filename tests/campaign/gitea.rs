@@ -249,6 +249,13 @@ fn open_rerun_update_a_moved_base_and_a_persons_commit() {
 fn waves_status_and_close() {
     let gitea = Gitea::start();
     let operator = gitea.fleet(&["low", "mid", "top"], "write");
+    let rules = json!({
+        "rule_name": "main",
+        "enable_status_check": true,
+        "status_check_contexts": ["ci", "gpu / *"],
+        "required_approvals": 1,
+    });
+    gitea.call("POST", "/repos/acme/low/branch_protections", rules);
     let wave = || operator.table("open --next-wave --execute", "action");
     let status = || operator.table("status", "state checks reviews waits_for");
     assert_eq!(wave(), ["low create", "mid blocked", "top blocked"]);
@@ -266,14 +273,22 @@ fn waves_status_and_close() {
         );
         assert_eq!(status()[0], format!("low open {state} none []"));
     }
-    for (event, shown) in [("REQUEST_CHANGES", "changes-requested"), ("APPROVED", "approved")] {
-        gitea.call(
-            "POST",
-            "/repos/acme/low/pulls/1/reviews",
-            json!({"event": event, "body": "Read."}),
-        );
-        assert_eq!(status()[0], format!("low open success {shown} []"));
-    }
+    let review = |event, expected: &str| {
+        let review = json!({"event": event, "body": "Read."});
+        gitea.call("POST", "/repos/acme/low/pulls/1/reviews", review);
+        let mut row = String::new();
+        eventually("Gitea to look for conflicts", || {
+            row = operator.table("status --repo low", "checks reviews merge").concat();
+            !row.ends_with("unknown")
+        });
+        assert_eq!(row, format!("low success {expected}"));
+    };
+    // A required check has not started.
+    review("APPROVED", "approved blocked");
+    let passed = json!({"state": "success", "context": "gpu / test"});
+    gitea.call("POST", &format!("/repos/acme/low/statuses/{commit}"), passed);
+    review("REQUEST_CHANGES", "changes-requested blocked");
+    review("APPROVED", "approved ready");
     let table = run(&mut operator.pr_command("status")).expect_code(0).stdout;
     assert!(table.contains("/acme/low/pulls/1  a person to merge it\n"), "{table}");
 
@@ -348,6 +363,8 @@ fn from_a_fork_that_falls_behind() {
     }
     operator.change_low();
     assert_eq!(open("--execute"), "low update branch");
+    let fork = format!("http://bot:{}@{}/bot/low.git", gitea.bot, gitea.address);
+    assert_eq!(operator.tip(&fork, "main"), operator.tip(&url, "main"));
     assert_eq!(operator.table("status --repo low", "state number"), ["low open 1"]);
     assert_eq!(
         operator.table("close --repo low --execute", "detail"),

@@ -118,39 +118,6 @@ fn the_pull_request_is_found_on_a_later_page() {
 }
 
 #[test]
-fn a_slow_fork_is_waited_for() {
-    let forge = StandIn::github();
-    forge.on("POST /repos/acme/low/forks", 1, |_, state| reply(202, state.repo("me/low")));
-    // Absent before it is asked for and once after; then known to the API, but not yet to git.
-    forge.on("GET /repos/me/low", 2, |_, _| reply(404, json!({})));
-    forge.on("GET /repos/me/low", 1, |_, state| reply(200, state.repo("me/low")));
-    forge.on("GET /repos/me/low", 1, |call, state| {
-        state.copy("acme/low", "me/low");
-        state.answer(call)
-    });
-    let output = forge.pr("open --repo low --fork --execute").expect_code(0);
-    assert_eq!(output.stderr.matches("waiting for the fork me/low").count(), 2);
-    assert_eq!(forge.pull(0)["head"]["label"], format!("me:{BRANCH}"));
-    assert_eq!(forge.tip(&forge.url("acme/low"), BRANCH), None);
-    assert_eq!(forge.table("status --repo low", "state"), ["low open"]);
-}
-
-#[test]
-fn a_fork_under_another_name_is_resumed() {
-    let forge = StandIn::github();
-    forge.state().copy("acme/low", "team/my-low");
-    forge.on("POST /repos/acme/low/forks", 9, |call, state| {
-        assert_eq!(call.body["organization"], "team");
-        reply(202, state.repo("team/my-low"))
-    });
-    forge.on(CREATE, 1, |_, _| reply(403, json!({})));
-    let open = "open --repo low --fork team --execute";
-    forge.pr(open).expect_code(1);
-    assert_eq!(forge.table(open, "action push"), ["low create false"]);
-    assert_eq!(forge.table(open, "action"), ["low unchanged"]);
-}
-
-#[test]
 fn a_moved_repo_is_written_to_under_its_new_name() {
     let forge = StandIn::github();
     forge.sandbox.edit("repos.yaml", "acme/low", "former/low");
@@ -175,53 +142,6 @@ fn a_post_that_fails_is_repeated_only_if_it_had_no_effect() {
         });
         assert_eq!(forge.table(OPEN_LOW, "action number"), ["low create 1"]);
         assert_eq!((forge.writes().len(), forge.state().pulls.len()), (posts, 1));
-    }
-}
-
-#[test]
-fn check_runs_and_statuses_are_summed_up() {
-    let forge = StandIn::github();
-    forge.pr(OPEN_LOW).expect_code(0);
-    forge.intercept(|call, state| {
-        let key = if call.line.ends_with("/check-runs") { "check_runs" } else { "statuses" };
-        let is_asked =
-            call.line.contains(&format!("/commits/{}/", state.pulls[0]["head"]["sha"].as_str()?));
-        is_asked.then(|| match state.pulls[0][key].as_array() {
-            Some(items) => state.page(call, items, Some(key)),
-            None => reply(403, json!({})),
-        })
-    });
-    let done = |conclusion| json!({"status": "completed", "conclusion": conclusion});
-    let running = json!({"status": "in_progress", "conclusion": null});
-    for (runs, statuses, expected) in [
-        (json!([]), json!([]), "none"),
-        (json!([done("skipped")]), json!([]), "none"),
-        (json!([done("success"), done("neutral")]), json!([]), "success"),
-        (json!([done("success"), running]), json!([]), "pending"),
-        (json!([done("success"), running, done("timed_out")]), json!([]), "failure"),
-        (json!([done("success")]), json!([{"state": "error"}]), "failure"),
-        (Value::Null, json!([{"state": "success"}]), "unknown"),
-    ] {
-        forge.state().pulls[0]["check_runs"] = runs;
-        forge.state().pulls[0]["statuses"] = statuses;
-        assert_eq!(forge.table("status --repo low", "checks"), [format!("low {expected}")]);
-    }
-}
-
-#[test]
-fn each_reviewers_last_verdict_counts() {
-    let forge = StandIn::github();
-    forge.pr(OPEN_LOW).expect_code(0);
-    for (reviews, expected) in [
-        (&[("a", "COMMENTED")][..], "none"),
-        (&[("a", "CHANGES_REQUESTED"), ("a", "APPROVED"), ("a", "COMMENTED")], "approved"),
-        (&[("a", "CHANGES_REQUESTED"), ("b", "APPROVED")], "changes-requested"),
-    ] {
-        let review = |(user, state): &(_, _)| json!({"user": {"login": user}, "state": state});
-        forge.on("GET /repos/acme/low/pulls/1/reviews", 1, move |_, _| {
-            reply(200, reviews.iter().map(review).collect())
-        });
-        assert_eq!(forge.table("status --repo low", "reviews"), [format!("low {expected}")]);
     }
 }
 

@@ -253,6 +253,10 @@ impl State {
                 });
                 self.page(call, &pulls.cloned().collect::<Vec<_>>(), None)
             }
+            ("POST", ["merge-upstream"]) => self.sync(&name, call.body["branch"].as_str().unwrap()),
+            ("GET", ["pulls", number]) => {
+                reply(200, self.pulls[number.parse::<usize>().unwrap() - 1].clone())
+            }
             ("POST", ["pulls"]) => self.create(&name, &call.body),
             ("PATCH", ["pulls", number]) => {
                 let pull = &mut self.pulls[number.parse::<usize>().unwrap() - 1];
@@ -266,6 +270,18 @@ impl State {
                 reply(200, labels.clone())
             }
             _ => missing,
+        }
+    }
+
+    /// Only fast-forwards, and takes anything else for a conflict.
+    fn sync(&self, fork: &str, branch: &str) -> Reply {
+        let upstream = self.url(&format!("acme/{}", fork.split_once('/').unwrap().1));
+        let mut git = Command::new("git");
+        git.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        git.current_dir(self.folder.join(fork));
+        match run(git.args(["fetch", &upstream, &format!("{branch}:{branch}")])).code {
+            Some(0) => reply(200, json!({"merge_type": "fast-forward"})),
+            _ => reply(409, json!({"message": "There are merge conflicts"})),
         }
     }
 
