@@ -22,7 +22,7 @@ WRITE_GAP = 1.0
 
 
 class Forge(ThreadingHTTPServer):
-    """The least of GitHub's API that a campaign needs, over bare repositories in `folder`."""
+    """The part of GitHub's API that a campaign needs, over bare repositories in `folder`."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
@@ -94,7 +94,7 @@ def run(setting: Setting) -> None:
     def git(*arguments: str | Path) -> None:
         subprocess.run(["git", *arguments], env=environment, check=True, capture_output=True)
 
-    # The `after` commands are the repos' own cost, and there is nothing here for them to work on.
+    # Leave out the `after` commands: their time is not the tool's, and these repos are empty.
     manifest = re.sub(r"(?m)^ +after: .*\n", "", (PROJECT / "repos.yaml").read_text())
     (scratch / "repos.yaml").write_text(manifest)
     names = dict(re.findall(r"(?m)^  (\S+):.*\n +github: (\S+)", manifest))

@@ -1,4 +1,4 @@
-//! The token, and the one host that may see it.
+//! The token, and the checks that keep it from going to any host but the forge.
 
 use std::ffi::OsStr;
 use std::net::IpAddr;
@@ -15,15 +15,15 @@ use crate::rules::input::USAGE;
 pub struct Token(String);
 
 impl Token {
-    /// Anything shorter turns up inside other text by chance.
-    const RECOGNISABLE: usize = 8;
+    /// A shorter token is not redacted, because it would match other text by chance.
+    const MIN_REDACTED_LENGTH: usize = 8;
 
     pub fn new(text: &str) -> Result<Self, Finding> {
         if text.trim().bytes().all(|byte| byte.is_ascii_graphic()) {
             return Ok(Self(text.trim().to_owned()));
         }
-        Err(Finding::new(NO_PERMISSION, "the token holds a space or a character outside ASCII")
-            .help("set GH_TOKEN or GITHUB_TOKEN to the token alone"))
+        Err(Finding::new(NO_PERMISSION, "the token contains a space or a non-ASCII character")
+            .help("set GH_TOKEN or GITHUB_TOKEN to the token, with no other text"))
     }
 
     pub fn is_in(&self, value: &OsStr) -> bool {
@@ -37,7 +37,7 @@ impl Token {
 
     fn redact(&self, text: &str) -> String {
         let text = text.replace(&self.basic(), "***");
-        if self.0.len() < Self::RECOGNISABLE { text } else { text.replace(&self.0, "***") }
+        if self.0.len() < Self::MIN_REDACTED_LENGTH { text } else { text.replace(&self.0, "***") }
     }
 }
 
@@ -88,11 +88,14 @@ pub struct Access {
 
 impl Access {
     pub fn new(api_url: &str, token: Option<Token>) -> Result<Self, Finding> {
-        let origin = Origin::of(api_url).filter(|_| !api_url.contains(['?', '#']));
-        // The URL is not repeated: it may hold a password.
+        let origin = if api_url.contains(['?', '#']) { None } else { Origin::of(api_url) };
+        // The message does not quote the URL, which may hold a password.
         let origin = origin.ok_or_else(|| {
-            Finding::new(USAGE, "`--api-url` is not an http(s) URL without credentials or query")
-                .help("give the API's root, such as https://HOST/api/v3 or https://HOST/api/v1")
+            Finding::new(
+                USAGE,
+                "`--api-url` must be an http(s) URL with no user, password or query",
+            )
+            .help("give the API's root, such as https://HOST/api/v3 or https://HOST/api/v1")
         })?;
         Ok(Self { root: api_url.trim_end_matches('/').to_owned(), origin, token })
     }
@@ -105,7 +108,7 @@ impl Access {
         self.origin.is_loopback()
     }
 
-    /// A folder name that sets this forge's clones apart from another's.
+    /// The name of the cache folder for this forge's clones.
     pub(super) fn folder_name(&self) -> String {
         let name = format!("{}-{}", self.origin.host, self.origin.port);
         name.replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_")
@@ -123,7 +126,7 @@ impl Access {
         Origin::of(target).filter(|origin| origin.is(&self.origin)).map(|_| target.to_owned())
     }
 
-    /// The settings that let git sign in at `clone_url`. None unless that is the forge itself.
+    /// The settings that let git sign in at `clone_url`. Empty for any host but the forge.
     pub(super) fn git_settings(&self, clone_url: &str) -> Vec<(String, String)> {
         // GitHub serves its API from a subdomain.
         let site = self.origin.host.strip_prefix("api.").map(str::to_owned);
@@ -146,7 +149,7 @@ impl Access {
         settings
     }
 
-    /// Text from the forge or from a command, fit to print.
+    /// Removes the token and control characters from text that is to be printed.
     pub(super) fn redact(&self, text: &str) -> String {
         let text = self.token().map_or_else(|| text.to_owned(), |token| token.redact(text));
         text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")

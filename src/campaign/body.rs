@@ -28,7 +28,7 @@ const MAX_RECORDED_REPOS: usize = 50;
 /// The most edits that are described for one file.
 const MOST_PHRASES: usize = 8;
 
-/// What the person who runs the campaign says about it.
+/// The values of `--title`, `--body` and `--issue`.
 pub struct Wording<'a> {
     pub title: Option<&'a str>,
     /// Markdown.
@@ -42,7 +42,7 @@ pub struct Wording<'a> {
 pub struct Record {
     /// The packages that change. `None` if there are too many to list.
     pub packages: Option<Vec<String>>,
-    /// The labels that have been asked for, so that one which a person took off stays off.
+    /// The labels that the tool has set. If a person removes one, it is not set again.
     pub labels: Vec<String>,
     /// The repos to wait for that have no pull request, only steps left to a person. `pr status`
     /// makes no clone, so it could not find them itself.
@@ -62,6 +62,7 @@ pub struct Section<'a> {
     pub regenerated_files: &'a [String],
     /// Markdown for each pull request that must merge first.
     pub after: Vec<String>,
+    /// The repos that must merge together with this one.
     pub with: Vec<&'a str>,
     pub steps: &'a [Finding],
     pub record: Record,
@@ -77,7 +78,7 @@ impl Wording<'_> {
         }
         if self.reason.is_some_and(|text| text.len() > MAX_REASON || text.contains(COMMENT)) {
             return refuse(format!(
-                "`--body` must be within {MAX_REASON} bytes, without `{COMMENT}`"
+                "`--body` must be at most {MAX_REASON} bytes, and must not contain `{COMMENT}`"
             ));
         }
         let is_reference = |issue: &str| {
@@ -127,7 +128,7 @@ impl Section<'_> {
         let changes = self
             .changes
             .iter()
-            .map(|change| format!("{}: {}", code(&change.path), escape(&meaning(change))));
+            .map(|change| format!("{}: {}", code(&change.path), escape(&describe(change))));
         let run = self.run_files.iter().map(|path| format!("{}: changed by a command", code(path)));
         let regenerated =
             self.regenerated_files.iter().map(|path| format!("{}: regenerated", code(path)));
@@ -139,7 +140,7 @@ impl Section<'_> {
         add("Changes:", changes.chain(run).chain(regenerated).collect(), MAX_LIST);
         add("Merge these first:", self.after.clone(), MAX_LIST);
         let with = self.with.iter().map(|repo| escape(repo)).collect();
-        add("Linked both ways with, so merge together:", with, MAX_LIST);
+        add("These repos and this one link each other, so merge together:", with, MAX_LIST);
         add(STEPS_HEADING, self.steps.iter().map(step).collect(), MAX_STEPS);
 
         // With `>` escaped, nothing in the record can close the comment.
@@ -149,7 +150,7 @@ impl Section<'_> {
     }
 }
 
-fn meaning(change: &Change) -> String {
+fn describe(change: &Change) -> String {
     match (&change.before, &change.after) {
         (_, None) => "removed".to_owned(),
         _ if change.summary.len() > MOST_PHRASES => {
@@ -200,7 +201,7 @@ pub fn has_new_step(body: &str, steps: &[Finding]) -> Option<bool> {
     Some(steps.len() > listed.fold(0, usize::saturating_add))
 }
 
-/// Where the section is. Its marks count only as whole lines, which no quoted text can be.
+/// Finds the tool's section. A marker must start its line, so quoted text cannot imitate one.
 fn locate(body: &str) -> Option<Range<usize>> {
     let (mut offset, mut start) = (0, None);
     for line in body.split_inclusive('\n') {
@@ -225,7 +226,8 @@ pub fn with_section(body: &str, section: &str) -> Option<String> {
     }
 }
 
-/// `body`, marked so that a later campaign on the branch does not take the closing for a refusal.
+/// Marks `body` as closed by `pr close`. Without the mark, a later campaign on the same branch
+/// would conclude that a person had declined the change.
 pub fn ended(body: &str) -> String {
     if is_ended(body) { body.to_owned() } else { format!("{body}\n\n{ENDED}") }
 }

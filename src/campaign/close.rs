@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::forge::Hosted;
 use super::git::Workdir;
-use super::{Campaign, Found, Link, Outcome, blame, body, headline};
+use super::{Campaign, Found, Link, Outcome, body, headline, in_repo};
 use crate::finding::Finding;
 use crate::model::Repo;
 
@@ -34,7 +34,7 @@ impl Campaign<'_> {
             let found = self.look_up(repo, &mut findings);
             if let Err(failure) = found.and_then(|found| self.end(repo, &found, &mut row)) {
                 (row.action, row.detail) = ("blocked", headline(&failure));
-                findings.push(blame(repo, &failure));
+                findings.push(in_repo(repo, &failure));
             }
             rows.push(row);
             self.host.advance(&repo.name);
@@ -47,7 +47,9 @@ impl Campaign<'_> {
         row.link = found.pull.as_ref().map(|pull| pull.link()).unwrap_or_default();
         let (heads, workdir) = (self.heads(found)?, Workdir::open(self, repo)?);
         match found.pending_pull() {
-            Some(pull) if pull.record().is_none() && !self.began_in(&heads, &workdir)? => {
+            Some(pull)
+                if pull.record().is_none() && !self.is_campaign_branch(&heads, &workdir)? =>
+            {
                 details.push("left open: no campaign made it");
             }
             Some(pull) => {
@@ -83,13 +85,15 @@ impl Campaign<'_> {
         Ok(())
     }
 
-    /// A mistyped `--branch` must not close someone's own pull request.
-    fn began_in(&self, heads: &[Hosted], workdir: &Workdir<'_>) -> Result<bool, Finding> {
+    /// Whether the tool made the branch. A mistyped `--branch` must not close a person's pull
+    /// request.
+    fn is_campaign_branch(&self, heads: &[Hosted], workdir: &Workdir<'_>) -> Result<bool, Finding> {
         let Some(head) = heads.first() else { return Ok(false) };
-        workdir.with_repair(|| workdir.branch_began_here(&head.clone_url))
+        workdir.with_repair(|| workdir.has_campaign_commit(&head.clone_url))
     }
 
-    /// The repos that may hold the branch. A run that was cut short leaves one without a pull request.
+    /// The repos that may hold the branch. An interrupted run can leave a branch with no pull
+    /// request.
     fn heads(&self, Found { hosted, pull, .. }: &Found) -> Result<Vec<Hosted>, Finding> {
         let is_elsewhere = |owner: &&str| !owner.eq_ignore_ascii_case(hosted.owner());
         let mut heads = match pull {

@@ -75,7 +75,7 @@ impl Shell<'_> {
             .process_group(group.id())
             .spawn()?;
 
-        // The time is real, not the host's: a child process cannot follow a pretended clock.
+        // This does not use `Host::now`, because a child process runs on the real clock.
         let started = Instant::now();
         let time_left = || self.timeout.checked_sub(started.elapsed());
         // The output ends when the command and its background jobs have all closed it.

@@ -22,12 +22,12 @@ pub struct Forge<'a> {
 /// A repo on the forge.
 #[derive(Clone)]
 pub(super) struct Hosted {
-    /// `owner/name`, as it is today.
+    /// Its current `owner/name`, which differs from the manifest's if the repo has moved.
     pub name: String,
     pub clone_url: String,
     pub default_branch: String,
     pub is_archived: bool,
-    /// False only if the forge says so; likewise `may_label`.
+    /// This and `may_label` are true unless the forge says otherwise.
     pub may_push: bool,
     pub may_label: bool,
     pub is_fork: bool,
@@ -44,8 +44,9 @@ pub(super) struct NewPull<'a> {
     pub is_draft: bool,
 }
 
-/// A list that the forge need not offer.
-pub(super) enum Optional {
+/// A list of checks or reviews.
+pub(super) enum Listing {
+    /// Empty if the forge has no such list.
     Items(Vec<Value>),
     /// The token may not read it.
     Hidden,
@@ -57,7 +58,7 @@ impl Hosted {
             Finding::new(FORGE, format!("the forge gives no `clone_url` for {asked_for}"))
                 .help("check that `--api-url` is the root of a GitHub or Gitea API")
         })?;
-        // An app's token is told that it may do nothing, not even pull, whatever it may do.
+        // For an app's token GitHub reports every permission as false, even `pull`. Ignore that.
         let permissions = &json["permissions"];
         let may_push = permissions["push"] != false || permissions["pull"] == false;
         let ancestors = ["/parent/full_name", "/source/full_name"].map(|key| text(json, key));
@@ -102,7 +103,7 @@ pub(super) fn missing(name: &str) -> Finding {
 }
 
 impl<'a> Forge<'a> {
-    /// Learns which forge this is and who the token's user is. Fails if no request could succeed.
+    /// Learns which forge this is and who the token's user is. Fails if the token is rejected.
     pub fn connect(access: Access, host: &'a dyn Host) -> Result<Self, Finding> {
         let mut client = Client::new(access, host);
         let is_gitea = client.access.root.ends_with("/api/v1")
@@ -154,7 +155,7 @@ impl<'a> Forge<'a> {
         if answer.status != 409 {
             return Hosted::read(&answer.success()?, &repo.name_under(owner));
         }
-        // For a fork that exists, GitHub answers with it, whatever its name, and Gitea refuses.
+        // If the fork exists, GitHub returns it, but Gitea answers 409. It may have another name.
         let forks = self.list(&repo.path("forks"))?;
         let mut forks = forks.iter().filter_map(|fork| Hosted::read(fork, "").ok());
         forks.find(|fork| fork.owner().eq_ignore_ascii_case(owner)).ok_or_else(|| answer.refusal())
@@ -187,7 +188,7 @@ impl<'a> Forge<'a> {
         Ok(pulls)
     }
 
-    /// A campaign's open pull request from `branch` of any owner, which takes listing them all.
+    /// A campaign's open pull request from `branch`, whoever owns it. This lists all open ones.
     pub(super) fn campaign_pull(
         &self,
         repo: &Hosted,
@@ -198,7 +199,7 @@ impl<'a> Forge<'a> {
         Ok(pulls.find(|pull| pull.is_open() && pull.branch == branch && pull.record().is_some()))
     }
 
-    /// One try. After a failure the caller must look for the pull request before another.
+    /// Tries once. After a failure, the caller must check whether it was created before retrying.
     pub(super) fn create_pull(&self, repo: &Hosted, new: &NewPull<'_>) -> Result<Answer, Finding> {
         let prefix = if new.is_draft && self.is_gitea { DRAFT_PREFIX } else { "" };
         let mut body = json!({
@@ -240,8 +241,8 @@ impl<'a> Forge<'a> {
             self.client.write(&Method::PATCH, &path, &json!({"title": title}))?
         } else {
             // GitHub's REST API cannot do this.
-            let query = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) \
-                         { pullRequest { isDraft } } }";
+            let query = "mutation($id: ID!) { \
+                convertPullRequestToDraft(input: {pullRequestId: $id}) { pullRequest { isDraft } } }";
             self.client.graphql(&json!({"query": query, "variables": {"id": pull.node_id}}))?
         };
         // GraphQL reports a refusal, and a spent quota too, with the status 200.
@@ -266,7 +267,7 @@ impl<'a> Forge<'a> {
         self.client.write(&Method::POST, &path, &json!({"labels": labels}))
     }
 
-    /// The only labels that the repo takes. `None` on GitHub, which creates what it lacks.
+    /// The labels that the repo defines. `None` on GitHub, which creates a missing label.
     pub(super) fn known_labels(&self, repo: &Hosted) -> Result<Option<Vec<String>>, Finding> {
         if !self.is_gitea {
             return Ok(None);
@@ -277,16 +278,16 @@ impl<'a> Forge<'a> {
     }
 
     /// The latest commit status of each context, and the check runs.
-    pub(super) fn checks(&self, repo: &Hosted, commit: &str) -> Result<[Optional; 2], Finding> {
+    pub(super) fn checks(&self, repo: &Hosted, commit: &str) -> Result<[Listing; 2], Finding> {
         let path = |rest| repo.path(&format!("commits/{}/{rest}", encode(commit)));
         Ok([
-            self.optional(&path("status"), "statuses")?,
-            self.optional(&path("check-runs"), "check_runs")?,
+            self.listing(&path("status"), "statuses")?,
+            self.listing(&path("check-runs"), "check_runs")?,
         ])
     }
 
-    pub(super) fn reviews(&self, repo: &Hosted, number: u64) -> Result<Optional, Finding> {
-        self.optional(&repo.path(&format!("pulls/{number}/reviews")), "")
+    pub(super) fn reviews(&self, repo: &Hosted, number: u64) -> Result<Listing, Finding> {
+        self.listing(&repo.path(&format!("pulls/{number}/reviews")), "")
     }
 
     /// One pull request in full. A list leaves out whether it can merge.
@@ -311,11 +312,11 @@ impl<'a> Forge<'a> {
         self.client.list(path, "")?.map_err(|answer| answer.refusal())
     }
 
-    fn optional(&self, path: &str, key: &str) -> Result<Optional, Finding> {
+    fn listing(&self, path: &str, key: &str) -> Result<Listing, Finding> {
         match self.client.list(path, key)? {
-            Ok(items) => Ok(Optional::Items(items)),
-            Err(answer) if answer.status == 404 => Ok(Optional::Items(Vec::new())),
-            Err(answer) if answer.status == 403 => Ok(Optional::Hidden),
+            Ok(items) => Ok(Listing::Items(items)),
+            Err(answer) if answer.status == 404 => Ok(Listing::Items(Vec::new())),
+            Err(answer) if answer.status == 403 => Ok(Listing::Hidden),
             Err(answer) => Err(answer.refusal()),
         }
     }

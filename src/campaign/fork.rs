@@ -15,7 +15,8 @@ use crate::rules::campaign::{FORGE, FORK_BEHIND, NO_PERMISSION};
 /// GitHub says that a fork can take five minutes.
 const FORK_PATIENCE: Duration = Duration::from_secs(300);
 const WORKFLOWS_FOLDER: &str = ".github/workflows/";
-const SCOPE_HELP: &str = "give the token the `workflow` scope (for a fine-grained token or an app, write access to workflows)";
+const SCOPE_HELP: &str = "give the token the `workflow` scope (for a fine-grained token or an app, \
+                          write access to workflows)";
 
 impl Publication<'_> {
     pub fn create_fork(&self, work: &mut Work<'_>) -> Result<(), Failure> {
@@ -53,7 +54,7 @@ impl Publication<'_> {
     /// workflow, GitHub demands the `workflow` scope for it. Syncing the fork first can avoid that.
     pub fn sync_fork(&mut self, work: &Work<'_>, staged: &Staged) -> Result<(), Finding> {
         let Some((fork, branch)) = branch_to_sync(work, staged)? else {
-            return self.foretell_missing_scope(work, staged, &staged.parent);
+            return self.warn_of_missing_scope(work, staged, &staged.parent);
         };
         let difference =
             format!("`{branch}` in the fork {} differs from {}", fork.name, work.found.hosted.name);
@@ -62,7 +63,7 @@ impl Publication<'_> {
                 .push(Finding::new(FORK_BEHIND, format!("{difference}, and will be synced")));
             if self.campaign.forge.lacks_workflow_scope() {
                 let fork_tip = work.workdir.fetch_fork_tip(&fork.clone_url, branch)?;
-                self.foretell_missing_scope(work, staged, &fork_tip)?;
+                self.warn_of_missing_scope(work, staged, &fork_tip)?;
             }
             return Ok(());
         }
@@ -77,9 +78,9 @@ impl Publication<'_> {
         Ok(())
     }
 
-    /// In a dry run, warns if the push changes a workflow since the commit `known`, and the token is
-    /// known to lack the scope for that.
-    fn foretell_missing_scope(
+    /// In a dry run, warns if the push changes a workflow since the commit `known`, and the token
+    /// is known to lack the scope for that.
+    fn warn_of_missing_scope(
         &mut self,
         work: &Work<'_>,
         staged: &Staged,
@@ -91,7 +92,8 @@ impl Publication<'_> {
         let changed = work.workdir.changed_paths(known, &staged.tree)?;
         if let Some(path) = changed.iter().find(|path| path.starts_with(WORKFLOWS_FOLDER)) {
             let message = format!(
-                "the push may be refused: it changes {path}, and the token lacks the `workflow` scope"
+                "the push may be refused: it changes {path}, and the token lacks the `workflow` \
+                 scope"
             );
             let warning = Finding::new(NO_PERMISSION, message).severity(Severity::Warning);
             self.findings.push(warning.help(SCOPE_HELP));
@@ -106,9 +108,9 @@ fn branch_to_sync<'a>(
     Work { found: Found { hosted, base, .. }, head, workdir, .. }: &'a Work<'_>,
     staged: &Staged,
 ) -> Result<Option<(&'a Hosted, &'a str)>, Finding> {
+    let Some(fork) = head else { return Ok(None) };
     // A commit on top of people's work brings no upstream commit with it.
-    let (Some(fork), true) = (head, staged.is_on_base) else { return Ok(None) };
-    if fork.name == hosted.name {
+    if fork.name == hosted.name || !staged.is_on_base {
         return Ok(None);
     }
     let tips = workdir.remote_branches(&fork.clone_url)?;

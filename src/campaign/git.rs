@@ -1,5 +1,5 @@
-//! A shallow clone in the cache, worked with the user's own git. It has no remote: each transfer
-//! names its URL, and gets the token through its environment alone.
+//! A shallow clone in the cache, driven by the user's own git. It has no configured remote: each
+//! fetch or push names its URL, and gets the token only through its environment.
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
@@ -24,13 +24,13 @@ const SETTINGS: &[&str] = &[
     // A transfer that stalls for a minute fails.
     "http.lowSpeedLimit=1",
     "http.lowSpeedTime=60",
-    // Nothing may go on working in the clone after its lock is released.
+    // No background git may still use the clone after its lock is released.
     "gc.autoDetach=false",
     "maintenance.autoDetach=false",
     "core.fsmonitor=false",
 ];
 
-/// Whether git takes `name` for a branch.
+/// Whether `name` is a valid branch name in git.
 pub fn is_branch_name(name: &str) -> bool {
     let is_part =
         |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
@@ -45,8 +45,8 @@ pub fn is_branch_name(name: &str) -> bool {
 pub struct Workdir<'a> {
     campaign: &'a Campaign<'a>,
     pub folder: PathBuf,
-    /// Locked. Every child has it as its input, so the lock lasts while any of them does, even if
-    /// this process is killed.
+    /// The clone's lock file. Every child process gets it as stdin, so the clone stays locked until
+    /// they have all ended, even if this process is killed.
     lock: File,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Workdir<'a> {
                     campaign.host.sleep(Duration::from_millis(100));
                 }
                 Err(TryLockError::WouldBlock) => {
-                    return Err(unusable(std::io::Error::other("another run is working in it")));
+                    return Err(unusable(std::io::Error::other("another run is using it")));
                 }
                 Err(TryLockError::Error(error)) => return Err(unusable(error)),
             }
@@ -79,7 +79,7 @@ impl<'a> Workdir<'a> {
         Ok(Self { campaign, folder, lock })
     }
 
-    /// Runs `work`, and once more in a fresh clone if an earlier run may have left this one broken.
+    /// Runs `work`. If it fails in a reused clone, which may be damaged, retries in a fresh one.
     pub fn with_repair<T>(&self, work: impl Fn() -> Result<T, Finding>) -> Result<T, Finding> {
         let is_fresh = !self.folder.join(".git").exists();
         let attempt = || self.git(&["init", "--quiet"]).and_then(|_| work());
@@ -102,7 +102,7 @@ impl<'a> Workdir<'a> {
 
     fn git_command(&self, arguments: &[&str]) -> Command {
         let mut command = self.command("git");
-        // Named outright, or a damaged clone would send git to a repository above the cache.
+        // Without `--git-dir`, git would leave a damaged clone for a repository above the cache.
         command.args(["--git-dir=.git", "--literal-pathspecs"]);
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         command.args(arguments).env("GIT_TERMINAL_PROMPT", "0");
@@ -170,7 +170,7 @@ impl<'a> Workdir<'a> {
         format!("refs/heads/{}", self.campaign.branch)
     }
 
-    /// Whether the repo at `url` can be read and has any branch, as a new fork may not yet.
+    /// Whether the repo at `url` can be read and has a branch. A new fork takes a while to do so.
     pub fn is_ready(&self, url: &str) -> bool {
         self.transfer_once(&["ls-remote"], url, "refs/heads/*").is_ok_and(|refs| !refs.is_empty())
     }
@@ -225,8 +225,9 @@ impl<'a> Workdir<'a> {
         self.fetch(url, base, "refs/campaign/base", SEARCH_DEPTH)
     }
 
-    /// Whether the tool has ever committed to the campaign's branch at `url`.
-    pub fn branch_began_here(&self, url: &str) -> Result<bool, Finding> {
+    /// Fetches the recent history of the campaign's branch, and says whether the tool committed to
+    /// it.
+    pub fn has_campaign_commit(&self, url: &str) -> Result<bool, Finding> {
         self.fetch(url, self.campaign.branch, "refs/campaign/head", SEARCH_DEPTH)?;
         Ok(self.is_campaign_message(&self.log(&["--format=%B"])?))
     }
@@ -248,7 +249,7 @@ impl<'a> Workdir<'a> {
         self.git(&["update-ref", "--no-deref", "HEAD", commit]).map(drop)
     }
 
-    /// Stages everything, and gives the tree. `written` are staged even if git ignores them.
+    /// Stages everything and returns the tree's id. The `written` paths are staged even if ignored.
     pub fn stage(&self, written: &[&str]) -> Result<String, Finding> {
         self.git(&["add", "--all"])?;
         let exists = |path: &&str| {
@@ -263,7 +264,7 @@ impl<'a> Workdir<'a> {
         self.git(&["write-tree"])
     }
 
-    /// `git diff-tree` with `format`, which no user setting changes.
+    /// Compares two trees with `git diff-tree`, whose output ignores the user's diff settings.
     pub fn difference(&self, format: &[&str], from: &str, to: &str) -> Result<String, Finding> {
         self.git(&[&["diff-tree", "-r", "--no-renames"], format, &[from, to]].concat())
     }
@@ -273,7 +274,8 @@ impl<'a> Workdir<'a> {
         Ok(paths.split_terminator('\0').map(str::to_owned).collect())
     }
 
-    /// Moves the campaign's branch at `url` from `lease` to `commit`. `None` is no branch.
+    /// Moves the campaign's branch at `url` to `commit`, but only if it is still at `lease`. For
+    /// either, `None` means that the branch does not exist.
     pub fn push(
         &self,
         url: &str,
@@ -286,7 +288,7 @@ impl<'a> Workdir<'a> {
         let refs = format!("{}:{name}", commit.unwrap_or_default());
         self.transfer(&arguments, url, &refs).map(drop).or_else(|failure| {
             match self.remote_tip(url) {
-                // Only the answer was lost.
+                // The push worked, and only its reply was lost.
                 Ok(tip) if tip.as_deref() == commit => Ok(()),
                 Ok(tip) if tip.as_deref() != lease => {
                     let message =
@@ -305,7 +307,7 @@ impl<'a> Workdir<'a> {
     }
 }
 
-/// Whether the other side answered, so that trying again is pointless.
+/// Whether the server refused the transfer, so that trying again is pointless.
 fn is_final(failure: &Finding) -> bool {
     [
         "rejected]",
@@ -318,7 +320,7 @@ fn is_final(failure: &Finding) -> bool {
     .any(|words| failure.message.contains(words))
 }
 
-/// Removes the locks of a git that was killed. No other can be running: the clone's lock is held.
+/// Removes the lock files that a killed git left. This is safe while the clone's lock is held.
 fn remove_stale_locks(folder: &Path) {
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         let path = entry.path();

@@ -35,7 +35,7 @@ pub struct Answer {
     headers: HeaderMap,
     /// The method and path, for messages.
     request: String,
-    /// The forge's own account of a refusal.
+    /// The forge's error message.
     pub explanation: String,
 }
 
@@ -76,7 +76,7 @@ impl Answer {
         next.next().map(|(url, _)| url)
     }
 
-    /// How long to wait, if this is a rate limit. `waits` is how often it was met before.
+    /// How long to wait, if this is a rate limit. `waits` counts the request's earlier waits.
     fn rate_limit(&self, now: Duration, waits: u32) -> Option<Duration> {
         let seconds = |name| self.header(name)?.parse().ok().map(Duration::from_secs);
         let is_spent = self.header("x-ratelimit-remaining") == Some("0");
@@ -87,7 +87,7 @@ impl Answer {
         }
         // The reset time comes with every answer, and counts only when the quota is spent.
         let has_quota = !is_spent && self.header("x-ratelimit-remaining").is_some();
-        let reset = seconds("x-ratelimit-reset").filter(|_| !has_quota);
+        let reset = if has_quota { None } else { seconds("x-ratelimit-reset") };
         let reset = reset.map(|reset| reset.saturating_sub(now).saturating_add(WRITE_GAP));
         Some(seconds("retry-after").or(reset).unwrap_or(Duration::from_secs(60 << waits)))
     }
@@ -99,7 +99,7 @@ pub struct Client<'a> {
     pub paces_writes: bool,
     agent: ureq::Agent,
     host: &'a dyn Host,
-    /// When the latest writes ended. Held during each request, so that they go one at a time.
+    /// When the latest writes ended. Locked during each request, so requests go one at a time.
     writes: Mutex<VecDeque<Duration>>,
 }
 
@@ -143,8 +143,8 @@ impl<'a> Client<'a> {
         self.exchange(&Method::POST, &self.url(path), Some(body), 1)
     }
 
-    /// The items of every page, or the answer that refused one. `key` is where a page that is an
-    /// object has its items.
+    /// The items of every page, or the answer that refused a page. If a page is an object, its
+    /// items are under `key`.
     pub fn list(&self, path: &str, key: &str) -> Result<Result<Vec<Value>, Box<Answer>>, Finding> {
         let joint = if path.contains('?') { '&' } else { '?' };
         // GitHub's name for the page size, and Gitea's.
@@ -170,8 +170,11 @@ impl<'a> Client<'a> {
     fn follow(&self, answer: &Answer, target: &str) -> Result<String, Finding> {
         self.access.follow(target).ok_or_else(|| {
             let target = self.access.redact(target);
-            Finding::new(FORGE, format!("{} leads to another host: {target}", answer.request))
-                .help("the token is not sent there; if that is the forge, give it as `--api-url`")
+            Finding::new(
+                FORGE,
+                format!("the answer to {} points to another host: {target}", answer.request),
+            )
+            .help("the token is not sent there; if that is the forge, give it as `--api-url`")
         })
     }
 
@@ -199,9 +202,10 @@ impl<'a> Client<'a> {
             };
             if let Some(wait) = answer.rate_limit(self.host.now(), waits) {
                 if waits == MAX_RATE_LIMIT_WAITS || wait > HOUR + WRITE_GAP {
-                    let message = format!("the forge's rate limit stops {}", answer.request);
+                    let message =
+                        format!("gave up waiting for the forge's rate limit on {}", answer.request);
                     return Err(Finding::new(FORGE, message).help(
-                        "run the same command again later: it goes on where this one stopped",
+                        "run the same command again later; it continues where this run stopped",
                     ));
                 }
                 waits += 1;

@@ -43,7 +43,7 @@ use forge::Hosted;
 use open::Action;
 use pull::Pull;
 
-/// The clock and the terminal, which belong to the command line.
+/// The clock and the progress display. The command line supplies them, and tests fake them.
 pub trait Host: Sync {
     /// The time since the Unix epoch.
     fn now(&self) -> Duration;
@@ -64,7 +64,7 @@ pub struct Campaign<'a> {
     pub fork_owner: Option<&'a str>,
     /// Where the clones are kept.
     pub cache: PathBuf,
-    /// The environment of git and of declared commands. It never holds the token.
+    /// The environment of git and of shell commands. It never holds the token.
     pub environment: Vec<(OsString, OsString)>,
     /// Whether to write to the forge.
     pub execute: bool,
@@ -77,14 +77,14 @@ pub struct Outcome<Row> {
     pub findings: Vec<Finding>,
 }
 
-/// How a row points at its pull request.
+/// The number and URL of a row's pull request.
 #[derive(Clone, Default, Serialize)]
 pub struct Link {
     pub number: Option<u64>,
     pub url: Option<String>,
 }
 
-/// What the forge knows of a repo's part in the campaign.
+/// A repo on the forge, with its base branch and the campaign's pull request there.
 struct Found {
     hosted: Hosted,
     base: String,
@@ -115,7 +115,7 @@ impl Campaign<'_> {
         })?;
         let hosted = self.forge.repo(name)?.ok_or_else(|| forge::missing(name).at(repo.at))?;
         if !hosted.name.eq_ignore_ascii_case(name) {
-            let moved = Finding::new(REPO_MOVED, format!("{name} is now {}", hosted.name));
+            let moved = Finding::new(REPO_MOVED, format!("{name} has moved to {}", hosted.name));
             let help = format!("write `github: {}`", hosted.name);
             findings.push(moved.help(help).repo(&repo.name).at(repo.at));
         }
@@ -124,7 +124,8 @@ impl Campaign<'_> {
         Ok(Found { hosted, base, pull })
     }
 
-    /// Looks in the repo and in the fork alike, so that `--fork` or its absence makes no duplicate.
+    /// Looks for one from the repo and from the fork, so adding or dropping `--fork` opens no
+    /// second.
     fn find_pull(&self, hosted: &Hosted, base: &str) -> Result<Option<Pull>, Finding> {
         let owners: Vec<_> = [hosted.owner()].into_iter().chain(self.fork_owner()).collect();
         let pulls = self.forge.pulls(hosted, &owners, self.branch)?;
@@ -143,8 +144,8 @@ impl Campaign<'_> {
     }
 }
 
-/// Names the repo in a finding's message too, since the text output shows only that.
-fn blame(repo: &Repo, finding: &Finding) -> Finding {
+/// Puts the repo's name in front of a finding's message, since text output has no repo field.
+fn in_repo(repo: &Repo, finding: &Finding) -> Finding {
     let named = Finding::new(finding.rule, format!("{}: {}", repo.name, finding.message));
     let mut named = named.severity(finding.severity).repo(&repo.name);
     if let Some(help) = &finding.help {
@@ -157,7 +158,7 @@ fn blame(repo: &Repo, finding: &Finding) -> Finding {
     }
 }
 
-/// A failure in a few words, for a table.
+/// The first line of a finding's message, for a table.
 fn headline(finding: &Finding) -> String {
     finding.message.lines().next().unwrap_or_default().trim_end_matches(':').to_owned()
 }

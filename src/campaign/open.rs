@@ -11,7 +11,7 @@ use super::order::{self, Place};
 use super::prepare::{Preparation, Prepared};
 use super::publish::Publication;
 use super::pull::Pull;
-use super::{Campaign, Found, Link, Outcome, Wording, blame, headline};
+use super::{Campaign, Found, Link, Outcome, Wording, headline, in_repo};
 use crate::finding::{Failure, Finding, Severity};
 use crate::model::{Fleet, PackageId, Repo};
 use crate::plan::Options;
@@ -22,7 +22,7 @@ const PARALLEL_CLONES: usize = 8;
 pub struct Request<'a> {
     pub options: &'a Options<'a>,
     pub wording: Wording<'a>,
-    /// On top of each repo's own.
+    /// Labels to set in addition to each repo's own.
     pub labels: &'a [String],
     /// The shell commands of `--run`.
     pub commands: &'a [String],
@@ -75,10 +75,11 @@ pub(super) struct Work<'a> {
     pub prepared: Prepared,
 }
 
-/// A repo that takes part in the order, selected or not.
+/// A repo that counts in the merge order, whether or not `--repo` selects it.
 struct Member<'a> {
     repo: &'a Repo,
     packages: Vec<PackageId>,
+    /// Whether its base branch still lacks something, so that the repos above it must wait.
     is_pending: bool,
     /// Whether it has steps left to a person, but no change to open a pull request with.
     has_only_steps: bool,
@@ -87,7 +88,7 @@ struct Member<'a> {
 }
 
 impl Member<'_> {
-    /// Replaces what the forge suggested with what the clone shows.
+    /// Replaces the guesses made from its pull request with what its clone shows.
     fn update(&mut self, fleet: &Fleet, prepared: &Prepared) {
         let keys = prepared.packages(fleet, self.repo);
         self.packages = keys.iter().filter_map(|key| fleet.by_key(key)).collect();
@@ -109,8 +110,11 @@ impl Member<'_> {
 impl<'a> Campaign<'a> {
     pub fn open(&'a self, request: &Request<'_>) -> Result<Outcome<Opened>, Finding> {
         if request.from_fork && self.fork_owner().is_none() {
-            return Err(Finding::new(NO_PERMISSION, "there is no user to fork as")
-                .help("set GH_TOKEN to a user's token, or name the account with `--fork OWNER`"));
+            return Err(Finding::new(
+                NO_PERMISSION,
+                "`--fork` needs an account, and the token has no user",
+            )
+            .help("set GH_TOKEN to a user's token, or name the account with `--fork OWNER`"));
         }
         let mut findings = Vec::new();
         self.host.begin("looking up", self.repos.len());
@@ -148,14 +152,7 @@ impl<'a> Campaign<'a> {
         let (mut rows, can_commit) = (Vec::new(), OnceCell::new());
         for (index, work) in works {
             let place = (index, &places[index]);
-            rows.push(self.conclude(
-                request,
-                work,
-                place,
-                &can_commit,
-                &mut members,
-                &mut findings,
-            ));
+            rows.push(self.publish(request, work, place, &can_commit, &mut members, &mut findings));
             self.host.advance(&members[index].repo.name);
         }
         Ok(Outcome { rows, findings })
@@ -196,7 +193,7 @@ impl<'a> Campaign<'a> {
         let mut members = Vec::new();
         for repo in self.repos_below() {
             members.push(inspect(repo).unwrap_or_else(|Failure(causes)| {
-                let warning = |cause| blame(repo, cause).severity(Severity::Warning);
+                let warning = |cause| in_repo(repo, cause).severity(Severity::Warning);
                 findings.extend(causes.iter().map(warning));
                 let has_only_steps = awaited.contains(&repo.name);
                 Member { is_pending: must_clone(repo), has_only_steps, ..self.member(repo, None) }
@@ -215,7 +212,10 @@ impl<'a> Campaign<'a> {
             let message = format!("`{}` is the repo's base or default branch", self.branch);
             return refuse(message, "choose another `--branch`");
         }
-        let owner = self.fork_owner().filter(|_| request.from_fork).unwrap_or(hosted.owner());
+        let owner = match self.fork_owner() {
+            Some(owner) if request.from_fork => owner,
+            _ => hosted.owner(),
+        };
         let elsewhere = match found.open_pull() {
             Some(_) => None,
             None => self.forge.campaign_pull(hosted, self.branch)?,
@@ -268,7 +268,8 @@ impl<'a> Campaign<'a> {
         Ok(Work { found, head, workdir, prepared })
     }
 
-    fn conclude(
+    /// Publishes one repo, or reports why it could not be prepared, and returns its row.
+    fn publish(
         &self,
         request: &Request<'_>,
         work: Result<Work<'_>, Failure>,
@@ -306,7 +307,8 @@ impl<'a> Campaign<'a> {
         });
         let failure = match published {
             Ok((hosted, failure)) => {
-                // It is one to wait for even if a later step failed. A dry run has no number.
+                // Others refer to a new pull request even if labelling it failed. In a dry run it
+                // has no number.
                 if row.action == Action::Create {
                     let number =
                         row.link.number.map_or("?".to_owned(), |number| number.to_string());
@@ -321,7 +323,7 @@ impl<'a> Campaign<'a> {
             row.detail = errors.first().map(headline).unwrap_or_default();
             problems.extend(errors);
         }
-        findings.extend(problems.iter().map(|problem| blame(repo, problem)));
+        findings.extend(problems.iter().map(|problem| in_repo(repo, problem)));
         row
     }
 }

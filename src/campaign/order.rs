@@ -13,11 +13,11 @@ pub struct Place {
     pub wave: usize,
     /// Every repo that must merge first, directly or not.
     pub after: Vec<usize>,
-    /// The other repos of its cycle.
+    /// The repos that it waits for and that wait for it, which must merge together.
     pub with: Vec<usize>,
 }
 
-/// What is reached from `start` in one step or more.
+/// The nodes that can be reached from `start` over one edge or more.
 fn reach<I: IntoIterator<Item = usize>>(
     start: impl IntoIterator<Item = usize>,
     next: impl Fn(usize) -> I,
@@ -29,15 +29,15 @@ fn reach<I: IntoIterator<Item = usize>>(
     seen
 }
 
-/// What `packages` link at any depth, in either format. A pure package links nothing, so its run
-/// dependencies stand in.
+/// What `packages` link at any depth, in either format. For a pure package, run dependencies
+/// count as links.
 pub fn below(fleet: &Fleet, packages: impl IntoIterator<Item = PackageId>) -> HashSet<PackageId> {
     reach(packages, |id| {
         Format::ALL.into_iter().flat_map(move |format| fleet.loaded_by(format, id))
     })
 }
 
-/// The packages that a pull request says it changes. If it does not say, any of the repo's may.
+/// The packages that a pull request records as changed. Without a record, all of the repo's.
 pub fn recorded_packages(fleet: &Fleet, repo: &Repo, pull: Option<&Pull>) -> Vec<PackageId> {
     match pull.and_then(Pull::record).and_then(|record| record.packages) {
         Some(keys) => keys.iter().filter_map(|key| fleet.by_key(key)).collect(),
@@ -66,7 +66,7 @@ fn places(edges: &[Vec<usize>]) -> Vec<Place> {
         Place { wave: 1, after, with }
     };
     let mut places: Vec<_> = (0..edges.len()).map(place).collect();
-    // A repo waits for strictly more than each of those that it waits for.
+    // A repo waits for more repos than any of its prerequisites does, so this sorts those first.
     let mut order = Vec::from_iter(0..places.len());
     order.sort_by_key(|repo| places[*repo].after.len());
     for repo in order {

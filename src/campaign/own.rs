@@ -6,16 +6,16 @@ use crate::finding::Finding;
 
 pub struct OwnCommit {
     id: String,
-    /// The fingerprint of all that the manifest asked of the base when it was made.
+    /// The fingerprint of the whole change to the base branch, at the time of this commit.
     pub asked: String,
-    /// Whether it changes just what the tool had it change, rebased or not.
+    /// Whether its diff is still the one that the tool made. A rebase does not alter that.
     is_intact: bool,
     /// Whether it is the commit that began the campaign.
     pub is_first: bool,
 }
 
 impl Workdir<'_> {
-    /// A checksum of what differs, wherever in their files the lines stand.
+    /// A checksum of the diff that ignores line numbers, so it survives a rebase.
     pub fn fingerprint(&self, from: &str, to: &str) -> Result<String, Finding> {
         let patch = self.difference(&["-p", "-U0", "--binary"], from, to)?;
         let mut checksum = flate2::Crc::new();
@@ -42,7 +42,7 @@ impl Workdir<'_> {
             let is_intact = has_one_parent && self.fingerprint(parent, id)? == committed;
             let is_first = trailer(message, TREE_TRAILER).is_some();
             own.push(OwnCommit { id: id.to_owned(), asked: asked.to_owned(), is_intact, is_first });
-            // The campaign began here. Below it, an earlier one may have used the same branch.
+            // Older commits may belong to an earlier campaign that used the same branch.
             if is_first {
                 break;
             }
@@ -50,7 +50,7 @@ impl Workdir<'_> {
         Ok(own)
     }
 
-    /// Makes the folder hold `tip` without `own`. Says whether that can be done with certainty.
+    /// Checks out `tip` and reverts `own`. Returns false if one was amended or a revert conflicts.
     pub fn check_out_without(&self, tip: &str, own: &[OwnCommit]) -> Result<bool, Finding> {
         self.check_out(tip)?;
         if own.is_empty() || own.iter().any(|commit| !commit.is_intact) {

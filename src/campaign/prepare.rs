@@ -61,7 +61,7 @@ impl Prepared {
         let has_only_unnamed_steps =
             keys.is_empty() && !self.steps.is_empty() && !self.needs_pull();
         if self.is_changed_by_run || has_only_unnamed_steps {
-            keys.extend(fleet.packages_of(repo).into_iter().map(|package| &package.key));
+            keys.extend(fleet.packages_of(repo).iter().map(|package| &package.key));
         }
         keys.into_iter().cloned().collect()
     }
@@ -154,8 +154,9 @@ impl Preparation<'_> {
             .help(format!("choose another `--branch`, or delete `{other}`")))
     }
 
-    /// What a branch that people have worked on needs. The tool's earlier commits are taken back
-    /// first, so that what the manifest no longer asks for goes, and so do the steps that are done.
+    /// The commit to add to a branch that people have worked on. The tool's earlier commits are
+    /// reverted first. That removes what the manifest no longer asks for, and shows which steps
+    /// are done.
     fn on_top_of(
         &self,
         tip: String,
@@ -171,7 +172,8 @@ impl Preparation<'_> {
         if is_undone {
             prepared.steps.clear();
         }
-        // Made anew, the same change could land on other lines, and cost a push.
+        // Redo the change only if it differs. The same edit could land on other lines and cost a
+        // push.
         let starts_over = is_undone && own.first().is_some_and(|latest| latest.asked != asked);
         if is_undone && !starts_over {
             self.sort_findings(self.plan()?.findings, prepared);
@@ -186,7 +188,7 @@ impl Preparation<'_> {
         self.sort_findings(set.findings, prepared);
 
         let is_outdated = !is_undone && own.iter().any(|commit| commit.asked != asked);
-        // A message that was written anew has no trailers, so that commit cannot be taken back.
+        // If a person replaced the whole message, the tool cannot recognise its first commit.
         let has_lost_first =
             found.open_pull().is_some() && own.iter().all(|commit| !commit.is_first);
         let has_later_change = !own.is_empty() || !files.is_empty();
@@ -225,7 +227,8 @@ impl Preparation<'_> {
         let written: Vec<_> = changes.iter().map(|change| &*change.path).collect();
         let shell = Shell { workdir, repo, timeout: request.command_timeout };
         if !commands.is_empty() {
-            // Some findings go as soon as the changes are written. Those are not the commands' work.
+            // Plan again, so that findings which the manifest's changes ended are not credited to
+            // the commands.
             let open_before = if findings.is_empty() { Vec::new() } else { self.plan()?.findings };
             let tree_before = workdir.stage(&written)?;
             shell.run(commands, "`--run`")?;
@@ -244,7 +247,7 @@ impl Preparation<'_> {
         Ok(applied)
     }
 
-    /// The messages of those `findings` that the folder no longer gives rise to.
+    /// The messages of those `findings` that planning no longer reports.
     fn resolved(&self, findings: Vec<Finding>) -> Result<Vec<String>, Failure> {
         if findings.is_empty() {
             return Ok(Vec::new());
@@ -269,19 +272,19 @@ impl Preparation<'_> {
         }
     }
 
-    /// Whether the branch is only what an earlier, merged pull request left behind.
+    /// Whether the branch is left over from a merged pull request, with nothing pushed since.
     fn has_merged(&self, tip: &Commit) -> Result<bool, Finding> {
         let Found { hosted, pull, .. } = self.found;
         let is_merged = |pull: &&Pull| pull.state == State::Merged && pull.record().is_some();
         let Some(pull) = pull.as_ref().filter(is_merged) else { return Ok(false) };
-        // Gitea's API goes on following the branch after the merge, but this ref does not.
+        // After a merge, Gitea's API still reports the branch's newest commit. This ref stays put.
         let name = format!("refs/pull/{}/head", pull.number);
         let merged = self.workdir.remote_ref(&hosted.clone_url, &name)?;
         Ok(merged.as_ref().or(pull.commit.as_ref()) == Some(&tip.id))
     }
 
-    /// Every push costs a CI run, so an open pull request stays on an older base for as long as it
-    /// turns the same files into the same files.
+    /// Whether the branch already makes the `new` change. Every push costs a CI run, so an open
+    /// pull request stays on an older base while its files are the same before and after.
     fn is_same_change(&self, (parent, tip): (&str, &str), new: &Staged) -> Result<bool, Finding> {
         if parent != new.parent && self.found.open_pull().is_none() {
             return Ok(false);
@@ -294,11 +297,13 @@ impl Preparation<'_> {
     /// This also fetches the branch's recent history.
     fn check_is_ours(&self, url: &str) -> Result<(), Finding> {
         let has_record = self.found.open_pull().is_some_and(|pull| pull.record().is_some());
-        if self.workdir.branch_began_here(url)? || has_record {
+        if self.workdir.has_campaign_commit(url)? || has_record {
             return Ok(());
         }
-        let message =
-            format!("the branch `{}` exists, and no campaign made it", self.campaign.branch);
+        let message = format!(
+            "the branch `{}` already exists, and this tool did not create it",
+            self.campaign.branch
+        );
         Err(Finding::new(BRANCH_IN_USE, message).help("choose another `--branch`"))
     }
 }

@@ -1,5 +1,5 @@
-//! Brings one repo's branch and pull request up to date. A dry run decides in the same way, and
-//! stops short of each write.
+//! Brings one repo's branch and pull request up to date. A dry run makes the same decisions, but
+//! skips each write.
 
 use std::cell::OnceCell;
 
@@ -88,11 +88,12 @@ impl Publication<'_> {
         }
         if let Some(Pull { number, .. }) = work.found.open_pull() {
             let message = format!("#{number} is open, but `{base}` needs no change");
-            let help = format!("end it with `pr close --repo {}`", self.repo.name);
+            let help = format!("close it with `pr close --repo {}`", self.repo.name);
             self.findings.push(Finding::new(PULL_REQUEST_OBSOLETE, message).help(help));
         }
     }
 
+    /// Whether no pull request may be opened: a person closed the last one, or its wave is not due.
     fn is_held_back(&mut self, found: &Found) -> bool {
         match &found.pull {
             Some(pull) if pull.is_open() => return false,
@@ -210,7 +211,9 @@ impl Publication<'_> {
     fn create(&mut self, work: &Work<'_>, section: &str, forked: bool) -> Result<(), Finding> {
         let hosted = &work.found.hosted;
         self.row.draft = self.request.is_draft || !work.prepared.steps.is_empty();
-        if let Some(head) = work.head.as_ref().filter(|_| self.campaign.execute) {
+        if let Some(head) = &work.head
+            && self.campaign.execute
+        {
             let Some(pull) = self.post(&work.found, head, section)? else {
                 self.row.action = Action::Unchanged;
                 self.row.detail = format!("{} has the change already", work.found.base);
@@ -282,7 +285,7 @@ impl Publication<'_> {
     ) -> Result<(), Finding> {
         let mut updated = Vec::from_iter(self.row.push.then_some("branch"));
         updated.extend(became_draft.then_some("draft"));
-        // Labels go first, since the new body records them as asked for.
+        // Set the labels first, because the new body records them as set.
         if self.label(hosted, self.missing_labels(pull))? {
             updated.push("labels");
         }
@@ -309,8 +312,8 @@ impl Publication<'_> {
         Ok(())
     }
 
-    /// A label that was asked for before and is gone was taken off by a person. But if there are no
-    /// labels at all, the run that opened the pull request was cut short.
+    /// The labels to add. One that was set earlier and is gone was removed by a person, so it stays
+    /// off. But no labels at all means that the run which opened the pull request was interrupted.
     fn missing_labels(&self, pull: &Pull) -> Vec<String> {
         let mut wanted = self.wanted_labels();
         if pull.labels.as_ref().is_none_or(|present| !present.is_empty()) {
@@ -341,8 +344,13 @@ impl Publication<'_> {
                 refuse(&unknown, "the repo does not define them");
             }
         }
-        let number = self.row.link.number.filter(|_| self.campaign.execute && !labels.is_empty());
-        let Some(number) = number else { return Ok(!labels.is_empty()) };
+        if labels.is_empty() {
+            return Ok(false);
+        }
+        let number = match self.row.link.number {
+            Some(number) if self.campaign.execute => number,
+            _ => return Ok(true),
+        };
         match forge.add_labels(hosted, number, &labels)? {
             answer if (400..500).contains(&answer.status) => {
                 refuse(&labels, &answer.refusal().message);
@@ -355,7 +363,7 @@ impl Publication<'_> {
 
 fn incomplete(fault: &str) -> Finding {
     Finding::new(PULL_REQUEST_INCOMPLETE, format!("the pull request {fault}"))
-        .help("ask a maintainer of the repo to set that")
+        .help("ask a maintainer of the repo to set this on the pull request")
 }
 
 fn steps_left(work: &Work<'_>) -> String {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Link;
 use super::body::{self, Record};
 
-/// Gitea has no draft flag to set: a title that starts like this is its draft.
+/// Gitea has no draft flag to set. It treats a title with this prefix as a draft.
 pub const DRAFT_PREFIX: &str = "WIP: ";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub struct Pull {
     pub state: State,
     pub is_draft: bool,
     pub title: String,
-    /// `None` if the forge does not say; likewise `labels`.
+    /// This and `labels` are `None` if the forge leaves them out.
     pub body: Option<String>,
     pub labels: Option<Vec<String>>,
     pub base: Option<String>,
@@ -48,10 +48,11 @@ pub fn names(items: &[Value]) -> Vec<String> {
 }
 
 impl Pull {
-    /// `owner` is that of the repo which the pull request is in.
+    /// `owner` owns the repo that the pull request targets.
     pub fn read(json: &Value, owner: &str) -> Option<Self> {
         let field = |pointer| text(json, pointer);
-        // GitHub's label is `owner:branch`. Gitea's is the branch, and outlives it, unlike `ref`.
+        // GitHub's label is `owner:branch`. Gitea's is the branch's name, which `ref` loses when
+        // the branch is deleted.
         let label = field("/head/label").unwrap_or_default();
         let (label_owner, label_branch) = label.split_once(':').unwrap_or(("", &label));
         let head_repo = field("/head/repo/full_name");
@@ -89,13 +90,13 @@ impl Pull {
         self.state == State::Open
     }
 
-    /// Whether it is a campaign's, and was closed unmerged other than by `pr close`.
+    /// Whether a person, not `pr close`, closed this campaign pull request without merging it.
     pub fn is_declined(&self) -> bool {
         let is_ended = self.body.as_deref().is_some_and(body::is_ended);
         self.state == State::Closed && self.record().is_some() && !is_ended
     }
 
-    /// Whether its change has yet to merge, in a campaign that goes on.
+    /// Whether others must still wait for it: it is open, or a person declined it.
     pub fn is_pending(&self) -> bool {
         self.is_open() || self.is_declined()
     }

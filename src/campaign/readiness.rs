@@ -6,7 +6,7 @@ use globset::Glob;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::forge::Optional;
+use super::forge::Listing;
 use super::pull::text;
 
 /// In rising order of precedence: one failure outweighs any number of successes.
@@ -45,8 +45,8 @@ pub enum Merge {
 
 impl Checks {
     /// Sums up check runs or commit statuses, without those that a later run replaced.
-    pub(super) fn of(listed: &Optional) -> Self {
-        let Optional::Items(items) = listed else { return Self::Unknown };
+    pub(super) fn of(listed: &Listing) -> Self {
+        let Listing::Items(items) = listed else { return Self::Unknown };
         // GitHub lists a run of each check suite, so an old failure stands beside its rerun.
         let mut latest = HashMap::new();
         for item in items {
@@ -84,8 +84,8 @@ fn recency(run: &Value) -> (Option<u64>, Option<&str>) {
 }
 
 impl Reviews {
-    pub(super) fn of(listed: &Optional) -> Self {
-        let Optional::Items(items) = listed else { return Self::Unknown };
+    pub(super) fn of(listed: &Listing) -> Self {
+        let Listing::Items(items) = listed else { return Self::Unknown };
         Self::by_reviewer(items.iter()).into_values().max().unwrap_or(Self::None)
     }
 
@@ -110,7 +110,7 @@ impl Merge {
     pub(super) fn on_github(pull: &Value) -> Self {
         match pull["mergeable_state"].as_str() {
             Some("clean" | "has_hooks") => Self::Ready,
-            Some("blocked" | "unstable" | "draft") => Self::Blocked,
+            Some("blocked" | "unstable") => Self::Blocked,
             Some("behind") => Self::Behind,
             Some("dirty") => Self::Conflicts,
             _ => Self::Unknown,
@@ -121,10 +121,10 @@ impl Merge {
     pub(super) fn on_gitea(
         pull: &Value,
         branch: &Value,
-        statuses: &Optional,
-        reviews: &Optional,
+        statuses: &Listing,
+        reviews: &Listing,
     ) -> Self {
-        let (Optional::Items(statuses), Optional::Items(reviews)) = (statuses, reviews) else {
+        let (Listing::Items(statuses), Listing::Items(reviews)) = (statuses, reviews) else {
             return Self::Unknown;
         };
         // It is also false while Gitea is still looking for conflicts.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::http::{ATTEMPTS, backoff};
 use super::pull::{Pull, State};
 use super::readiness::{Checks, Merge, Reviews};
-use super::{Campaign, Found, Link, Outcome, blame, order};
+use super::{Campaign, Found, Link, Outcome, in_repo, order};
 use crate::finding::{Finding, Severity};
 
 #[derive(Serialize)]
@@ -20,12 +20,12 @@ pub struct Status {
     pub checks: Option<Checks>,
     pub reviews: Option<Reviews>,
     pub merge: Option<Merge>,
-    /// The repos whose pull requests must merge first.
+    /// The repos that must merge their pull requests, or finish their steps, first.
     pub waits_for: Vec<String>,
 }
 
 impl Status {
-    /// All that stands between it and a merge: other repos first, then its own needs.
+    /// What it waits for: other repos first, then what it needs itself.
     pub fn obstacles(&self) -> Vec<&str> {
         let checks = self.checks.and_then(|checks| match checks {
             Checks::Success => None,
@@ -37,7 +37,7 @@ impl Status {
             Reviews::ChangesRequested => Some("the requested changes"),
             _ => Some("a review"),
         });
-        let draft = (self.state == "draft").then_some("leaving draft");
+        let draft = (self.state == "draft").then_some("a person to mark it ready");
         let is_explained = [draft, checks, reviews].iter().any(Option::is_some);
         let merge = self.merge.and_then(|merge| match merge {
             Merge::Ready => None,
@@ -93,10 +93,10 @@ impl Campaign<'_> {
             pending.push(is_pending || found.is_err());
             if index < self.repos.len() {
                 let inspected = found.and_then(|found| self.inspect(&found, &mut row));
-                findings.extend(inspected.err().map(|failure| blame(repo, &failure)));
+                findings.extend(inspected.err().map(|failure| in_repo(repo, &failure)));
                 rows.push(row);
             } else if let Err(failure) = found {
-                findings.push(blame(repo, &failure).severity(Severity::Warning));
+                findings.push(in_repo(repo, &failure).severity(Severity::Warning));
             }
             self.host.advance(&repo.name);
         }

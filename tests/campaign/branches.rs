@@ -59,10 +59,7 @@ fn the_branch_holds_what_render_writes_and_what_the_commands_add() {
 #[test]
 fn commits_are_signed_as_the_users_git_says() {
     let forge = StandIn::unpaced();
-    let signer =
-        "#!/bin/sh\ncat > /dev/null\nprintf '\\n[GNUPG:] SIG_CREATED \\n' >&2\necho a-signature\n";
-    forge.git(&["config", "--global", "gpg.program", &forge.script("signer", signer)]);
-    forge.git(&["config", "--global", "commit.gpgSign", "true"]);
+    forge.sign_with("printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo a-signature");
     assert_eq!(forge.pr("open --repo low").expect_code(0).rules(), [""; 0]);
     forge.pr(OPEN_LOW).expect_code(0);
     let commit = forge.git(&["-C", "forge/acme/low", "cat-file", "commit", BRANCH]);
@@ -212,7 +209,7 @@ fn another_head_or_base_makes_no_second_pull_request() {
 }
 
 #[test]
-fn nor_does_another_accounts_fork() {
+fn another_accounts_fork_makes_no_second_pull_request() {
     let forge = StandIn::unpaced();
     forge.pr("open --repo low --execute --fork").expect_code(0);
     let output = forge.pr("open --repo low --execute --fork other").expect_code(1);

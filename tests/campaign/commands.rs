@@ -99,7 +99,8 @@ fn a_command_that_times_out_is_stopped_with_its_children() {
     forge.declare("low", &format!("after: [\"{ENDLESS}\"]"));
     // One prints without end. The other closes its output, and gets the signal that a read from
     // the terminal would send to its whole group.
-    let command = "case $RECIPEGEN_REPO in mid) yes;; \
+    let command = "case $RECIPEGEN_REPO in \
+                   mid) yes | head -c 200000; while echo y; do sleep 0.1; done;; \
                    top) exec >&- 2>&-; kill -s TTIN 0; sleep 9999;; esac";
     let output = open_with(&forge, "open --execute --command-timeout 2", &[command]).expect_code(1);
     assert_eq!(rows(&output, "action"), ["low blocked", "mid blocked", "top blocked"]);

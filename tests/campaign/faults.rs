@@ -120,11 +120,7 @@ fn a_missing_identity_is_foretold() {
 #[test]
 fn signing_that_cannot_work_is_foretold_with_one_trial() {
     let forge = StandIn::unpaced();
-    let signer =
-        "#!/bin/sh\ncat > /dev/null\necho >> $HOME/asked\necho No secret key >&2\nexit 2\n";
-    forge.git(&["config", "--global", "gpg.program", &forge.script("signer", signer)]);
-    assert_eq!(forge.pr("open --repo low").expect_code(0).rules(), [""; 0]);
-    forge.git(&["config", "--global", "commit.gpgSign", "yes"]);
+    forge.sign_with("echo >> $HOME/asked; echo No secret key >&2; exit 2");
     let foretold = forge.pr("open --repo low,mid").expect_code(0).findings("git");
     assert_eq!(foretold.len(), 2);
     assert!(foretold[0]["message"].as_str().unwrap().contains("cannot sign"), "{foretold:?}");

@@ -28,6 +28,10 @@ SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 20000
 [security]
 INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2$1$50
+[git.config]
+core.fsync = none
+receive.autogc = false
 [cron.update_checker]
 ENABLED = false
 [picture]
@@ -86,6 +90,8 @@ impl Gitea {
                 .env("HOME", home.path(""))
                 .env("GITEA_WORK_DIR", home.path(""))
                 .env("USER", "gitea");
+            // Gitea starts anew for each git hook, and spends much of that collecting garbage.
+            command.env("GOGC", "800");
             if is_root {
                 command.uid(NOBODY).gid(NOBODY);
             }

@@ -69,7 +69,7 @@ fn after_each_git_command() {
     assert!(steps >= 20, "{steps}");
 }
 
-/// To be killed before a request is to be killed after the git command or request before it.
+/// A kill just before a request needs no test: it equals a kill after the step before it.
 #[test]
 fn after_each_request_has_taken_effect() {
     let open = format!("{OPEN} --fork");

@@ -12,7 +12,7 @@ pub const BRANCH: &str = "fleet/update";
 /// The one file that a campaign makes in the repo `low`.
 pub const LOADER: &str = "python/liblow/load.py";
 
-/// `top` links `mid`, which links `low`. They are listed against that order.
+/// `top` links `mid`, which links `low`. They are listed in the reverse of merge order.
 pub const MANIFEST: &str = r#"
 schema: 1
 release: "26.10"
@@ -142,6 +142,13 @@ impl Operator {
         self.sandbox.write("script.txt", text);
         run(self.command("install").args(["-D", "script.txt", path])).expect_code(0);
         self.sandbox.path(path).display().to_string()
+    }
+
+    /// Makes git sign commits with the shell script `signer`, which gets no input.
+    pub fn sign_with(&self, signer: &str) {
+        let program = self.script("signer", &format!("#!/bin/sh\ncat > /dev/null\n{signer}\n"));
+        self.git(&["config", "--global", "gpg.program", &program]);
+        self.git(&["config", "--global", "commit.gpgSign", "yes"]);
     }
 
     pub fn tip(&self, url: &str, branch: &str) -> Option<String> {

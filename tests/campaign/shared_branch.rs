@@ -17,7 +17,7 @@ fn opened() -> (StandIn, String) {
     (forge, url)
 }
 
-/// Changes the manifest, and gives the wheel's file once the campaign has come to rest.
+/// Changes the manifest, and returns the wheel's file once a rerun changes nothing.
 fn switch(forge: &StandIn, url: &str, from: &str, to: &str) -> String {
     forge.sandbox.edit("repos.yaml", from, to);
     assert_eq!(forge.table(OPEN, "push"), ["low true"]);

@@ -179,7 +179,7 @@ impl StandIn {
         });
     }
 
-    /// Lays `fields` over what the stand-in says of the repo `name`.
+    /// Overrides `fields` in the stand-in's description of the repo `name`.
     pub fn describe(&self, name: &str, fields: Value) {
         let line = format!("GET /repos/{name}");
         self.intercept(move |call, state| {
@@ -246,7 +246,7 @@ impl State {
             }
             ("GET", ["pulls"]) => {
                 // The unpaced stand-in is asked once for all owners, as Gitea is.
-                let head = call.parameter("head").filter(|_| !self.api_url.ends_with("v1"));
+                let head = if self.api_url.ends_with("v1") { None } else { call.parameter("head") };
                 let pulls = self.pulls.iter().rev().filter(|pull| {
                     pull["repo"] == name
                         && head.as_ref().is_none_or(|head| pull["head"]["label"] == *head)
@@ -322,7 +322,7 @@ impl State {
         reply.header("Link", format!(r#"<{url}1>; rel="first", <{url}{}>; rel="next""#, page + 1))
     }
 
-    /// Takes a duplicate, unlike GitHub, so that the tests see one if the tool asks for it.
+    /// Unlike GitHub, this accepts a duplicate, so that a test sees it if the tool creates one.
     pub fn create(&mut self, name: &str, asked: &Value) -> Reply {
         let head = asked["head"].as_str().unwrap();
         let (owner, branch) = head.split_once(':').unwrap_or(("acme", head));

@@ -1,4 +1,4 @@
-//! The waits that are too long to sit through, on a clock that only pretends to.
+//! Retries and rate limits, on a fake clock because the real waits take minutes.
 
 use std::sync::Arc;
 
@@ -84,7 +84,7 @@ fn retry_after_wins_over_the_reset_time() {
 #[test]
 fn a_limit_without_a_time_waits_a_minute_then_longer_then_gives_up() {
     assert_eq!(get(&[(429, &[], ""), OK]), (Ok(200), vec![60]));
-    let stopped = Err("the forge's rate limit stops GET /x".to_owned());
+    let stopped = Err("gave up waiting for the forge's rate limit on GET /x".to_owned());
     assert_eq!(get(&[SECONDARY]), (stopped.clone(), vec![60, 120, 240, 480]));
     assert_eq!(get(&[(429, &[("retry-after", "86400")], "")]), (stopped, vec![]));
 }

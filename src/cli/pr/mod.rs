@@ -18,7 +18,7 @@ use terminal::Terminal;
 
 /// In order of precedence.
 const TOKEN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
-/// Set in a git hook, these would turn git from the clone to the caller's repository.
+/// A git hook sets these. Passed on, they would make git work on the caller's repository.
 const REPOSITORY_VARIABLES: [&str; 7] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -29,7 +29,7 @@ const REPOSITORY_VARIABLES: [&str; 7] = [
     "GIT_PREFIX",
 ];
 
-/// Carry the manifest to the repos as pull requests, in link order
+/// Apply the manifest to the repos as pull requests, in link order
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -53,7 +53,7 @@ enum Step {
     Close(Shared),
 }
 
-/// The options of all three steps, so that one command line serves for each.
+/// The options that all three subcommands take, so that one command line works for each.
 #[derive(clap::Args)]
 struct Shared {
     /// The campaign's branch, the same in every repo
@@ -71,7 +71,7 @@ struct Shared {
     /// Only this repo; may be repeated
     #[arg(long = "repo", value_name = "NAME", value_delimiter = ',')]
     repos: Vec<String>,
-    /// Keep the branch in forks under OWNER [default: the token's user]
+    /// Push the branch to forks under OWNER, not to the repos [default: the token's user]
     #[arg(long, value_name = "OWNER", num_args = 0..=1)]
     fork: Option<Option<String>>,
     /// Where to keep clones [default: rapids-recipegen in $XDG_CACHE_HOME or ~/.cache]
@@ -89,13 +89,14 @@ struct Open {
     /// The tracking issue to link: a URL or OWNER/NAME#NUMBER
     #[arg(long)]
     issue: Option<String>,
-    /// A label on top of each repo's own; may be repeated
+    /// Add this label to those that the manifest gives each repo; may be repeated
     #[arg(long = "label", value_name = "NAME")]
     labels: Vec<String>,
     /// Run this shell command in each clone, before the repo's `after` commands; may be repeated
     ///
     /// It runs once the manifest's changes are written, even if there are none, and in a dry run
-    /// too. RECIPEGEN_REPO and RECIPEGEN_RELEASE hold the repo's name and release from the manifest.
+    /// too. RECIPEGEN_REPO and RECIPEGEN_RELEASE hold the repo's name and release from the
+    /// manifest.
     #[arg(long = "run", value_name = "COMMAND")]
     commands: Vec<String>,
     /// Stop a `--run` or `after` command that takes longer than this
@@ -190,8 +191,11 @@ impl Shared {
 
     fn check_names(&self) -> Result<(), Finding> {
         if !is_branch_name(&self.branch) {
-            return Err(Finding::new(USAGE, format!("{:?} is not a branch name", self.branch))
-                .help("use letters, digits, `-` and `/`, as in `static-cudart`"));
+            return Err(Finding::new(
+                USAGE,
+                format!("{:?} is not a valid branch name", self.branch),
+            )
+            .help("use letters, digits, `-` and `/`, as in `static-cudart`"));
         }
         let is_account = |name: &str| {
             name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -199,8 +203,9 @@ impl Shared {
         };
         match &self.fork {
             Some(Some(owner)) if !is_account(owner) => {
-                Err(Finding::new(USAGE, format!("{owner:?} is not the name of an account"))
-                    .help("give `--fork` a user or an organization, or nothing"))
+                Err(Finding::new(USAGE, format!("{owner:?} is not a valid account name")).help(
+                    "give `--fork` a user or an organization, or no value for the token's user",
+                ))
             }
             _ => Ok(()),
         }
@@ -231,7 +236,7 @@ fn child_environment(token: Option<&Token>) -> Vec<(OsString, OsString)> {
     environment.retain(|(name, _)| {
         !TOKEN_VARIABLES.iter().chain(&REPOSITORY_VARIABLES).any(|hidden| name == hidden)
     });
-    // Emptied, not removed: git refuses a GIT_CONFIG_COUNT that counts a missing variable.
+    // These are emptied, not removed, because git fails if GIT_CONFIG_COUNT counts a missing one.
     for (name, value) in &mut environment {
         if token.is_some_and(|token| token.is_in(value)) {
             let is_git_key = name.to_string_lossy().starts_with("GIT_CONFIG_KEY_");

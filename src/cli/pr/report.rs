@@ -74,7 +74,9 @@ fn tabulate<Row: Serialize, const N: usize>(
 }
 
 fn with_mode(mut report: Report, executed: bool) -> Report {
-    if let Some(summary) = report.summary.as_mut().filter(|_| !executed) {
+    if let Some(summary) = &mut report.summary
+        && !executed
+    {
         summary.push_str("; this was a dry run: add `--execute` to carry it out");
     }
     report.with("executed", executed)
