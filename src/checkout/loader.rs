@@ -1,4 +1,4 @@
-//! What a `load.py` does, told from its text.
+//! Reads the settings and preloads of a `load.py`, hand-written or generated, from its text.
 
 use std::sync::LazyLock;
 
@@ -28,7 +28,7 @@ macro_rules! pattern {
     }};
 }
 
-/// The text with comments and docstrings blanked out, and every offset kept.
+/// The text with spaces in place of comments and docstrings, so that offsets stay valid.
 fn code_of(text: &str) -> String {
     let tokens =
         pattern!(r#"(?s)""".*?"""|'''.*?'''|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|#[^\n]*"#);
@@ -85,7 +85,7 @@ fn preloads(text: &str, code: &str) -> Vec<(Preload, usize)> {
         let named = |group| found.name(group).map(|name| name.as_str().to_owned());
         let preload =
             match (named("module"), named("imported"), named("pathfinder"), named("soname")) {
-                // A variable that holds a module is not the name of one.
+                // `name` is a variable here, so the module that it holds is not known.
                 (Some(name), ..) if code.contains(&format!(" {name} = ")) => continue,
                 (Some(name), ..) => Preload::Module { name: module_of(code, &name) },
                 (_, Some(name), ..) => Preload::Module { name },
@@ -104,7 +104,7 @@ fn preloads(text: &str, code: &str) -> Vec<(Preload, usize)> {
     preloads
 }
 
-/// Whether the code names `preload` at all, as it must to load it in a way that `parse` misses.
+/// Whether the code names `preload` anywhere. If so, it may load it in a way that `parse` misses.
 pub fn mentions(text: &str, preload: &Preload) -> bool {
     let (Preload::Module { name } | Preload::Pathfinder { name } | Preload::Soname { name, .. }) =
         preload;
@@ -128,7 +128,7 @@ pub fn parse(text: &str) -> Loader {
             ));
         }
     }
-    // A library opened by name is a preload, unless it is all that the loader has.
+    // A library that is opened by its bare name is a preload, unless the loader names no other.
     let opens = |preload: &Preload, soname: &str| matches!(preload, Preload::Soname { name, .. } if name == soname);
     if libraries
         .iter()
@@ -144,7 +144,7 @@ pub fn parse(text: &str) -> Loader {
     } else {
         code.contains(".append(") || code.contains("return [")
     };
-    let survives = if crate::render::header::is_generated(text) {
+    let only_warns = if crate::render::header::is_generated(text) {
         !pattern!(r#"raise OSError\(f?"the wheel"#).is_match(&code)
     } else {
         pattern!(r"except OSError[^:\n]*:\s*(?:pass|continue|return|warn)").is_match(&code)
@@ -160,6 +160,6 @@ pub fn parse(text: &str) -> Loader {
             Prefer::Wheel
         },
         returns: if returns_list { Returns::List } else { Returns::Handle },
-        on_failure: if survives { OnFailure::Warn } else { OnFailure::Raise },
+        on_failure: if only_warns { OnFailure::Warn } else { OnFailure::Raise },
     }
 }

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod pathfinder;
 mod preloads;
 mod site;
 mod sources;

@@ -115,6 +115,53 @@ fn any_other_failure_in_pathfinder_propagates() {
     assert_eq!(outcome.error, "RuntimeError: bad");
 }
 
+/// Adds the real pathfinder. The script that it returns makes that search the test's `site`.
+fn add_real_pathfinder(site: &Site) -> &'static str {
+    crate::pathfinder::unpack_into(&site.sandbox.path("site"));
+    "import site; site.getsitepackages = lambda: [os.path.abspath('site')]\n"
+}
+
+#[test]
+#[ignore = "needs scripts/provision.py"]
+fn a_name_that_pathfinder_does_not_know_is_reported() {
+    let own = "site/misspelt/lib/libmisspelt.so";
+    let site = Site::with(&["misspelt"]).libraries(&[own]);
+    let outcome = site.load_after(add_real_pathfinder(&site), "misspelt");
+    outcome.warning(&["Unknown library name: 'nvjitlink'", "nvJitLink"]).loaded_only(&[own]);
+}
+
+#[test]
+#[ignore = "needs scripts/provision.py"]
+fn of_two_cuda_majors_only_the_packages_own_is_loaded() {
+    let own = "site/shared/lib/libshared.so";
+    let twelve = "site/nvidia/cuda_runtime/lib/libcudart.so.12";
+    let thirteen = "site/nvidia/cu13/lib/libcudart.so.13";
+    let mut site = Site::with(&["shared"]).libraries(&[twelve, thirteen]);
+    let script = add_real_pathfinder(&site);
+    for runtime in [twelve, thirteen] {
+        site = site.library(own, &[runtime]);
+        assert_eq!(site.load_after(script, "shared").silently().order, [runtime, own]);
+    }
+
+    // Only a plugin may need the runtime, and not every file with such a name is a library.
+    site = site.libraries(&[own]).library("site/shared/plugins/libplugin.so", &[twelve]);
+    site = site.file("site/shared/empty.so", "").file("site/shared/a.so.d/notes", "");
+    assert_eq!(site.load_after(script, "shared").silently().order, [twelve, own]);
+
+    // The other major may be loaded already, and the own one may be the system's.
+    let after_thirteen = format!("{script}ctypes.CDLL({thirteen:?})");
+    assert_eq!(
+        site.load_after(&after_thirteen, "shared").silently().order,
+        [thirteen, twelve, own]
+    );
+    std::fs::remove_file(site.sandbox.path(twelve)).unwrap();
+    let system = "system/libcudart.so.12";
+    assert_eq!(
+        site.libraries(&[system]).load_after(script, "shared").silently().order,
+        [system, own]
+    );
+}
+
 #[test]
 fn a_bare_soname_is_global_only_with_a_reason() {
     let site = Site::with(&["bare"]).libraries(&[BARE]);

@@ -21,6 +21,14 @@ repos:
         bundled: [libfinder.so]
         wheel: {path: finder}
         loader: {preload: [{pathfinder: nvrtc}]}
+      misspelt:
+        bundled: [libmisspelt.so]
+        wheel: {path: misspelt}
+        loader: {preload: [{pathfinder: nvjitlink}]}
+      shared:
+        cudart: dynamic
+        bundled: [libshared.so]
+        wheel: {path: shared}
       bare:
         bundled: [libbare.so]
         wheel: {path: bare}

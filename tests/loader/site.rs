@@ -1,7 +1,9 @@
 //! A `site` folder of installed wheels and a `system` folder on the library path.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
+use std::sync::{LazyLock, Mutex};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -28,11 +30,15 @@ pub struct Outcome {
 impl Site {
     /// Installs the generated loaders of these modules, as yet without libraries.
     pub fn with(modules: &[&str]) -> Self {
-        let sandbox = Sandbox::with_manifest(include_str!("repos.yaml"));
-        sandbox.recipegen("render --only loaders").expect_code(0);
+        static LOADERS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
+            let sandbox = Sandbox::with_manifest(include_str!("repos.yaml"));
+            sandbox.recipegen("render --only loaders").expect_code(0);
+            sandbox.files("out/site")
+        });
+        let sandbox = Sandbox::new();
         for module in modules {
             let (key, folder) = (module.rsplit('.').next().unwrap(), module.replace('.', "/"));
-            let loader = sandbox.read(&format!("out/site/{key}/{folder}/load.py"));
+            let loader = &LOADERS[&format!("{key}/{folder}/load.py")];
             sandbox.write(&format!("site/{folder}/load.py"), loader);
             sandbox
                 .write(&format!("site/{folder}/__init__.py"), "from .load import load_library\n");
@@ -47,6 +53,14 @@ impl Site {
 
     /// Compiles a library that exports `origin` and a symbol of its own, such as `in_libone`.
     pub fn library(self, path: &str, flags: &[&str]) -> Self {
+        // Many tests use the same few libraries, which link nothing else.
+        static PLAIN: Mutex<BTreeMap<String, Vec<u8>>> = Mutex::new(BTreeMap::new());
+        if flags.is_empty()
+            && let Some(bytes) = PLAIN.lock().unwrap().get(path)
+        {
+            self.sandbox.write(path, bytes);
+            return self;
+        }
         let file = Path::new(path).file_name().unwrap().to_str().unwrap();
         let stem = file.split('.').next().unwrap();
         let source = format!(
@@ -64,6 +78,10 @@ impl Site {
         let mut cc = self.sandbox.command("cc");
         cc.args(["-shared", "-fPIC", "library.c", "-o", path, "-Wl,--no-as-needed"]);
         run(cc.arg(format!("-Wl,-soname,{file}")).args(flags)).expect_code(0);
+        if flags.is_empty() {
+            let bytes = std::fs::read(self.sandbox.path(path)).unwrap();
+            PLAIN.lock().unwrap().insert(path.to_owned(), bytes);
+        }
         self
     }
 
@@ -90,7 +108,13 @@ impl Site {
     /// Runs a script under `-W error`, with the names of `probe.py` at hand.
     pub fn python(&self, script: &str) -> Output {
         let paths = std::env::join_paths([self.sandbox.path("site"), project("tests/loader")]);
-        let mut python: Command = self.sandbox.command("python3");
+        // `python3` may be a version manager's script, which is slow to start.
+        static PYTHON: LazyLock<String> = LazyLock::new(|| {
+            let asked =
+                run(Command::new("python3").args(["-c", "import sys; print(sys.executable)"]));
+            asked.expect_code(0).stdout.trim_end().to_owned()
+        });
+        let mut python = self.sandbox.command(&*PYTHON);
         python.args(["-B", "-S", "-W", "error", "-c", &format!("from probe import *\n{script}")]);
         python.env("PYTHONPATH", paths.unwrap()).env_remove("RAPIDS_LOADER_DEBUG");
         python.env("LD_LIBRARY_PATH", self.sandbox.path("system"));

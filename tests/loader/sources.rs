@@ -297,3 +297,12 @@ fn the_debug_variable_traces_each_decision() {
          middle.load: no copy was loaded\n"
     );
 }
+
+#[test]
+fn a_false_word_turns_the_trace_off() {
+    let mut site = one(&[WHEEL]);
+    for word in ["", "0", "false", " OFF ", "no"] {
+        site = site.variable("RAPIDS_LOADER_DEBUG", word);
+        assert_eq!(site.python("import one; one.load_library()").expect_code(0).stderr, "");
+    }
+}

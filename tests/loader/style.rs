@@ -2,8 +2,13 @@
 
 use crate::common::{Sandbox, run, shipped_manifest, tool};
 
+/// Every family of ruff's rules that a repo of the fleet selects for its loader, at least in part.
+const RULES: &str = "B,C4,D,E,F,FA,FBT,I,INP,ISC,NPY,PERF,PIE,PLC,PLE,PLW,PT,PTH,RET,RUF,SIM,T10,T20,TC,TD,TID,TRY,UP,W";
+/// The repos that select these families leave these rules out.
+const IGNORED: &str = "D203,D212,D401,TRY003";
+
 /// Renders a manifest's loaders and checks them. Returns their texts.
-fn check(manifest: &str, lints: &str) -> Vec<String> {
+fn check(manifest: &str, ignored: &str) -> Vec<String> {
     let sandbox = Sandbox::with_manifest(manifest);
     sandbox.recipegen("render --only loaders").expect_code(0);
     // mypy refuses two modules of one name.
@@ -11,9 +16,12 @@ fn check(manifest: &str, lints: &str) -> Vec<String> {
     for (index, text) in loaders.iter().enumerate() {
         sandbox.write(&format!("flat/load{index}.py"), text);
     }
+    // `--adopt` keeps a file's header, which may silence a rule that no longer applies.
+    sandbox.write("flat/adopted.py", format!("# noqa: D100\n{}", loaders[0]));
+    sandbox.write("flat/__init__.py", "\"\"\"The loaders.\"\"\"\n");
     let ruff = "--isolated --target-version py310 --line-length";
     for (program, arguments) in [
-        ("ruff", format!("check {ruff} 79 --extend-select {lints}")),
+        ("ruff", format!("check {ruff} 79 --select {RULES} --ignore {ignored}")),
         ("ruff", format!("format --diff {ruff} 79")),
         ("ruff", format!("format --diff {ruff} 88")),
         ("mypy", "--strict --python-version 3.10".to_owned()),
@@ -27,9 +35,13 @@ fn check(manifest: &str, lints: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs scripts/provision.py"]
 fn the_shipped_loaders_are_clean_and_short() {
-    let loaders = check(&shipped_manifest(), "B,E,I,RUF,SIM,UP,W");
+    let loaders = check(&shipped_manifest(), IGNORED);
     assert_eq!(loaders.len(), 14);
-    assert!(loaders.iter().all(|text| text.lines().count() <= 155));
+    for text in loaders {
+        // Choosing between CUDA majors takes a function of its own.
+        let most = if text.contains("cuda.pathfinder") { 175 } else { 150 };
+        assert!(text.lines().count() <= most, "{text}");
+    }
 }
 
 #[test]
@@ -51,5 +63,5 @@ fn every_setting_and_every_length_of_name_is_clean() {
             - {{soname: g{name}.so, global: Because of {name} and others.}}\n"
         );
     }
-    assert_eq!(check(&manifest, "B,I,RUF,SIM,UP,W").len(), 89);
+    assert_eq!(check(&manifest, &format!("{IGNORED},E501")).len(), 91);
 }
