@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
-use crate::model::{join, normalize};
+use super::python::Module;
+use crate::model::{CUDA_VERSION, join, normalize};
 use crate::path::{folder_of, name_of};
-use crate::requirement::Format;
+use crate::requirement::{Format, Parts, clauses, split_cuda_suffix};
 
 /// As in Linux, which gives up on a path after this many symbolic links.
 const MAX_LINK_HOPS: usize = 40;
 
-/// Binaries, each with its path, by the names that ask for them.
+/// Maps each name that a `DT_NEEDED` entry could use to a binary and its path.
 pub type Libraries<'a> = HashMap<&'a str, (&'a str, &'a Binary)>;
 
 #[derive(Debug, Default)]
@@ -28,6 +29,10 @@ pub struct Artifact {
     pub links: HashMap<String, String>,
     /// The files and folders at its root.
     pub roots: HashSet<String>,
+    /// A wheel's Python files, by the path that they are installed at.
+    pub modules: BTreeMap<String, Module>,
+    /// Links to folders outside it, which were not followed.
+    pub skipped_links: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,7 +40,7 @@ pub struct Metadata {
     pub format: Format,
     pub name: String,
     pub version: String,
-    /// What installing it brings in. A wheel's optional dependencies are left out.
+    /// What installing it brings in: not a wheel's extras, nor what is for another platform.
     pub dependencies: Vec<Dependency>,
 }
 
@@ -44,8 +49,9 @@ pub struct Dependency {
     /// In the format's canonical spelling.
     pub name: String,
     pub extras: Vec<String>,
-    /// The one major version that it admits, by its `-cuNN` or else its spec.
+    /// The only major version that it admits, told from its `-cuNN` or else from its spec.
     pub major: Option<u32>,
+    pub marker: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -59,9 +65,14 @@ pub struct Binary {
     /// Whether `rpath` also serves the libraries that it loads, as only `DT_RPATH` does.
     #[serde(skip)]
     pub passes_rpath_on: bool,
-    /// For an underlinked file, one of the runtime's functions that it calls.
     #[serde(skip)]
-    pub unresolved: Option<String>,
+    pub is_program: bool,
+    /// The functions named like `cudaXxx` that it calls and does not define.
+    #[serde(skip)]
+    pub cuda_calls: Vec<String>,
+    /// The functions named like `cudaXxx` that it exports.
+    #[serde(skip)]
+    pub cuda_exports: Vec<String>,
 }
 
 /// How one file gets the CUDA runtime.
@@ -72,7 +83,7 @@ pub enum Linkage {
     Runtime,
     Dynamic,
     Static,
-    /// It calls the runtime, and leaves it to others to load one.
+    /// It calls the runtime without linking it.
     Underlinked,
     Unknown,
     None,
@@ -96,13 +107,53 @@ pub fn from_origin(entry: &str) -> Option<&str> {
     entry.strip_prefix("$ORIGIN").or_else(|| entry.strip_prefix("${ORIGIN}"))
 }
 
+/// Whether the file is in a folder that auditwheel copies libraries to.
+pub fn is_vendored(path: &str) -> bool {
+    path.split('/').rev().skip(1).any(|folder| folder.ends_with(".libs"))
+}
+
+impl Dependency {
+    pub fn parse(format: Format, text: &str) -> Option<Self> {
+        let without_channel = match format {
+            Format::Conda => text.rsplit("::").next()?,
+            Format::Wheel => text,
+        };
+        let parts = Parts::split(without_channel)?;
+        let name = format.canonical(parts.name);
+        Some(Self {
+            extras: parts.extras.iter().map(|extra| format.canonical(extra)).collect(),
+            major: split_cuda_suffix(&name).map(|(_, major)| major).or(only_major(parts.spec)),
+            marker: parts.marker.map(str::to_owned),
+            name,
+        })
+    }
+}
+
+/// The only major version that `spec` admits: 12 for `>=12.9,<13.0a0`, and for `==12.*`.
+fn only_major(spec: &str) -> Option<u32> {
+    let numbers = |version: &str| {
+        let mut parts = version.split(|c: char| !c.is_ascii_digit()).map(str::parse::<u32>);
+        Some((parts.next()?.ok()?, parts.next().and_then(Result::ok).unwrap_or(0)))
+    };
+    let bounds: Vec<_> = clauses(spec)
+        .filter_map(|(operator, version)| Some((operator, numbers(version)?)))
+        .collect();
+    let (_, (major, _)) = *bounds.iter().find(|(operator, _)| !operator.starts_with(['<', '!']))?;
+    let is_ceiling = |&(operator, version): &(&str, (u32, u32))| match operator {
+        "<" => version <= (major.saturating_add(1), 0),
+        "<=" => version.0 == major,
+        _ => !operator.starts_with(['>', '!']),
+    };
+    (!spec.contains('|') && bounds.iter().any(is_ceiling)).then_some(major)
+}
+
 impl Binary {
-    /// The name by which others need the file at `path`.
+    /// The name that other files use for this one, which is at `path`.
     pub fn name<'a>(&'a self, path: &'a str) -> &'a str {
         self.soname.as_deref().unwrap_or(name_of(path))
     }
 
-    /// The folders that the file at `path` searches, from the root of the installation.
+    /// Where its `$ORIGIN` entries lead when it is at `path`, from the root of the installation.
     pub fn search_folders(&self, path: &str) -> Vec<String> {
         let relative = self.rpath.iter().filter_map(|entry| from_origin(entry));
         relative.filter_map(|rest| normalize(&format!("{}{rest}", folder_of(path)))).collect()
@@ -118,7 +169,25 @@ impl Artifact {
         self.binaries.values().next().map(|binary| binary.arch)
     }
 
-    /// `Dynamic`, `Unknown`, `Static` or `None`: the first that any of its files is.
+    /// The CUDA major that it was built for, told from its `-cuNN` or its `cuda-version` pin.
+    pub fn cuda_major(&self) -> Option<u32> {
+        let metadata = self.metadata.as_ref()?;
+        let pin = metadata.dependencies.iter().find(|needed| needed.name == CUDA_VERSION);
+        let name = metadata.format.canonical(&metadata.name);
+        split_cuda_suffix(&name).map(|(_, major)| major).or(pin.and_then(|pin| pin.major))
+    }
+
+    /// Whether both can be installed in one environment.
+    pub fn is_compatible_with(&self, other: &Self) -> bool {
+        fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
+            a.zip(b).is_none_or(|(a, b)| a == b)
+        }
+        agree(self.format(), other.format())
+            && agree(self.arch(), other.arch())
+            && agree(self.cuda_major(), other.cuda_major())
+    }
+
+    /// The first of `Dynamic`, `Unknown` and `Static` that any of its files is, or else `None`.
     pub fn cudart(&self) -> Linkage {
         let has = |linkage| self.binaries.values().any(|binary| binary.cudart == linkage);
         match [Linkage::Dynamic, Linkage::Unknown].into_iter().find(|linkage| has(*linkage)) {
@@ -144,7 +213,7 @@ impl Artifact {
         matching.map(|(path, _)| path).collect()
     }
 
-    /// Its binaries by every name that can ask for one: SONAME, file name and link name.
+    /// Its binaries by SONAME, by file name and by the name of each link to one.
     pub fn libraries(&self) -> Libraries<'_> {
         let mut paths: Vec<_> = self.binaries.keys().chain(self.links.keys()).collect();
         paths.sort();
@@ -159,7 +228,7 @@ impl Artifact {
     }
 
     /// The binary at `path`, following links for as long as they stay inside the artifact.
-    fn at(&self, path: &str) -> Option<(&str, &Binary)> {
+    pub fn at(&self, path: &str) -> Option<(&str, &Binary)> {
         let mut path = normalize(path)?;
         for _ in 0..MAX_LINK_HOPS {
             let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);

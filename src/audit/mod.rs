@@ -1,9 +1,11 @@
 //! Reads built packages, and checks their binaries against the manifest.
 //!
-//! `read` turns files into [`Artifact`]s, which are facts. `check` turns those into findings.
+//! `read` turns files into [`Artifact`]s, which hold only facts. `check` turns those into findings.
 
 mod artifact;
 mod check;
+mod cuda;
+mod python;
 mod read;
 mod soname;
 mod view;

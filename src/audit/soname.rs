@@ -29,7 +29,7 @@ pub fn matches(pattern: &str, name: &str) -> bool {
     middle.split('*').fold(inner, |left, part| Some(left?.split_once(part)?.1)).is_some()
 }
 
-/// Whether `name` is a version of a library that is given without one: `libz.so.1` of `libz.so`.
+/// Whether `name` is `bare` with a version added, as `libz.so.1` is for `libz.so`.
 pub fn is_version_of(bare: &str, name: &str) -> bool {
     bare.ends_with(".so") && name.strip_prefix(bare).is_some_and(|rest| rest.starts_with('.'))
 }

@@ -50,7 +50,7 @@ pub fn json<'a>(audited: &Audited<'a>) -> ArtifactView<'a> {
     }
 }
 
-/// One row for each artifact. Below a row are the files that make it dynamic or unknown.
+/// One row for each artifact. Below a row come its dynamic, underlinked and unknown files.
 pub fn table(all: &[Audited<'_>]) -> String {
     if all.is_empty() {
         return String::new();

@@ -17,6 +17,7 @@ use crate::finding::{Failure, Finding, count};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Without a manifest, or for an artifact that it does not know, only the facts are reported.
+Audit a wheel together with its dependencies, so that routes are checked against their real files.
 
 Examples:
   rapids-recipegen audit dist/*.whl
@@ -44,7 +45,7 @@ impl Audit {
         }
         let audited: Vec<_> =
             artifacts.iter().map(|artifact| Audited::new(artifact, fleet.as_ref())).collect();
-        report.findings.extend(fleet.iter().flat_map(|fleet| audit::check(fleet, &audited)));
+        report.findings.extend(audit::check(fleet.as_ref(), &audited));
 
         report.text = audit::table(&audited);
         if !report.text.is_empty() && !report.findings.is_empty() {

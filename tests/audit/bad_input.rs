@@ -91,47 +91,65 @@ fn a_changed_byte_fails_the_checksum() {
     expect(audit(&Sandbox::new(), &[&wheel]), &[finding]);
 }
 
-/// A xorshift generator, so that every run tries the same damage.
-struct Damage(u64);
-
-impl Damage {
-    fn below(&mut self, end: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        (self.0 % end as u64) as usize
-    }
-
-    fn apply(&mut self, original: &[u8]) -> Vec<u8> {
-        const EXTREMES: [u64; 6] = [0, 1, 1 << 31, u32::MAX as u64, 1 << 63, u64::MAX];
-        let mut bytes = original.to_vec();
-        for _ in 0..=self.below(4) {
-            let at = self.below(bytes.len() - 8);
-            match self.below(3) {
-                0 => bytes[at] ^= 1 << self.below(8),
-                1 => bytes[at] = self.below(256) as u8,
-                _ => bytes[at & !7..][..8].copy_from_slice(&EXTREMES[self.below(6)].to_le_bytes()),
-            }
+fn damage(random: &mut Random, original: &[u8]) -> Vec<u8> {
+    const EXTREMES: [u64; 6] = [0, 1, 1 << 31, u32::MAX as u64, 1 << 63, u64::MAX];
+    let mut bytes = original.to_vec();
+    for _ in 0..=random.below(4) {
+        let at = random.below(bytes.len() - 8);
+        match random.below(3) {
+            0 => bytes[at] ^= 1 << random.below(8),
+            1 => bytes[at] = random.below(256) as u8,
+            _ => bytes[at & !7..][..8].copy_from_slice(&EXTREMES[random.below(6)].to_le_bytes()),
         }
-        bytes
     }
+    bytes
 }
 
 #[test]
 fn no_damage_causes_a_panic_a_hang_or_a_huge_allocation() {
-    let mut damage = Damage(0x9e37_79b9_7f4a_7c15);
+    let random = &mut Random(0x9e37_79b9_7f4a_7c15);
     let elf = library();
     let sound = package(elf.clone());
     let (archives, tar) = ([sound.wheel(), sound.conda(), sound.tar_bz2()], sound.tar());
-    let mut files = Vec::from_iter((0..2000).map(|_| damage.apply(&elf)));
+    let mut files = Vec::from_iter((0..2000).map(|_| damage(random, &elf)));
     for _ in 0..200 {
-        files.extend(archives.iter().map(|archive| damage.apply(archive)));
+        files.extend(archives.iter().map(|archive| damage(random, archive)));
         // Damage below the checksums reaches the ELF and tar readers, and the checks.
-        files.push(package(damage.apply(&elf)).wheel());
-        files.push(sound.conda_around(&damage.apply(&tar)));
+        files.push(package(damage(random, &elf)).wheel());
+        files.push(sound.conda_around(&damage(random, &tar)));
     }
     let refused = audit_confined(&files).findings("bad-artifact").len();
     assert!((files.len() / 10..files.len() * 9 / 10).contains(&refused), "{refused}");
+}
+
+#[test]
+fn no_python_file_or_marker_causes_a_panic_or_a_hang() {
+    let random = &mut Random(0x2545_f491_4f6c_dd1d);
+    let base = package(library());
+    let text =
+        loader("try:\n    from . import a as b\nexcept E: libbase.load_library()", "libtop.so");
+    let marker = b"(python_version < '3.12' or 'a' in os_name) and extra != 'x'";
+    let mut files = Vec::new();
+    for _ in 0..60 {
+        let marker = String::from_utf8_lossy(&damage(random, marker)).replace('\n', "");
+        let package = base.clone().depends(&format!("x; {marker}"));
+        files.push(package.file("libtop/load.py", damage(random, text.as_bytes())).wheel());
+    }
+    let doubling: String =
+        (0..60).map(|n| format!("def f{n}(): f{0}(); f{0}()\n", n + 1)).collect();
+    for text in
+        [doubling + "f0()", "from libtop import a as b, b as a\na()".to_owned(), "(".repeat(9999)]
+    {
+        files.push(base.clone().file("libtop/__init__.py", text).wheel());
+    }
+    let link = |package: Package, n| {
+        package.file(&format!("libtop/m{n}.py"), format!("from . import m{}", n + 1))
+    };
+    files.push(
+        (0..300).fold(base.clone(), link).file("libtop/__init__.py", "from . import m0").wheel(),
+    );
+    files.push(base.depends(&format!("x; {}", "(".repeat(99_999))).wheel());
+    assert_eq!(audit_confined(&files).findings("bad-artifact").len(), 0);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The runtime: telling how it is linked, and checking that against the manifest and the metadata.
 
-use crate::common::Sandbox;
+use crate::common::{Sandbox, run, tool};
 use crate::fixtures::*;
 
 fn top(elf: Elf) -> Package {
@@ -9,6 +9,11 @@ fn top(elf: Elf) -> Package {
 
 fn plain() -> Elf {
     Elf::library("libtop.so")
+}
+
+/// Needs the shared runtime, with an RPATH to its wheel from `depth` folders down.
+fn with_runtime(elf: Elf, depth: usize) -> Elf {
+    elf.needs(RUNTIME).runpath(&format!("$ORIGIN/{}nvidia/cuda_runtime/lib", "../".repeat(depth)))
 }
 
 #[test]
@@ -74,7 +79,7 @@ fn this_program_does_not_look_static_to_itself() {
 #[test]
 fn a_dynamic_plugin_breaks_a_static_declaration_in_every_format() {
     let package = top(plain().with_static_runtime())
-        .elf("lib/plugins/no_suffix", Elf::library("plugin.so").needs(RUNTIME))
+        .elf("lib/plugins/no_suffix", with_runtime(Elf::library("plugin.so"), 2))
         .depends("cuda-cudart >=12")
         .depends("nvidia-cuda-runtime-cu12==12.*");
     for archive in [package.wheel(), package.conda(), package.tar_bz2()] {
@@ -125,8 +130,131 @@ fn a_call_without_a_link_is_named() {
 }
 
 #[test]
+fn a_file_without_section_headers_is_read_all_the_same() {
+    let strip = |elf: Elf| {
+        let mut bytes = elf.build();
+        bytes.truncate(u64::from_le_bytes(bytes[40..48].try_into().unwrap()) as usize);
+        bytes[40..48].fill(0);
+        bytes[58..64].fill(0);
+        bytes
+    };
+    // A file that exports nothing has an empty hash table, which does not count its symbols.
+    let hidden = |style| plain().code(CALLS_RUNTIME).flag("-fvisibility=hidden").flag(style);
+    let files = [
+        hidden("-Wl,--hash-style=gnu"),
+        hidden("-Wl,--hash-style=sysv"),
+        plain().code(CALLS_RUNTIME).needs("libodd.so"),
+        plain().with_static_runtime(),
+        plain().needs(RUNTIME),
+    ];
+    let output = audit(&Sandbox::new(), &files.map(strip).each_ref().map(Vec::as_slice));
+    let found: Vec<_> =
+        each(&output, "elf_files").iter().map(|files| files[0]["cudart"].clone()).collect();
+    assert_eq!(found, ["underlinked", "underlinked", "underlinked", "static", "dynamic"]);
+}
+
+#[test]
+fn a_packages_own_cuda_function_is_not_the_runtimes() {
+    let calling = |name: &str| {
+        let code = format!("int {name}(void); int call(void) {{ return {name}(); }}");
+        top(plain().code(&code).needs("libhelper.so").runpath("$ORIGIN"))
+    };
+    let helper = |code: &str| Elf::library("libhelper.so").code(code);
+    let defines = || helper("int cudaGetHelper(void) { return 0; }");
+    for defines in [defines(), defines().with_static_runtime()] {
+        let package = calling("cudaGetHelper").elf("lib/libhelper.so", defines);
+        expect(audit(&fleet(""), &[&package.wheel(), &package.conda()]), &[]);
+    }
+    let undefined = calling("cudaGetHelper").elf("lib/libhelper.so", helper("")).wheel();
+    expect(audit(&fleet(""), &[&undefined]), &["error cudart-underlinked: `cudaGetHelper`"]);
+    let real = calling("cudaMalloc").elf("lib/libhelper.so", defines()).wheel();
+    expect(audit(&fleet(""), &[&real]), &["error cudart-underlinked: `cudaMalloc`"]);
+    // No function of the runtime starts like this, so it is taken for the needed library's.
+    let foreign = calling("cudaHelper").elf("lib/libhelper.so", helper("")).wheel();
+    expect(audit(&fleet(""), &[&foreign]), &[]);
+}
+
+#[test]
+#[ignore = "needs scripts/provision.py"]
+fn every_function_of_the_real_runtime_is_known_as_its() {
+    let sandbox = Sandbox::new();
+    let runtime = tool("cudart/lib/libcudart.so.12");
+    let symbols =
+        run(sandbox.command("nm").args(["-D", "--defined-only", "-j"]).arg(runtime)).expect_code(0);
+    let names = symbols.stdout.lines().filter_map(|symbol| symbol.split('@').next());
+    let names: Vec<_> =
+        names.filter(|name| name.trim_start_matches('_').starts_with("cuda")).collect();
+    assert!(names.len() > 300);
+    let blank = "cuda".to_owned() + &"X".repeat(100);
+    let code = format!("int {blank}(void); int call(void) {{ return {blank}(); }}");
+    let template = plain().code(&code).needs("libodd.so").build();
+    let at = memchr::memmem::find(&template, blank.as_bytes()).unwrap();
+    let package = names.iter().fold(Package::new("x"), |package, name| {
+        let mut bytes = template.clone();
+        bytes[at..=at + name.len()].copy_from_slice(format!("{name}\0").as_bytes());
+        package.file(name, bytes)
+    });
+    for file in each(&audit(&sandbox, &[&package.wheel()]), "elf_files")[0].as_array().unwrap() {
+        assert_eq!(file["cudart"], "underlinked", "{}", file["path"]);
+    }
+}
+
+#[test]
+fn a_wheel_can_require_the_runtime_in_many_ways() {
+    let sandbox = fleet("cudart: dynamic");
+    sandbox.edit("repos.yaml", "libbase:\n", "libbase:\n        cudart: dynamic\n");
+    sandbox.edit("repos.yaml", "external:\n", "external:\n  repack: {bundled: [libcudart.so.*]}\n");
+    let arch = std::env::consts::ARCH;
+    let wheel = |dependencies: &str| {
+        let package = Package::new("libtop-cu12").elf("lib/libtop.so", with_runtime(plain(), 1));
+        dependencies.lines().fold(package, Package::depends).wheel()
+    };
+    let enough = [
+        "NVIDIA_CUDA_Runtime_CU12",
+        "cuda-toolkit[all]==12.*",
+        "cuda-toolkit[cublas]\nCUDA.Toolkit [CUDART] (>=12,<13)",
+        "nvidia-cuda-runtime-cu13\nnvidia-cuda-runtime-cu12",
+        &format!(
+            "nvidia-cuda-runtime-cu12; platform_machine == '{arch}' and python_version >= '3.12'"
+        ),
+        "nvidia-cuda-runtime-cu12; extra == 'cuda' or sys_platform == 'linux'",
+        "libbase-cu12",
+        "repack==1.*",
+    ];
+    expect(audit(&sandbox, &enough.map(wheel).each_ref().map(Vec::as_slice)), &[]);
+
+    let too_little = [
+        "cuda-toolkit[cublas]==12.*",
+        "other[cudart]",
+        "nvidia-cuda-runtime-cu12; sys_platform == 'win32'",
+        &format!("nvidia-cuda-runtime-cu12; platform_machine != '{arch}'"),
+    ];
+    let output = audit(&sandbox, &too_little.map(wheel).each_ref().map(Vec::as_slice));
+    expect(output, &["error missing-cudart: does not depend on `nvidia-cuda-runtime`"; 4]);
+    expect(
+        audit(
+            &sandbox,
+            &[
+                &wheel("cuda-toolkit[all]==13.*"),
+                &wheel("NVIDIA-CUDA-RUNTIME-CU13"),
+                &wheel("jit[cu12]"),
+            ],
+        ),
+        &[
+            "error missing-cudart: is for CUDA 13",
+            "error missing-cudart: is for CUDA 13",
+            "warning missing-cudart: cannot tell if jit brings it in",
+        ],
+    );
+
+    let unused = |dependency| top(plain().with_static_runtime()).depends(dependency).wheel();
+    let output = audit(&fleet(""), &[&unused("cuda-toolkit[all]"), &unused("other[cudart]")]);
+    expect(output, &["error needless-cudart: `cuda-toolkit[all]`"]);
+}
+
+#[test]
 fn a_dynamic_package_must_depend_on_the_runtime_or_vendor_it() {
-    let (sandbox, bare) = (fleet("cudart: dynamic"), top(plain().needs(RUNTIME)));
+    let (sandbox, bare) = (fleet("cudart: dynamic"), top(with_runtime(plain(), 1)));
     expect(audit(&sandbox, &[&bare.conda()]), &["error missing-cudart: `cuda-cudart`"]);
     expect(audit(&sandbox, &[&bare.clone().depends("cudatoolkit >=11.8,<12").conda()]), &[]);
     let optional = bare.clone().depends("nvidia-cuda-runtime-cu12; extra == 'cuda'");
@@ -170,7 +298,7 @@ fn a_supplied_runtime_is_wanted_for_as_long_as_a_link_is_dynamic() {
     expect(audit(&sandbox, &[&supplying]), &["error needless-cudart: `cuda-cudart`"]);
     sandbox.edit("repos.yaml", "libbase:\n", "libbase:\n        cudart: dynamic\n");
     expect(audit(&sandbox, &[&supplying]), &[]);
-    expect(audit(&sandbox, &[&bare.conda()]), &["error missing-cudart: `supplies_cudart`"]);
+    expect(audit(&sandbox, &[&bare.conda()]), &["error missing-cudart: `supplies_cudart` is set"]);
 }
 
 #[test]
@@ -179,10 +307,12 @@ fn runtimes_mix_only_where_artifacts_share_a_process() {
     sandbox.edit("repos.yaml", "libbase:\n", "libbase:\n        cudart: dynamic\n");
     let base = Package::new("libbase")
         .elf("libbase/lib64/libbase.so", Elf::library("libbase.so"))
-        .elf("libbase/lib64/plugin.so", Elf::library("plugin.so").needs(RUNTIME))
+        .elf("libbase/lib64/plugin.so", with_runtime(Elf::library("plugin.so"), 2))
+        .with_loader("libbase", &loader("", "libbase.so"))
         .depends("nvidia-cuda-runtime")
         .depends("cuda-cudart");
-    let user = top(plain().with_static_runtime().needs("libbase.so")).depends("libbase").wheel();
+    let user = top(plain().with_static_runtime().needs("libbase.so")).depends("libbase");
+    let user = user.file("lib/__init__.py", "import libbase; libbase.load_library()").wheel();
     let bystander = Package::new("other").elf("x.so", Elf::library("x.so").with_static_runtime());
 
     let finding = "warning mixed-cudart: libbase/lib64/plugin.so brings the shared runtime";
@@ -201,7 +331,7 @@ fn runtimes_mix_only_where_artifacts_share_a_process() {
 
 #[test]
 fn the_runtime_must_be_of_the_major_that_is_needed() {
-    let (sandbox, bare) = (fleet("cudart: dynamic"), top(plain().needs(RUNTIME)));
+    let (sandbox, bare) = (fleet("cudart: dynamic"), top(with_runtime(plain(), 1)));
     let finding = "error missing-cudart: is for CUDA 13";
     for (spec, is_wrong) in
         [(">=13,<14.0a0", true), ("==13.*", true), (">=11,<13", false), (">=12.9,<13", false)]

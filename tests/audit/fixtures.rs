@@ -1,6 +1,8 @@
 //! Compiles small ELF files, and packs them as wheels and conda packages.
 
+use std::collections::BTreeMap;
 use std::io::{Cursor, Write};
+use std::sync::Mutex;
 
 use serde_json::{Value, json};
 use zip::CompressionMethod;
@@ -40,7 +42,7 @@ repos:
     ))
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Elf {
     source: String,
     flags: Vec<String>,
@@ -49,7 +51,12 @@ pub struct Elf {
 
 impl Elf {
     pub fn library(soname: &str) -> Self {
-        Self::default().flag("-shared").flag(&format!("-Wl,-soname,{soname}"))
+        Self::unnamed().flag(&format!("-Wl,-soname,{soname}"))
+    }
+
+    /// A shared object without a SONAME, as extension modules are. It links faster without libc.
+    pub fn unnamed() -> Self {
+        Self::default().flag("-shared").flag("-nostdlib")
     }
 
     pub fn program() -> Self {
@@ -89,7 +96,18 @@ impl Elf {
         self.flag(&format!("-Wl,--disable-new-dtags,-rpath,{folders}"))
     }
 
+    /// Compiles it, unless another test has compiled the same already.
     pub fn build(self) -> Vec<u8> {
+        static BUILT: Mutex<BTreeMap<Elf, Vec<u8>>> = Mutex::new(BTreeMap::new());
+        if let Some(bytes) = BUILT.lock().unwrap().get(&self) {
+            return bytes.clone();
+        }
+        let bytes = self.compile();
+        BUILT.lock().unwrap().insert(self, bytes.clone());
+        bytes
+    }
+
+    fn compile(&self) -> Vec<u8> {
         let folder = Sandbox::new();
         folder.write("main.c", &self.source);
         let mut cc = folder.command("cc");
@@ -101,6 +119,30 @@ impl Elf {
         run(&mut cc).expect_code(0);
         std::fs::read(folder.path("out")).unwrap()
     }
+}
+
+/// A xorshift generator, so that every run makes the same choices.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn below(&mut self, end: usize) -> usize {
+        self.0 ^= self.0 << 13;
+        self.0 ^= self.0 >> 7;
+        self.0 ^= self.0 << 17;
+        (self.0 % end as u64) as usize
+    }
+}
+
+/// The text of a hand-written `load.py` that runs `preloads`, then opens `library` from `lib64`.
+pub fn loader(preloads: &str, library: &str) -> String {
+    let preloads: String = preloads.lines().map(|line| format!("    {line}\n")).collect();
+    format!(
+        "import ctypes, os
+
+def load_library():
+{preloads}    return ctypes.CDLL(os.path.join(os.path.dirname(__file__), 'lib64', '{library}'))
+"
+    )
 }
 
 #[derive(Clone)]
@@ -138,6 +180,12 @@ impl Package {
 
     pub fn elf(self, path: &str, elf: Elf) -> Self {
         self.file(path, elf.build())
+    }
+
+    /// Adds a `load.py` to the package `module`, which exports its function.
+    pub fn with_loader(self, module: &str, text: &str) -> Self {
+        self.file(&format!("{module}/load.py"), text)
+            .file(&format!("{module}/__init__.py"), "from .load import load_library\n")
     }
 
     pub fn wheel(&self) -> Vec<u8> {

@@ -6,7 +6,7 @@ use crate::common::Sandbox;
 use crate::fixtures::*;
 
 fn dynamic_base() -> Elf {
-    Elf::library("libbase.so").needs(RUNTIME).flag("-nostdlib").runpath("$ORIGIN")
+    Elf::library("libbase.so").needs(RUNTIME).runpath("$ORIGIN")
 }
 
 #[test]
@@ -127,6 +127,38 @@ fn a_folder_is_a_package_a_place_for_packages_or_loose_files() {
         json!(each(&output, "package")),
         json!(["libbase", "libtop", "libtop", "libbase", null])
     );
+}
+
+#[test]
+fn a_folder_hides_no_package_behind_capitals_or_a_link() {
+    let sandbox = fleet("");
+    let link = |target, path| std::os::unix::fs::symlink(target, sandbox.path(path)).unwrap();
+    let wheel = Package::new("libtop").wheel();
+    for path in ["dist/A.WHL", "store/b.whl", "store/deep/c.whl", "further/d.whl"] {
+        sandbox.write(path, &wheel);
+    }
+    sandbox.write("elsewhere.so", dynamic_base().build());
+    link("../store", "dist/linked");
+    link("../store", "dist/twice");
+    link("../further", "store/on");
+    link("../dist", "further/back");
+    link("../elsewhere.so", "dist/libbase.so");
+    let output = sandbox.recipegen("audit --format json dist");
+    assert_eq!(
+        each(&expect(output, &["error cudart-mismatch: libbase.so"]), "file"),
+        [
+            "dist/A.WHL",
+            "dist/linked/b.whl",
+            "dist/linked/deep/c.whl",
+            "dist/linked/on/d.whl",
+            "dist"
+        ]
+    );
+
+    sandbox.write("unpacked/x-1.dist-info/METADATA", "Name: x\n");
+    link("../store", "unpacked/lib");
+    let output = sandbox.recipegen("audit --format json unpacked");
+    expect(output, &["warning skipped-folder: lib is a link to a folder outside"]);
 }
 
 #[test]

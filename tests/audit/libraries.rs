@@ -1,6 +1,8 @@
-//! Routes to needed libraries, `bundled`, vendored copies and RPATHs.
+//! What the manifest says of needed libraries, `bundled`, vendored copies and RPATHs.
 
 use crate::fixtures::*;
+
+const TO_BASE: &str = "$ORIGIN/../../libbase/lib64";
 
 fn top(elf: Elf) -> Package {
     Package::new("libtop").elf("libtop/lib64/libtop.so", elf)
@@ -21,16 +23,18 @@ fn the_platform_and_the_driver_need_no_declaration() {
 
 #[test]
 fn a_fleet_library_needs_a_link_and_a_dependency() {
-    let bare = top(plain().needs("libbase.so"));
+    let bare = top(plain().needs("libbase.so").runpath(TO_BASE));
     let (wheel, conda) = (bare.clone().depends("libbase-cu12"), bare.clone().depends("libbase"));
     expect(audit(&fleet("links: [libbase]"), &[&wheel.wheel(), &conda.conda()]), &[]);
     expect(
         audit(&fleet(""), &[&wheel.wheel(), &conda.conda()]),
         &[
-            "error unrouted-library: no wheel link to libbase",
+            "warning undeclared-link: no wheel link to libbase",
             "error unrouted-library: no conda link to libbase",
         ],
     );
+    let unrouted = top(plain().needs("libbase.so")).wheel();
+    expect(audit(&fleet(""), &[&unrouted]), &["error unrouted-library: no wheel link to libbase"]);
     let finding = "warning missing-dependency: brings in libbase";
     for settings in ["links: [libbase]", "links: [libbase]\nbundled: [libtop.so]"] {
         expect(audit(&fleet(settings), &[&bare.wheel()]), &[finding]);
@@ -39,7 +43,7 @@ fn a_fleet_library_needs_a_link_and_a_dependency() {
 
 #[test]
 fn a_library_listed_without_a_version_stands_for_its_versions() {
-    let package = top(plain().needs("libbase.so.0")).depends("libbase");
+    let package = top(plain().needs("libbase.so.0").runpath(TO_BASE)).depends("libbase");
     expect(audit(&fleet("links: [libbase]"), &[&package.wheel(), &package.conda()]), &[]);
 }
 
@@ -55,39 +59,9 @@ fn python_provides_only_its_own_library() {
 fn links_reach_to_any_depth() {
     let sandbox = fleet("links: [libbase]");
     sandbox.edit("repos.yaml", "libbase:\n", "libbase:\n        links: [blas]\n");
-    let package = top(plain().needs("libbase.so").needs("libblas.so.3")).depends("libbase");
+    let package = top(plain().needs("libbase.so").needs("libblas.so.3").runpath(TO_BASE));
+    let package = package.depends("libbase");
     expect(audit(&sandbox, &[&package.wheel(), &package.conda()]), &[]);
-}
-
-#[test]
-fn a_library_with_a_loader_needs_more_than_a_run_dependency() {
-    let wheel = top(plain().needs("libbase.so")).depends("libbase").wheel();
-    let output = audit(&fleet("bundled: [libtop.so]\nrun: [libbase]"), &[&wheel]);
-    expect(output, &["error unrouted-library: no wheel link to libbase"]);
-    expect(audit(&fleet("kind: extension\nrun: [libbase]"), &[&wheel]), &[]);
-}
-
-#[test]
-fn a_preload_is_a_route() {
-    let wheel = top(plain().needs("libnvJitLink.so.12").needs("libodd.so.1")).wheel();
-    let loader = "loader: {preload: [{pathfinder: nvJitLink}, {soname: libodd.so.1}]}";
-    expect(audit(&fleet(&format!("bundled: [libtop.so]\n{loader}")), &[&wheel]), &[]);
-    expect(
-        audit(&fleet("bundled: [libtop.so]"), &[&wheel]),
-        &["error unrouted-library: libnvJitLink.so.12", "error unrouted-library: libodd.so.1"],
-    );
-}
-
-#[test]
-fn an_rpath_into_another_wheel_vouches_only_for_its_namesake() {
-    let elf = plain().needs("libfftw.so.3").needs("libodd.so").needs("libblas.so.3");
-    let wheel = top(elf.runpath("$ORIGIN/../../vendor/fft/lib:${ORIGIN}/../../blas/lib")).wheel();
-    expect(
-        audit(&fleet(""), &[&wheel]),
-        &["warning unrouted-library: link to blas", "warning unrouted-library: libodd.so"],
-    );
-    let inward = top(plain().needs("libodd.so").runpath("$ORIGIN/../odd")).wheel();
-    expect(audit(&fleet(""), &[&inward]), &["error unrouted-library: libodd.so"]);
 }
 
 #[test]
@@ -146,7 +120,7 @@ fn bundled_libraries_must_be_where_the_loader_looks() {
 
 #[test]
 fn only_a_preloaded_library_needs_a_soname() {
-    let nameless = top(Elf::default().flag("-shared")).wheel();
+    let nameless = top(Elf::unnamed()).wheel();
     expect(
         audit(&fleet("bundled: [libtop.so]"), &[&nameless]),
         &["warning bundled-mismatch: has no SONAME"],
@@ -184,10 +158,10 @@ fn an_rpath_is_inherited_and_a_runpath_is_not() {
 #[test]
 fn copies_of_other_packages_libraries_are_reported() {
     let with = |copy: &str| {
-        let elf = plain().needs(copy).needs("libblas.so.3").rpath("$ORIGIN/../../libtop.libs");
+        let elf = plain().needs(copy).rpath("$ORIGIN/../../libtop.libs");
         top(elf).elf(&format!("libtop.libs/{copy}"), Elf::library(copy)).wheel()
     };
-    let sandbox = fleet("links: [blas]");
+    let sandbox = fleet("links: [blas]\nallow: {unused-link: Only copies matter here.}");
     for (copy, finding) in [
         ("libbase-0123abcd.so", "error vendored-by-mistake: a copy of libbase's libbase.so"),
         ("libcuda-0123abcd.so.580.1", "error vendored-by-mistake: the driver's"),
@@ -195,7 +169,7 @@ fn copies_of_other_packages_libraries_are_reported() {
     ] {
         expect(audit(&sandbox, &[&with(copy)]), &[finding]);
     }
-    let meant = fleet("links: [blas]\nvendored: [libbase.so]");
+    let meant = fleet("vendored: [libbase.so]");
     expect(audit(&meant, &[&with("libbase-0123abcd.so")]), &[]);
 }
 

@@ -9,3 +9,5 @@ mod fixtures;
 mod inputs;
 mod libraries;
 mod published;
+mod routes;
+mod scripts;

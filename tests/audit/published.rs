@@ -57,6 +57,16 @@ fn the_published_wheels_are_as_declared() {
 
 #[test]
 #[ignore = "needs scripts/provision.py"]
+fn published_extensions_have_routes_with_or_without_their_dependencies() {
+    let extensions = ["ucxx-cu12==0.52.0", "rmm-cu12==26.10.0"].map(published_wheel);
+    let libraries = ["libucxx-cu12==0.52.0", "librmm-cu12==26.10.0"].map(published_wheel);
+    expect(audit(&shipped(), &extensions), &[]);
+    let output = audit(&shipped(), &[extensions, libraries].concat());
+    expect(output, &["note unused-link: libucxx: `links` has librmm"]);
+}
+
+#[test]
+#[ignore = "needs scripts/provision.py"]
 fn declaring_libucx_static_fails_and_names_the_plugin() {
     let (sandbox, wheel) = (shipped(), [published_wheel(LIBUCX)]);
     expect(audit(&sandbox, &wheel), &[BUILD_FOLDER]);

@@ -1,40 +1,27 @@
-//! The libraries that a package ships: its own, the order that they load in, and copies of others.
+//! The libraries that a package ships: its own, and copies of other packages' ones.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 
+use super::routes::library_folders;
 use super::{Built, bundles};
 use crate::audit::artifact::{Binary, Linkage};
 use crate::audit::soname::{is_driver, is_version_of, matches, stem, unhashed};
 use crate::finding::{Finding, Severity, list};
-use crate::model::{Cudart, Library, Package};
+use crate::model::{Cudart, Kind, Library, Package};
 use crate::requirement::Format;
-use crate::rules::audit::{BUNDLED_MISMATCH, LOAD_ORDER, VENDORED_BY_MISTAKE};
+use crate::rules::audit::{BUNDLED_MISMATCH, UNUSED_LINK, VENDORED_BY_MISTAKE};
 
 pub fn check(built: &Built<'_>) -> Vec<Finding> {
     let bundled = &built.package.bundled;
     let mut findings: Vec<_> =
-        bundled.iter().filter_map(|library| is_there(built, library)).collect();
-    findings.extend(load(built).faults);
+        bundled.iter().filter_map(|library| bundled_mismatch(built, library)).collect();
     findings.extend(
         built.artifact.distinct().filter_map(|(path, binary)| stray_copy(built, path, binary)),
     );
     findings
 }
 
-/// Whether auditwheel copied the file in.
-pub fn is_vendored(path: &str) -> bool {
-    path.split('/').rev().skip(1).any(|folder| folder.ends_with(".libs"))
-}
-
-/// Where the wheel's loader looks. `None` if there is no loader.
-fn loader_folders(built: &Built<'_>) -> Option<Vec<String>> {
-    let wheel = built.package.wheel.as_ref().filter(|_| built.format == Format::Wheel)?;
-    let root = wheel.import.replace('.', "/");
-    let folders = &built.package.loader.as_ref()?.folders;
-    Some(folders.iter().map(|folder| format!("{root}/{folder}")).collect())
-}
-
-fn is_there(built: &Built<'_>, library: &Library) -> Option<Finding> {
+fn bundled_mismatch(built: &Built<'_>, library: &Library) -> Option<Finding> {
     let Library { file, soname, preload } = library;
     let fault = |message: String| built.audited.finding(BUNDLED_MISMATCH, message);
     let anywhere = [file, soname].into_iter().find_map(|name| built.libraries.get(&**name));
@@ -44,7 +31,8 @@ fn is_there(built: &Built<'_>, library: &Library) -> Option<Finding> {
             fault(message).help("install it into the package, or remove it from `bundled`"),
         );
     };
-    if let Some(folders) = loader_folders(built).filter(|_| *preload) {
+    let folders = library_folders(built.package);
+    if built.format == Format::Wheel && *preload && !folders.is_empty() {
         let Some(found) = built.artifact.find(&folders, file) else {
             let message = format!(
                 "the loader looks for {file} in {}, but the library is {path}",
@@ -59,7 +47,8 @@ fn is_there(built: &Built<'_>, library: &Library) -> Option<Finding> {
     match &binary.soname {
         Some(actual) if actual == soname => None,
         Some(actual) => {
-            // The wheel's copy still loads; the system lookup and others' excludes miss it.
+            // With only a version added, the wheel's copy still loads. But the loader misses a
+            // system copy, and other wheels' exclude lists miss the library.
             let is_unversioned = is_version_of(soname, actual);
             let finding = fault(format!("{path} has the SONAME {actual}, not {soname}"))
                 .severity(if is_unversioned { Severity::Warning } else { Severity::Error });
@@ -68,59 +57,13 @@ fn is_there(built: &Built<'_>, library: &Library) -> Option<Finding> {
         // A plugin is opened by its path.
         None if !preload => None,
         None => Some(
-            fault(format!("{path} has no SONAME, so loading it first serves no other library"))
-                .severity(Severity::Warning)
-                .help(format!("link it with `-Wl,-soname,{soname}`")),
+            fault(format!(
+                "{path} has no SONAME, so other libraries cannot use the preloaded copy"
+            ))
+            .severity(Severity::Warning)
+            .help(format!("link it with `-Wl,-soname,{soname}`")),
         ),
     }
-}
-
-#[derive(Default)]
-pub struct Loaded<'a> {
-    /// The names of the package's libraries that are in the process afterwards.
-    pub names: HashSet<&'a str>,
-    faults: Vec<Finding>,
-}
-
-/// Follows the wheel's loader through `bundled`, and glibc through what each library needs.
-pub fn load<'a>(built: &Built<'a>) -> Loaded<'a> {
-    let mut loaded = Loaded::default();
-    let Some(folders) = loader_folders(built) else { return loaded };
-    for library in built.package.bundled.iter().filter(|library| library.preload) {
-        let Some((path, binary)) = built.artifact.find(&folders, &library.file) else { continue };
-        if !loaded.names.insert(binary.name(path)) {
-            continue;
-        }
-        let mut queue = VecDeque::from([(path, binary, Vec::new())]);
-        while let Some((path, binary, mut inherited)) = queue.pop_front() {
-            let mut search = binary.search_folders(path);
-            if binary.passes_rpath_on {
-                search.retain(|folder| !inherited.contains(folder));
-                search.append(&mut inherited);
-                inherited.clone_from(&search);
-            }
-            for name in &binary.needed {
-                let Some(&(shipped, _)) = built.libraries.get(&**name) else { continue };
-                if loaded.names.contains(&**name) {
-                    continue;
-                }
-                if let Some((path, binary)) = built.artifact.find(&search, name) {
-                    loaded.names.insert(name);
-                    queue.push_back((path, binary, inherited.clone()));
-                } else if !is_vendored(shipped) {
-                    let message = format!(
-                        "{path} needs {name}, which is not loaded before it and is not on its RPATH"
-                    );
-                    let help = format!(
-                        "preload {name} before {} in `bundled`, or add its folder to the RPATH",
-                        library.file
-                    );
-                    loaded.faults.push(built.audited.finding(LOAD_ORDER, message).help(help));
-                }
-            }
-        }
-    }
-    loaded
 }
 
 fn stray_copy(built: &Built<'_>, path: &str, binary: &Binary) -> Option<Finding> {
@@ -128,8 +71,10 @@ fn stray_copy(built: &Built<'_>, path: &str, binary: &Binary) -> Option<Finding>
     let name = binary.name(path);
     let original = unhashed(name);
     // auditwheel names a copy after the real file, whose version is longer than the SONAME's.
-    let shorter = original.match_indices('.').map(|(end, _)| &original[..end]);
-    let names: Vec<_> = shorter.filter(|_| original != name).chain([&*original]).collect();
+    let mut names = vec![&*original];
+    if original != name {
+        names.extend(original.match_indices('.').map(|(end, _)| &original[..end]));
+    }
     let is_declared = |pattern: &str| {
         stem(&original) == stem(pattern)
             || names.iter().chain([&name]).any(|name| matches(pattern, name))
@@ -150,12 +95,34 @@ fn stray_copy(built: &Built<'_>, path: &str, binary: &Binary) -> Option<Finding>
         }
         _ => return None,
     };
-    let message = format!("{path} is a copy of {whose} {original}, so a process may load two");
+    let message =
+        format!("{path} is a copy of {whose} {original}, so a process may load the library twice");
     let help = match format {
         Format::Wheel => {
-            "exclude it from `auditwheel repair`, or list it under `vendored` if it is meant"
+            "exclude it from `auditwheel repair`, or list it under `vendored` if the copy is intended"
         }
-        Format::Conda => "leave it out of the package, or list it under `vendored` if it is meant",
+        Format::Conda => {
+            "leave it out of the package, or list it under `vendored` if the copy is intended"
+        }
     };
     Some(built.audited.finding(VENDORED_BY_MISTAKE, message).severity(severity).help(help))
+}
+
+pub fn unused_links(built: &Built<'_>) -> Vec<Finding> {
+    let binaries = built.artifact.binaries.values();
+    let needed: HashSet<_> = binaries.flat_map(|binary| &binary.needed).collect();
+    let links = built.package.links[built.format].iter().map(|id| &built.fleet.packages[*id]);
+    // A link to headers or to a Python extension leaves no `DT_NEEDED` entry.
+    let unused = links.filter(|link| {
+        link.kind == Kind::Library
+            && !link.bundled.is_empty()
+            && !built.artifact.binaries.is_empty()
+            && !needed.iter().any(|name| bundles(link, name))
+    });
+    let explain = |link: &Package| {
+        let message = format!("`links` has {}, but no file needs any of its libraries", link.key);
+        let help = "remove the link, unless it is opened at run time or used for its headers";
+        built.audited.finding(UNUSED_LINK, message).help(help)
+    };
+    unused.map(explain).collect()
 }

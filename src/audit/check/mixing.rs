@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::libraries::is_vendored;
 use super::{Audited, files_that};
-use crate::audit::artifact::{Libraries, Linkage};
+use crate::audit::artifact::{Libraries, Linkage, is_vendored};
 use crate::finding::{Finding, Severity, list};
-use crate::model::{CUDA_VERSION, Fleet, PackageId};
-use crate::requirement::split_cuda_suffix;
+use crate::model::{Fleet, PackageId};
 use crate::rules::fleet::MIXED_CUDART;
 
 const MOST_PACKAGES: usize = 40;
@@ -27,13 +25,14 @@ pub fn check(fleet: &Fleet, all: &[Audited<'_>]) -> Vec<Finding> {
             .filter(|other| linkages[**other] == Linkage::Static)
             .filter(|other| shared.package.or(all[**other].package).is_some())
             .collect();
-        // `lint` relates the same rule to the package that links this one, so one waiver serves both.
+        // Relate the finding to the package that links this one, as `lint` does, so that one waiver
+        // covers both commands.
         let links_it = |other: &usize| {
             let Some((user, used)) = all[*other].package.zip(shared.package) else { return false };
             all[*other].formats().any(|format| user.links[format].contains(&used.id))
         };
         let Some(&&nearest) = met.iter().min_by_key(|other| !links_it(other)) else { continue };
-        // A dynamic package above static ones costs only itself its compatibility.
+        // If the dynamic package is the one on top, no other package loses its compatibility.
         let is_above = met.iter().all(|other| processes[index].contains(other));
         let labels: BTreeSet<_> = met.iter().map(|other| all[**other].label()).collect();
         let message = format!(
@@ -52,30 +51,31 @@ pub fn check(fleet: &Fleet, all: &[Audited<'_>]) -> Vec<Finding> {
     findings
 }
 
-/// For each artifact, those that are in a process that uses it, itself among them.
+/// For each artifact, the indexes of all that are loaded when it is used, including its own.
 fn processes(fleet: &Fleet, all: &[Audited<'_>]) -> Vec<BTreeSet<usize>> {
-    let libraries: Vec<_> = all.iter().map(|audited| audited.artifact.libraries()).collect();
-    let uses = |(user, own): (&Audited<'_>, &Libraries<'_>)| -> Vec<usize> {
+    let uses = |user: &Audited<'_>| -> Vec<usize> {
         let binaries = user.artifact.binaries.values();
         let needed: HashSet<_> = binaries
             .flat_map(|binary| &binary.needed)
-            .filter(|name| !own.contains_key(name.as_str()))
+            .filter(|name| !user.libraries.contains_key(name.as_str()))
             .collect();
         let linked = linked(fleet, user);
         let is_used = |index: &usize| {
             let other = &all[*index];
-            can_meet(user, other)
-                && (needed.iter().any(|name| offers(&libraries[*index], name))
+            user.artifact.is_compatible_with(other.artifact)
+                && (needed.iter().any(|name| offers(&other.libraries, name))
                     || other.package.is_some_and(|package| linked.contains(&package.id))
                     || depends_on(user, other))
         };
         (0..all.len()).filter(is_used).collect()
     };
-    let edges: Vec<_> = all.iter().zip(&libraries).map(uses).collect();
+    let edges: Vec<_> = all.iter().map(uses).collect();
     let reach = |start: usize| {
         let (mut reached, mut pending) = (BTreeSet::from([start]), vec![start]);
         while let Some(next) = pending.pop() {
-            let usable = edges[next].iter().filter(|to| can_meet(&all[start], &all[**to]));
+            let usable = edges[next]
+                .iter()
+                .filter(|to| all[start].artifact.is_compatible_with(all[**to].artifact));
             pending.extend(usable.filter(|to| reached.insert(**to)));
         }
         reached
@@ -88,7 +88,7 @@ fn offers(libraries: &Libraries<'_>, name: &str) -> bool {
     libraries.get(name).is_some_and(|(path, _)| !is_vendored(path))
 }
 
-/// What the manifest links below an artifact, through packages that may not be in this run.
+/// Everything that an artifact links according to the manifest, even through packages not in this run.
 fn linked(fleet: &Fleet, audited: &Audited<'_>) -> HashSet<PackageId> {
     let below = audited
         .formats()
@@ -102,19 +102,4 @@ fn depends_on(user: &Audited<'_>, other: &Audited<'_>) -> bool {
         let name = other.format.canonical(&other.name);
         user.dependencies.iter().any(|needed| needed.name == name)
     })
-}
-
-/// Whether two artifacts can be installed together.
-fn can_meet(a: &Audited<'_>, b: &Audited<'_>) -> bool {
-    fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
-        a.zip(b).is_none_or(|(a, b)| a == b)
-    }
-    let cuda_major = |audited: &Audited<'_>| {
-        let metadata = audited.artifact.metadata.as_ref()?;
-        let pin = metadata.dependencies.iter().find(|needed| needed.name == CUDA_VERSION);
-        split_cuda_suffix(&metadata.name).map(|(_, major)| major).or(pin.and_then(|pin| pin.major))
-    };
-    agree(a.artifact.format(), b.artifact.format())
-        && agree(a.artifact.arch(), b.artifact.arch())
-        && agree(cuda_major(a), cuda_major(b))
 }

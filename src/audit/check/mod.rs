@@ -4,6 +4,7 @@ mod cudart;
 mod libraries;
 mod mixing;
 mod routes;
+mod rpaths;
 
 use std::collections::BTreeSet;
 
@@ -14,6 +15,8 @@ use crate::lint::Waivers;
 use crate::model::{Cudart, Fleet, Kind, Package};
 use crate::requirement::{Format, split_cuda_suffix};
 use crate::rules::Rule;
+use crate::rules::audit::SKIPPED_FOLDER;
+use routes::Site;
 
 const MOST_NAMED: usize = 5;
 
@@ -21,6 +24,7 @@ const MOST_NAMED: usize = 5;
 pub struct Audited<'a> {
     pub artifact: &'a Artifact,
     pub package: Option<&'a Package>,
+    libraries: Libraries<'a>,
 }
 
 impl<'a> Audited<'a> {
@@ -30,17 +34,27 @@ impl<'a> Audited<'a> {
             None if artifact.is_environment => None,
             None => only_owner(fleet, artifact),
         });
-        Self { artifact, package }
+        Self { artifact, package, libraries: artifact.libraries() }
     }
 
-    /// What the manifest says of its runtime. Loose files have no format, so both must agree.
+    /// Its `cudart` in the manifest. Loose files have one only if conda and wheel agree.
     pub fn declared(&self) -> Option<Cudart> {
         let package = self.package.filter(|p| p.repo.is_some() || p.cudart_at.is_some())?;
         let mut declared = self.formats().map(|format| package.cudart[format]);
-        declared.next().filter(|first| declared.all(|other| other == *first))
+        let first = declared.next()?;
+        declared.all(|other| other == first).then_some(first)
     }
 
-    /// Its format, or for loose files each that its package exists in.
+    /// A warning for each linked folder that was not read. It needs no manifest.
+    fn skipped_folders(&self) -> impl Iterator<Item = Finding> {
+        self.artifact.skipped_links.iter().map(|path| {
+            let message = format!("{path} is a link to a folder outside it, which was not read");
+            self.finding(SKIPPED_FOLDER, message)
+                .help("give that folder to `audit` as well, if it matters")
+        })
+    }
+
+    /// Its format. For loose files, every format that the package exists in.
     fn formats(&self) -> impl Iterator<Item = Format> {
         let all = self.package.into_iter().flat_map(Package::formats);
         all.filter(|format| self.artifact.format().is_none_or(|own| own == *format))
@@ -58,7 +72,7 @@ impl<'a> Audited<'a> {
     }
 }
 
-/// A whole conda package or wheel of a fleet package, of which the manifest describes every link.
+/// A whole conda package or wheel of a fleet package. Only these get every check.
 struct Built<'a> {
     fleet: &'a Fleet,
     audited: &'a Audited<'a>,
@@ -66,7 +80,7 @@ struct Built<'a> {
     package: &'a Package,
     metadata: &'a Metadata,
     format: Format,
-    libraries: Libraries<'a>,
+    libraries: &'a Libraries<'a>,
 }
 
 impl<'a> Built<'a> {
@@ -74,20 +88,24 @@ impl<'a> Built<'a> {
         let artifact = audited.artifact;
         let package = audited.package.filter(|package| package.repo.is_some())?;
         let metadata = artifact.metadata.as_ref()?;
-        let (format, libraries) = (metadata.format, artifact.libraries());
+        let (format, libraries) = (metadata.format, &audited.libraries);
         Some(Self { fleet, audited, artifact, package, metadata, format, libraries })
     }
 }
 
-/// Everything that is wrong with the artifacts that the manifest knows, less what it waives.
-pub fn check(fleet: &Fleet, all: &[Audited<'_>]) -> Vec<Finding> {
-    let mut findings = Vec::new();
+/// The findings for all artifacts, without those that the manifest waives.
+pub fn check(fleet: Option<&Fleet>, all: &[Audited<'_>]) -> Vec<Finding> {
+    let mut findings: Vec<_> = all.iter().flat_map(Audited::skipped_folders).collect();
+    let Some(fleet) = fleet else { return findings };
     for audited in all {
         findings.extend(cudart::against_declaration(audited));
         if let Some(built) = Built::new(fleet, audited) {
-            findings.extend(cudart::against_metadata(&built));
+            let site = (built.format == Format::Wheel).then(|| Site::new(&built, all));
+            findings.extend(cudart::against_metadata(&built, site.as_ref()));
             findings.extend(libraries::check(&built));
-            findings.extend(routes::check(&built));
+            findings.extend(routes::check(&built, site.as_ref()));
+            findings.extend(rpaths::check(&built));
+            findings.extend(libraries::unused_links(&built));
         }
     }
     findings.extend(mixing::check(fleet, all));
@@ -98,8 +116,8 @@ pub fn check(fleet: &Fleet, all: &[Audited<'_>]) -> Vec<Finding> {
 fn named<'a>(fleet: &'a Fleet, format: Format, name: &str) -> Option<&'a Package> {
     let name = format.canonical(name);
     let unsuffixed = || {
-        let (base, _) = split_cuda_suffix(&name).filter(|_| format == Format::Wheel)?;
-        fleet.by_name(format, base)
+        let (base, _) = split_cuda_suffix(&name)?;
+        if format == Format::Wheel { fleet.by_name(format, base) } else { None }
     };
     let by_pattern = || {
         fleet.packages.iter().find(|package| {
@@ -128,7 +146,7 @@ fn bundles(package: &Package, name: &str) -> bool {
     })
 }
 
-/// As [`bundles`], but a library package that lists nothing is taken to have one named after it.
+/// Like [`bundles`], but a library package with no `bundled` provides the library of its own name.
 fn provides(package: &Package, name: &str) -> bool {
     let is_namesake = package.bundled.is_empty()
         && package.kind == Kind::Library
@@ -141,9 +159,9 @@ fn only_owner<'a>(fleet: &'a Fleet, artifact: &Artifact) -> Option<&'a Package> 
     let names: BTreeSet<_> = artifact.distinct().map(|(path, binary)| binary.name(path)).collect();
     let mut owners =
         fleet.packages.iter().filter(|package| names.iter().any(|name| bundles(package, name)));
-    let only = owners.next().filter(|_| owners.next().is_none());
-    // A third party's library among other files says nothing of whose those are.
-    only.filter(|owner| owner.repo.is_some() || names.len() == 1)
+    let (Some(owner), None) = (owners.next(), owners.next()) else { return None };
+    // A third party's library does not tell whose the other files are.
+    (owner.repo.is_some() || names.len() == 1).then_some(owner)
 }
 
 /// "a.so needs", "a.so, b.so need".

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub const MIB: u64 = 1 << 20;
 const MAX_INFLATED_GIB: u64 = 32;
 const MAX_MEMBERS: u64 = 250_000;
-/// Member names, link targets, SONAMEs and RPATHs are all that stays in memory.
+/// For the member names, link targets, SONAMEs and RPATHs that stay in memory.
 const MAX_NAMES_MIB: u64 = 64;
+const MAX_PYTHON_MIB: u64 = 64;
 
 pub struct Budget<'a> {
     members: AtomicU64,
@@ -15,12 +16,13 @@ pub struct Budget<'a> {
     claimed: AtomicU64,
     inflated: AtomicU64,
     names: AtomicU64,
+    python: AtomicU64,
     /// The bytes read from all artifacts.
     progress: &'a AtomicU64,
 }
 
 pub fn past_limit(what: impl std::fmt::Display) -> io::Error {
-    io::Error::new(ErrorKind::QuotaExceeded, format!("past the limit of {what}"))
+    io::Error::new(ErrorKind::QuotaExceeded, format!("it exceeds the limit of {what}"))
 }
 
 pub fn check_member_count(members: u64) -> io::Result<()> {
@@ -42,7 +44,14 @@ fn check_inflated(bytes: u64) -> io::Result<()> {
 impl<'a> Budget<'a> {
     pub fn new(progress: &'a AtomicU64) -> Self {
         let zero = AtomicU64::default;
-        Self { members: zero(), claimed: zero(), inflated: zero(), names: zero(), progress }
+        Self {
+            members: zero(),
+            claimed: zero(),
+            inflated: zero(),
+            names: zero(),
+            python: zero(),
+            progress,
+        }
     }
 
     /// Counts one more member, of `size` bytes when inflated.
@@ -57,6 +66,11 @@ impl<'a> Budget<'a> {
             return Err(past_limit(format!("{MAX_NAMES_MIB} MiB of names")));
         }
         Ok(())
+    }
+
+    /// Counts a Python file, and says whether it may stay in memory.
+    pub fn has_room_for_python(&self, size: u64) -> bool {
+        add(&self.python, size) <= MAX_PYTHON_MIB * MIB
     }
 
     /// Counts what is really read from `stream`, whatever its members claim.

@@ -1,16 +1,22 @@
 //! Reads one member of an archive or folder, and gathers the members into an artifact.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
 use super::budget::{Budget, MIB, past_limit};
+use super::elf::{self, Elf};
 use super::window::Window;
-use super::{corrupt, elf, metadata, printable, shown, unsupported};
-use crate::audit::artifact::{Artifact, Binary, Metadata};
+use super::{corrupt, metadata, printable, shown, unsupported};
+use crate::audit::artifact::{Artifact, Binary, Linkage, Metadata};
+use crate::audit::cuda::is_named_like_runtime;
+use crate::audit::python::Module;
+use crate::audit::soname::is_platform;
 use crate::model::normalize;
 use crate::requirement::Format;
 
 const MAX_METADATA_MIB: u64 = 16;
+const MAX_MODULE_MIB: u64 = 1;
 const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Clone)]
@@ -19,6 +25,8 @@ pub enum Member {
     /// A program or library for a processor that the audit does not know.
     Foreign,
     Metadata(Metadata),
+    /// A Python file. `None` if it is too large to keep.
+    Python(Option<String>),
     /// A link, with its target as seen from its folder.
     Link(String),
     Other,
@@ -33,11 +41,25 @@ impl Member {
             let text = window.read(0..window.size())?;
             return metadata::parse(format, &text, budget).map(Self::Metadata);
         }
-        // Split debug information keeps the program headers of a file that it does not hold.
-        if path.ends_with(".debug") || window.read(0..elf::MAGIC.len() as u64)? != elf::MAGIC {
+        if window.read(0..elf::MAGIC.len() as u64)? != elf::MAGIC {
+            if !path.ends_with(".py") {
+                return Ok(Self::Other);
+            }
+            if window.size() > MAX_MODULE_MIB * MIB || !budget.has_room_for_python(window.size()) {
+                return Ok(Self::Python(None));
+            }
+            let text = window.read(0..window.size())?;
+            return Ok(Self::Python(Some(String::from_utf8_lossy(&text).into_owned())));
+        }
+        // A file of split debug information has program headers, but not the segments they describe.
+        if path.ends_with(".debug") {
             return Ok(Self::Other);
         }
-        elf::read(window, budget)
+        Ok(match elf::read(window, budget)? {
+            Elf::Binary(binary) => Self::Binary(binary),
+            Elf::Foreign => Self::Foreign,
+            Elf::NotLoadable => Self::Other,
+        })
     }
 }
 
@@ -48,10 +70,10 @@ pub fn member_path(name: &[u8], budget: &Budget<'_>) -> io::Result<String> {
     }
     let name = printable(name);
     budget.keep(&name)?;
-    let path = normalize(&name).filter(|_| !name.starts_with('/'));
-    path.ok_or_else(|| {
-        corrupt(format!("the member `{name}` would be installed outside the package"))
-    })
+    match normalize(&name) {
+        Some(path) if !name.starts_with('/') => Ok(path),
+        _ => Err(corrupt(format!("the member `{name}` would be installed outside the package"))),
+    }
 }
 
 /// Whether `path` is found only in a conda environment or a virtual one.
@@ -82,13 +104,16 @@ impl Contents {
             Member::Binary(binary) => _ = self.artifact.binaries.insert(path, binary),
             Member::Foreign => self.foreign = Some(path),
             Member::Metadata(metadata) => self.metadata.push(metadata),
+            Member::Python(text) => _ = self.artifact.modules.insert(path, Module::new(text)),
             Member::Link(target) => _ = self.artifact.links.insert(path, target),
             Member::Other => {}
         }
     }
 
     pub fn into_artifact(mut self, file: &Path) -> io::Result<Artifact> {
-        if let Some(path) = self.foreign.filter(|_| self.artifact.binaries.is_empty()) {
+        if let Some(path) = self.foreign
+            && self.artifact.binaries.is_empty()
+        {
             return Err(unsupported(format!("{path} is built for another processor")));
         }
         // A noarch conda package may have a wheel's metadata at its root too.
@@ -99,7 +124,36 @@ impl Contents {
         }
         let is_environment = self.metadata.len() > 1
             || self.artifact.roots.iter().any(|root| marks_environment(root));
-        let metadata = self.metadata.pop().filter(|_| self.metadata.is_empty());
-        Ok(Artifact { file: shown(file), metadata, is_environment, ..self.artifact })
+        let mut metadata = if self.metadata.len() == 1 { self.metadata.pop() } else { None };
+        if let Some(metadata) = &mut metadata {
+            let arch = self.artifact.arch();
+            metadata.dependencies.retain(|needed| metadata::is_installed_on(arch, needed));
+        }
+        let mut artifact =
+            Artifact { file: shown(file), metadata, is_environment, ..self.artifact };
+        if artifact.format() != Some(Format::Wheel) {
+            artifact.modules.clear();
+        }
+        mark_underlinked(&mut artifact);
+        Ok(artifact)
+    }
+}
+
+/// Marks the files that call the runtime without linking it. That takes the whole artifact, since
+/// a function such as `cudaGetHelper` may be defined by another of its files.
+fn mark_underlinked(artifact: &mut Artifact) {
+    let own: HashSet<_> =
+        artifact.binaries.values().flat_map(|binary| binary.cuda_exports.clone()).collect();
+    for binary in artifact.binaries.values_mut() {
+        // A name that the runtime is not known to use may come from another package's library.
+        let links_others = binary.needed.iter().any(|name| !is_platform(Format::Conda, name));
+        binary
+            .cuda_calls
+            .retain(|call| !own.contains(call) && (is_named_like_runtime(call) || !links_others));
+        if !binary.cuda_calls.is_empty()
+            && matches!(binary.cudart, Linkage::None | Linkage::Unknown)
+        {
+            binary.cudart = Linkage::Underlinked;
+        }
     }
 }

@@ -1,20 +1,20 @@
-//! Reads an ELF file as the dynamic loader does, by its segments, and no further than it must.
+//! Reads an ELF file by its segments, as the dynamic linker does, so it needs no section headers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64, SectionHeader64, Sym64};
-use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64, Sym64};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, Sym};
 use object::{LittleEndian, Pod};
 
 use super::budget::{Budget, MIB, past_limit};
-use super::contents::Member;
 use super::window::Window;
 use super::{corrupt, printable};
 use crate::audit::artifact::{Binary, Linkage};
+use crate::audit::cuda::after_cuda_prefix;
 use crate::audit::soname::is_runtime;
 use crate::path::name_of;
 
@@ -25,8 +25,8 @@ const MAX_NAME_BYTES: u64 = 64 * 1024;
 /// No function of the runtime has a longer name.
 const MAX_SYMBOL_BYTES: u64 = 128;
 
-/// The read-only data of a static runtime holds all of these, stripped or not. The `|` is no part
-/// of them: it keeps this program from looking static itself.
+/// The read-only data of a static runtime holds all of these, stripped or not. The `|` is removed
+/// before the search. It keeps this program's own binary from looking static.
 const MARKS: [&str; 3] = [
     "__cuda|InitModule",
     "startup failure| in cuda runtime",
@@ -35,9 +35,18 @@ const MARKS: [&str; 3] = [
 
 type Header = FileHeader64<LittleEndian>;
 type Segment = ProgramHeader64<LittleEndian>;
+type Symbol = Sym64<LittleEndian>;
+
+pub enum Elf {
+    Binary(Binary),
+    /// A program or library for a processor that the audit does not know.
+    Foreign,
+    /// An object file, a core dump or GPU code, which the dynamic linker never loads.
+    NotLoadable,
+}
 
 /// Reads a file that starts with [`MAGIC`].
-pub fn read(window: &mut Window<'_>, budget: &Budget<'_>) -> io::Result<Member> {
+pub fn read(window: &mut Window<'_>, budget: &Budget<'_>) -> io::Result<Elf> {
     let start = window.read(window.range(0, 20, "the end of the ELF header")?)?;
     let (kind, machine) = match start[4..6] {
         [1 | 2, 1] => ([start[16], start[17]], [start[18], start[19]]),
@@ -45,18 +54,17 @@ pub fn read(window: &mut Window<'_>, budget: &Budget<'_>) -> io::Result<Member> 
         _ => return Err(corrupt("the ELF header is not valid")),
     };
     let (kind, machine) = (u16::from_le_bytes(kind), u16::from_le_bytes(machine));
-    // Object files and GPU code are ELF too, but the dynamic loader never sees them.
     if [elf::ET_REL.0, elf::ET_CORE.0].contains(&kind) || machine == elf::EM_CUDA.0 {
-        return Ok(Member::Other);
+        return Ok(Elf::NotLoadable);
     }
     let arch = match (&start[4..6], elf::Machine(machine)) {
         ([2, 1], elf::EM_X86_64) => "x86_64",
         ([2, 1], elf::EM_AARCH64) => "aarch64",
-        _ => return Ok(Member::Foreign),
+        _ => return Ok(Elf::Foreign),
     };
     let mut file = File::open(window)?;
     let marks = file.count_marks()?;
-    file.describe(arch, marks, budget).map(Member::Binary)
+    file.describe(arch, marks, budget).map(Elf::Binary)
 }
 
 fn table<T: Pod>(window: &mut Window<'_>, at: u64, count: u64, what: &str) -> io::Result<Vec<T>> {
@@ -73,6 +81,7 @@ struct File<'a, 'w> {
     window: &'a mut Window<'w>,
     header: Header,
     segments: Vec<Segment>,
+    has_interpreter: bool,
     dynamic: Vec<Dyn64<LittleEndian>>,
 }
 
@@ -88,6 +97,7 @@ impl<'a, 'w> File<'a, 'w> {
         let count = header.e_phnum(LE).into();
         let mut segments: Vec<Segment> =
             table(window, header.e_phoff(LE), count, "its program headers")?;
+        let has_interpreter = segments.iter().any(|segment| segment.p_type(LE) == elf::PT_INTERP);
         segments.retain(|segment| {
             [elf::PT_LOAD, elf::PT_DYNAMIC].contains(&segment.p_type(LE))
                 && segment.p_filesz(LE) > 0
@@ -98,7 +108,7 @@ impl<'a, 'w> File<'a, 'w> {
         }
         let sections = u64::from(header.e_shnum(LE)) * u64::from(header.e_shentsize(LE));
         window.range(header.e_shoff(LE), sections, "the end of its section headers")?;
-        Ok(Self { window, header, segments, dynamic: Vec::new() })
+        Ok(Self { window, header, segments, has_interpreter, dynamic: Vec::new() })
     }
 
     /// How many of [`MARKS`] are in the read-only segments, where `.rodata` is.
@@ -148,29 +158,47 @@ impl<'a, 'w> File<'a, 'w> {
         let needed =
             named(elf::DT_NEEDED).map(|name| kept(name)).collect::<io::Result<Vec<_>>>()?;
 
-        let mut unresolved = None;
         let cudart = if soname.as_deref().is_some_and(is_runtime) {
             Linkage::Runtime
         } else if needed.iter().any(|name| is_runtime(name_of(name))) {
             Linkage::Dynamic
         } else if marks == MARKS.len() {
             Linkage::Static
+        } else if marks > 0 {
+            Linkage::Unknown
         } else {
-            unresolved = self.unresolved_call()?;
-            match (&unresolved, marks) {
-                (Some(_), _) => Linkage::Underlinked,
-                (None, 0) => Linkage::None,
-                (None, _) => Linkage::Unknown,
-            }
+            Linkage::None
         };
-        Ok(Binary { arch, cudart, soname, needed, rpath, passes_rpath_on, unresolved })
+        let is_program =
+            self.header.e_type(LE) == elf::ET_EXEC || (self.has_interpreter && soname.is_none());
+        let (mut cuda_calls, mut cuda_exports) = (Vec::new(), Vec::new());
+        if cudart != Linkage::Runtime {
+            for (name, symbol) in self.cuda_symbols(budget)? {
+                if !symbol.is_undefined(LE) {
+                    cuda_exports.push(name);
+                } else if !symbol.is_weak() {
+                    cuda_calls.push(name);
+                }
+            }
+        }
+        Ok(Binary {
+            arch,
+            cudart,
+            soname,
+            needed,
+            rpath,
+            passes_rpath_on,
+            is_program,
+            cuda_calls,
+            cuda_exports,
+        })
     }
 
     fn values(&self, tag: elf::DynamicTag) -> impl Iterator<Item = u64> {
         self.dynamic.iter().filter(move |entry| entry.d_tag(LE) == tag).map(|entry| entry.d_val(LE))
     }
 
-    /// Where in the file the table is that `tag` gives the address of.
+    /// The offset in the file of the table that `tag` points to.
     fn offset_of(&self, tag: elf::DynamicTag) -> io::Result<Option<u64>> {
         let Some(address) = self.values(tag).next() else { return Ok(None) };
         let offset = self.segments.iter().find_map(|segment| {
@@ -221,42 +249,64 @@ impl<'a, 'w> File<'a, 'w> {
         Ok(names)
     }
 
-    /// A function of the runtime that the file calls and does not define.
-    fn unresolved_call(&mut self) -> io::Result<Option<String>> {
-        let Some(at) = self.offset_of(elf::DT_SYMTAB)? else { return Ok(None) };
-        let count = self.symbols_to_read()?;
-        let symbols: Vec<Sym64<LittleEndian>> = table(self.window, at, count, "its symbols")?;
-        let wanted = symbols.iter().filter(|symbol| symbol.is_undefined(LE) && !symbol.is_weak());
-        let mut offsets: Vec<_> = wanted.map(|symbol| symbol.st_name(LE)).collect();
-        offsets.sort_unstable();
-        let strings = self.string_table()?;
-        for offset in offsets {
-            let name = self.string(&strings, offset.into(), MAX_SYMBOL_BYTES)?.unwrap_or_default();
-            let rest = name.trim_start_matches('_').strip_prefix("cuda");
-            if rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase())) {
-                return Ok(Some(name));
+    /// The dynamic symbols that are named like `cudaXxx`.
+    fn cuda_symbols(&mut self, budget: &Budget<'_>) -> io::Result<Vec<(String, Symbol)>> {
+        const SYMBOLS_AT_ONCE: u64 = 4096;
+        let mut names = self.cuda_names(budget)?;
+        let mut found = Vec::new();
+        let Range { start: mut at, end } = self.symbol_table()?;
+        while !names.is_empty() {
+            let count = ((end - at) / size_of::<Symbol>() as u64).min(SYMBOLS_AT_ONCE);
+            if count == 0 {
+                break;
             }
+            let symbols: Vec<Symbol> = table(self.window, at, count, "its symbols")?;
+            for symbol in symbols.into_iter().filter(|symbol| !symbol.is_local()) {
+                found.extend(names.remove(&symbol.st_name(LE).into()).map(|name| (name, symbol)));
+            }
+            at += count * size_of::<Symbol>() as u64;
         }
-        Ok(None)
+        Ok(found)
     }
 
-    /// How many of the first dynamic symbols it takes to see all the undefined ones.
-    fn symbols_to_read(&mut self) -> io::Result<u64> {
-        // The second word is the first defined symbol in one hash table, and the count in the other.
-        for tag in [elf::DT_GNU_HASH, elf::DT_HASH] {
-            if let Some(at) = self.offset_of(tag)? {
-                let words: Vec<object::U32<LittleEndian>> =
-                    table(self.window, at, 2, "its hash table")?;
-                if let count @ 2.. = words[1].get(LE) {
-                    return Ok(count.into());
+    /// The strings like `cudaXxx` in the string table, by offset. A linker stores a name inside a
+    /// longer one that ends with it, so the ends of other strings count too.
+    fn cuda_names(&mut self, budget: &Budget<'_>) -> io::Result<HashMap<u64, String>> {
+        const CHUNK: u64 = MIB;
+        let strings = self.string_table()?;
+        let mut names = HashMap::new();
+        for start in strings.clone().step_by(CHUNK as usize) {
+            let end = (start + CHUNK + MAX_SYMBOL_BYTES).min(strings.end);
+            let text = self.window.read(start..end)?;
+            for found in memchr::memmem::find_iter(&text, b"cuda") {
+                let rest = &text[found..text.len().min(found + MAX_SYMBOL_BYTES as usize)];
+                let Some(length) = memchr::memchr(0, rest) else { continue };
+                if after_cuda_prefix(&String::from_utf8_lossy(&rest[..length])).is_none() {
+                    continue;
+                }
+                let underscores = text[..found].iter().rev().take(2).take_while(|c| **c == b'_');
+                for at in found - underscores.count()..=found {
+                    let name = printable(&text[at..found + length]);
+                    budget.keep(&name)?;
+                    names.insert(start - strings.start + at as u64, name);
                 }
             }
         }
-        // A file that exports nothing has an empty hash table, which says nothing.
-        let (at, count) = (self.header.e_shoff(LE), self.header.e_shnum(LE).into());
-        let sections: Vec<SectionHeader64<LittleEndian>> =
-            table(self.window, at, count, "its section headers")?;
-        let symbols = sections.iter().find(|section| section.sh_type(LE) == elf::SHT_DYNSYM);
-        Ok(symbols.map_or(0, |table| table.sh_size(LE) / size_of::<Sym64<LittleEndian>>() as u64))
+        Ok(names)
+    }
+
+    /// Where the dynamic symbols are. Only section headers, which a file may lack, give their
+    /// number. So the table is taken to run up to the next one, or to the end of its segment.
+    fn symbol_table(&self) -> io::Result<Range<u64>> {
+        #[rustfmt::skip]
+        const TABLES: [elf::DynamicTag; 8] = [
+            elf::DT_STRTAB, elf::DT_HASH, elf::DT_GNU_HASH, elf::DT_VERSYM, elf::DT_VERDEF,
+            elf::DT_VERNEED, elf::DT_RELA, elf::DT_JMPREL,
+        ];
+        let Some(start) = self.offset_of(elf::DT_SYMTAB)? else { return Ok(0..0) };
+        let tables = TABLES.into_iter().filter_map(|tag| self.offset_of(tag).ok().flatten());
+        let segments = self.segments.iter().map(|segment| segment.file_range(LE));
+        let bounds = tables.chain(segments.flat_map(|(at, length)| [at, at + length]));
+        Ok(start..bounds.filter(|bound| *bound > start).min().unwrap_or(start))
     }
 }

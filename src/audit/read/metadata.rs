@@ -2,12 +2,18 @@
 
 use std::io;
 
+use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree};
 use serde::Deserialize;
 
 use super::budget::Budget;
 use super::{corrupt, printable};
 use crate::audit::artifact::{Dependency, Metadata};
-use crate::requirement::{Format, Parts, clauses, split_cuda_suffix};
+use crate::requirement::Format;
+
+/// The Pythons that a marker is tried with, as minor versions of Python 3.
+const PYTHON_MINORS: std::ops::RangeInclusive<u32> = 10..=20;
+/// The marker parser recurses for each parenthesis, so its input is kept short.
+const MAX_MARKER_BYTES: usize = 400;
 
 #[derive(Default, Deserialize)]
 struct Fields {
@@ -18,7 +24,7 @@ struct Fields {
     depends: Vec<String>,
 }
 
-/// The format whose metadata is at `path`, if any's is.
+/// The format that keeps its metadata at `path`, if there is one.
 pub fn format_at(path: &str) -> Option<Format> {
     match path.split_once('/')? {
         ("info", "index.json") => Some(Format::Conda),
@@ -41,7 +47,8 @@ pub fn parse(format: Format, text: &[u8], budget: &Budget<'_>) -> io::Result<Met
         .into_iter()
         .chain(&fields.depends)
         .try_for_each(|text| budget.keep(text))?;
-    let dependencies = fields.depends.iter().filter_map(|text| dependency(format, text)).collect();
+    let dependencies =
+        fields.depends.iter().filter_map(|text| Dependency::parse(format, text)).collect();
     let (name, version) = (printable(fields.name.as_bytes()), printable(fields.version.as_bytes()));
     Ok(Metadata { format, name, version, dependencies })
 }
@@ -63,31 +70,38 @@ fn wheel_fields(text: &str) -> Fields {
     fields
 }
 
-fn dependency(format: Format, text: &str) -> Option<Dependency> {
-    let without_channel = text.rsplit("::").next().filter(|_| format == Format::Conda);
-    let parts = Parts::split(without_channel.unwrap_or(text))?;
-    let mut words = parts.marker.unwrap_or_default().split(|c: char| !c.is_ascii_alphanumeric());
-    (!words.any(|word| word == "extra")).then(|| Dependency {
-        name: format.canonical(parts.name),
-        extras: parts.extras.iter().map(|extra| format.canonical(extra)).collect(),
-        major: split_cuda_suffix(parts.name).map(|(_, major)| major).or(only_major(parts.spec)),
-    })
+/// Whether pip installs a dependency on Linux for `arch`, with some Python and no extra asked for.
+pub fn is_installed_on(arch: Option<&str>, dependency: &Dependency) -> bool {
+    let Some(text) = &dependency.marker else { return true };
+    let Some(marker) = parse_marker(text) else {
+        return !text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == "extra");
+    };
+    let machines = arch.map_or(vec!["x86_64", "aarch64"], |arch| vec![arch]);
+    let holds = |machine, python: &str| {
+        let environment = MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
+            implementation_name: "cpython",
+            implementation_version: python,
+            os_name: "posix",
+            platform_machine: machine,
+            platform_python_implementation: "CPython",
+            platform_release: "",
+            platform_system: "Linux",
+            platform_version: "",
+            python_full_version: python,
+            python_version: python,
+            sys_platform: "linux",
+        });
+        environment.is_ok_and(|environment| marker.evaluate(&environment, &[]))
+    };
+    let mut pythons = PYTHON_MINORS.map(|minor| format!("3.{minor}"));
+    pythons.any(|python| machines.iter().any(|machine| holds(machine, &python)))
 }
 
-/// 12 for `>=12.9,<13.0a0` and for `==12.*`.
-fn only_major(spec: &str) -> Option<u32> {
-    let numbers = |version: &str| {
-        let mut parts = version.split(|c: char| !c.is_ascii_digit()).map(str::parse::<u32>);
-        Some((parts.next()?.ok()?, parts.next().and_then(Result::ok).unwrap_or(0)))
-    };
-    let bounds: Vec<_> = clauses(spec)
-        .filter_map(|(operator, version)| Some((operator, numbers(version)?)))
-        .collect();
-    let (_, (major, _)) = *bounds.iter().find(|(operator, _)| !operator.starts_with(['<', '!']))?;
-    let is_ceiling = |&(operator, version): &(&str, (u32, u32))| match operator {
-        "<" => version <= (major.saturating_add(1), 0),
-        "<=" => version.0 == major,
-        _ => !operator.starts_with(['>', '!']),
-    };
-    (!spec.contains('|') && bounds.iter().any(is_ceiling)).then_some(major)
+fn parse_marker(text: &str) -> Option<MarkerTree> {
+    // No real marker has these, and the parser's arithmetic on offsets and versions is unchecked.
+    let has_huge_number = text.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > 18);
+    if text.len() > MAX_MARKER_BYTES || !text.is_ascii() || has_huge_number {
+        return None;
+    }
+    text.parse().ok()
 }

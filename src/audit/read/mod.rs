@@ -23,7 +23,7 @@ use crate::rules::input::{BAD_ARTIFACT, IO};
 use budget::Budget;
 use contents::{Contents, Member};
 
-/// Opens a stream at its start, as often as it is asked to.
+/// Opens a stream at its start. It may be called again, to read the stream once more.
 type Open<'a> = &'a dyn Fn() -> io::Result<Box<dyn Read + 'a>>;
 
 /// How far [`read_all`] has come, for another thread to show.
@@ -55,7 +55,7 @@ pub fn read_all(paths: &[PathBuf], progress: &Progress) -> Vec<Result<Artifact, 
             Err(error) => inputs.push(Err(explain(path, &error))),
         }
     }
-    // What is left of a folder of packages is seldom an artifact.
+    // A folder of archives seldom holds anything else, so the progress does not count it.
     let counts = |input: &Result<Input, Finding>| !matches!(input, Ok(Input::Folder(listing)) if listing.held_packages);
     progress.artifacts.store(inputs.iter().filter(|input| counts(input)).count(), Relaxed);
 
@@ -124,9 +124,10 @@ fn explain(path: &Path, error: &io::Error) -> Finding {
             BAD_ARTIFACT,
             "give a wheel, a .conda or .tar.bz2 package, a folder or an ELF file, for x86_64 or aarch64",
         ),
-        ErrorKind::QuotaExceeded => {
-            (BAD_ARTIFACT, "if it is sound, audit its ELF files one by one")
-        }
+        ErrorKind::QuotaExceeded => (
+            BAD_ARTIFACT,
+            "if the artifact is intact, unpack it and audit its ELF files one by one",
+        ),
         _ => (BAD_ARTIFACT, "it is truncated or corrupt: download or build it again"),
     };
     let shown = shown(path);

@@ -1,7 +1,7 @@
 //! Random access to a stream that only reads forward, in bounded memory.
 //!
-//! Linkers put an ELF file's tables at its start, and patchelf moves them beside one another to its
-//! end. So the start and the latest blocks are kept, and anything else opens the stream again.
+//! Linkers put an ELF file's tables at its start, and patchelf moves them together to its end. So
+//! the first and the latest blocks stay in memory. Reading any other opens the stream again.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -35,7 +35,7 @@ impl<'a> Window<'a> {
         self.size
     }
 
-    /// The `length` bytes at `offset`, if the file has them. `what` names them for the error.
+    /// The range of `length` bytes at `offset`, or an error that names `what` if the file is shorter.
     pub fn range(&self, offset: u64, length: u64, what: &str) -> io::Result<Range<u64>> {
         let end = offset.checked_add(length).filter(|end| *end <= self.size);
         let cut_off = || corrupt(format!("the file ends at byte {}, before {what}", self.size));
@@ -62,7 +62,7 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// Reads to the end of the stream, where its checksum is tested, if at most `most` is left.
+    /// If at most `most` bytes are left, reads to the end of the stream, which tests its checksum.
     pub fn finish_within(mut self, most: u64) -> io::Result<()> {
         if self.size.saturating_sub(self.next * BLOCK) <= most {
             io::copy(&mut self.stream, &mut io::sink())?;

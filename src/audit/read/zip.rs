@@ -16,7 +16,7 @@ use super::contents::{Contents, Member, member_path};
 use super::window::Window;
 use super::{corrupt, tar, unsupported, within};
 
-/// Once a member's facts are known, at most this much more is inflated to test its checksum.
+/// Once a member's facts are known, the rest is inflated for its checksum if it is at most this.
 const WORTH_FINISHING: u64 = 4 * MIB;
 
 struct Entry {
@@ -55,7 +55,7 @@ pub fn read(
 
     // Largest first, so that the threads finish together.
     entries.sort_by_key(|entry| Reverse(entry.size));
-    // Wheels hold copies in place of links. Those of a large library are read once.
+    // Wheels hold copies in place of links. Identical copies of a large member are read only once.
     let mut originals = Vec::new();
     let mut seen = HashMap::new();
     let mut places = Vec::new();
