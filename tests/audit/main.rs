@@ -2,9 +2,12 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../loader/pathfinder.rs"]
+mod pathfinder;
 
 mod bad_input;
 mod cudart;
+mod differential;
 mod fixtures;
 mod inputs;
 mod libraries;
