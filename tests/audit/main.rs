@@ -2,10 +2,15 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../loader/pathfinder.rs"]
+mod pathfinder;
 
 mod bad_input;
 mod cudart;
+mod differential;
 mod fixtures;
 mod inputs;
 mod libraries;
 mod published;
+mod routes;
+mod scripts;
