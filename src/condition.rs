@@ -1,4 +1,4 @@
-//! CUDA versions, architectures, and the conditions that dependencies put on them.
+//! CUDA and Python versions, architectures, and the conditions that dependencies put on them.
 
 use std::fmt;
 
@@ -21,7 +21,7 @@ impl CudaVersion {
             .then_some(Self { major: major.into(), minor: minor.into() })
     }
 
-    const fn first_of(major: u32) -> Self {
+    pub const fn first_of(major: u32) -> Self {
         Self { major, minor: 0 }
     }
 
@@ -47,6 +47,45 @@ impl CudaVersion {
 }
 
 impl fmt::Display for CudaVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PythonVersion {
+    pub major: u32,
+    pub minor: u32,
+}
+
+impl PythonVersion {
+    /// Reads `3.11`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let number = |part: &str| {
+            let is_digits = part.bytes().all(|byte| byte.is_ascii_digit());
+            if is_digits { part.parse::<u8>().ok().map(u32::from) } else { None }
+        };
+        let (major, minor) = text.split_once('.')?;
+        Some(Self { major: number(major)?, minor: number(minor)? })
+    }
+
+    pub fn next(self) -> Self {
+        Self { minor: self.minor + 1, ..self }
+    }
+
+    /// `311` for 3.11, as in wheel tags.
+    pub fn tag(self) -> String {
+        format!("{}{}", self.major, self.minor)
+    }
+
+    /// This version and those after it, up to the newest that the tool knows of.
+    pub fn and_later(self) -> Vec<Self> {
+        const NEWEST_MINOR: u32 = 14;
+        (self.minor..=NEWEST_MINOR.max(self.minor)).map(|minor| Self { minor, ..self }).collect()
+    }
+}
+
+impl fmt::Display for PythonVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.major, self.minor)
     }
@@ -95,6 +134,20 @@ impl Cell {
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "CUDA {} on {}", self.cuda, self.arch)
+    }
+}
+
+/// All that a checkout's conditions are evaluated for. A condition on Python has an answer only if
+/// that is the same for each of `pythons`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grid {
+    pub cells: Vec<Cell>,
+    pub pythons: Vec<PythonVersion>,
+}
+
+impl Grid {
+    pub fn new(toolkits: &[CudaVersion], pythons: &[PythonVersion]) -> Self {
+        Self { cells: Cell::grid(toolkits), pythons: pythons.to_vec() }
     }
 }
 

@@ -4,7 +4,13 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::rules::Rule;
+/// One kind of finding. `rules` has the catalogue.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Rule {
+    pub id: &'static str,
+    pub severity: Severity,
+    pub summary: &'static str,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,6 +61,10 @@ pub struct Details {
     pub related: Option<String>,
     pub repo: Option<String>,
     pub place: Place,
+    /// For a finding in a checkout, the manifest's key that says otherwise.
+    pub origin: Option<Position>,
+    /// What tells it from the package's other findings of its rule, if not its message.
+    pub about: Option<String>,
 }
 
 /// Boxed, so that a `Result` that carries one stays small.
@@ -80,6 +90,8 @@ impl Finding {
             related: None,
             repo: None,
             place: Place::Nowhere,
+            origin: None,
+            about: None,
         }))
     }
 
@@ -118,6 +130,39 @@ impl Finding {
     pub fn in_file(mut self, path: &str, line: impl Into<Option<usize>>) -> Self {
         self.0.place = Place::File { path: path.to_owned(), line: line.into() };
         self
+    }
+
+    pub fn origin(mut self, origin: Option<Position>) -> Self {
+        self.0.origin = origin;
+        self
+    }
+
+    pub fn about(mut self, subject: String) -> Self {
+        self.0.about = Some(subject);
+        self
+    }
+
+    /// The message without the files and lines that it names in passing.
+    pub fn message_without_places(&self) -> String {
+        let is_place = |word: &str| {
+            word.contains(':')
+                && word.trim_end_matches([')', ',']).ends_with(|c: char| c.is_ascii_digit())
+        };
+        let shorten = |word: &str| {
+            if is_place(word) {
+                word.strip_prefix('(')
+                    .and(word.rsplit_once(')'))
+                    .map_or("", |(_, rest)| rest)
+                    .to_owned()
+            } else {
+                format!(" {word}")
+            }
+        };
+        self.message.split(' ').map(shorten).collect::<String>().trim().to_owned()
+    }
+
+    pub fn is_in(&self, file: &str) -> bool {
+        matches!(&self.place, Place::File { path, .. } if path == file)
     }
 }
 

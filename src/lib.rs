@@ -3,15 +3,20 @@
 //! The command line is the interface, and [`run`] is the whole Rust API.
 
 mod audit;
+mod bump;
 mod campaign;
 mod change;
 mod checkout;
 mod cli;
 mod condition;
+mod consistency;
 mod describe;
 mod diff;
+mod drift;
+mod edit;
 mod finding;
 mod import;
+mod lift;
 mod lint;
 mod manifest;
 mod matrix;
@@ -23,6 +28,7 @@ mod plan;
 mod render;
 mod requirement;
 mod rules;
+mod sync;
 mod text;
 mod tree;
 mod yaml;

@@ -34,15 +34,6 @@ where
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Does two things at once, or in turn if the system refuses a thread.
-pub fn join<A, B: Send>(one: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().spawn_scoped(scope, &other);
-        let first = one();
-        (first, thread.map_or_else(|_| other(), finish))
-    })
-}
-
 fn finish<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

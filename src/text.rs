@@ -5,7 +5,7 @@ use std::ops::Range;
 pub const BOM: char = '\u{feff}';
 
 /// Replaces `range` with `text`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Splice {
     pub range: Range<usize>,
     pub text: String,
@@ -34,10 +34,56 @@ impl Splice {
     }
 }
 
+/// Why an edit cannot be made.
+pub type Obstacle = String;
+
+/// Splices that belong together.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Edit {
+    pub splices: Vec<Splice>,
+    /// The bytes that the edit relies on. Edits whose claims overlap are made one after the other.
+    pub claim: Range<usize>,
+}
+
+impl Edit {
+    /// An edit that relies only on the bytes that it changes.
+    pub fn of(splices: Vec<Splice>) -> Self {
+        let start = splices.iter().map(|splice| splice.range.start).min().unwrap_or(0);
+        let end = splices.iter().map(|splice| splice.range.end).max().unwrap_or(0);
+        Self { splices, claim: start..end }
+    }
+
+    /// Makes the edit rely on all of `range` too, including the points at its two ends.
+    pub fn claiming(mut self, range: &Range<usize>) -> Self {
+        let Range { start, end } = self.claim;
+        self.claim = start.min(range.start).saturating_sub(1)..end.max(range.end) + 1;
+        self
+    }
+}
+
+impl From<Splice> for Edit {
+    fn from(splice: Splice) -> Self {
+        Self::of(vec![splice])
+    }
+}
+
+/// Where each line of a text starts, for many look-ups of line numbers.
+pub struct LineStarts(Vec<usize>);
+
+impl LineStarts {
+    pub fn of(text: &str) -> Self {
+        Self(memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1).collect())
+    }
+
+    pub fn number(&self, offset: usize) -> usize {
+        self.0.partition_point(|start| *start <= offset) + 1
+    }
+}
+
 /// Applies splices that do not overlap.
 pub fn splice(text: &str, splices: &[Splice]) -> String {
     let mut ordered: Vec<_> = splices.iter().collect();
-    ordered.sort_by_key(|splice| splice.range.start);
+    ordered.sort_by_key(|splice| (splice.range.start, splice.range.end));
     let (mut result, mut done) = (String::with_capacity(text.len()), 0);
     for Splice { range, text: new } in ordered {
         result.extend([&text[done.min(range.start)..range.start], new]);
@@ -140,28 +186,59 @@ pub fn insert_listed(text: &str, items: &[Range<usize>], index: usize, new: &str
     }
 }
 
+pub fn is_sorted(names: &[Option<String>]) -> bool {
+    names.iter().flatten().count() > 1 && names.iter().flatten().is_sorted()
+}
+
 /// Where `new` keeps a sorted list sorted; the end, if the list is not. `None` sorts nowhere.
 pub fn sorted_place(names: &[Option<String>], new: &str) -> usize {
-    let is_sorted = names.iter().flatten().count() > 1 && names.iter().flatten().is_sorted();
+    let is_sorted = is_sorted(names);
     names
         .iter()
         .position(|name| is_sorted && name.as_deref().is_some_and(|name| name > new))
         .unwrap_or(names.len())
 }
 
-/// Whether `text` fits a pattern of `*` and `?`.
-pub fn glob_matches(pattern: &str, text: &str) -> bool {
-    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
-    let (mut p, mut t, mut star) = (0, 0, None);
-    while t < text.len() {
-        match (pattern.get(p), star) {
-            (Some(b'*'), _) => (p, star) = (p + 1, Some((p + 1, t))),
-            (Some(&byte), _) if byte == b'?' || byte == text[t] => (p, t) = (p + 1, t + 1),
-            (_, Some((resume, from))) => {
-                (p, t, star) = (resume, from + 1, Some((resume, from + 1)))
-            }
-            (_, None) => return false,
-        }
+/// As `sorted_place`, for a list in which a few names may be out of order.
+pub fn nearly_sorted_place(names: &[Option<String>], new: &str) -> usize {
+    let out_of_order = names.windows(2).filter(|pair| pair[0] > pair[1]).count();
+    if names.len() < 2 || out_of_order * 5 >= names.len() {
+        return names.len();
     }
-    pattern[p..].iter().all(|byte| *byte == b'*')
+    let is_before = |name: &Option<String>| name.as_deref() < Some(new);
+    let misplaced = |place: &usize| {
+        let (above, below) = names.split_at(*place);
+        above.iter().filter(|name| !is_before(name)).count()
+            + below.iter().filter(|name| is_before(name)).count()
+    };
+    (0..=names.len()).min_by_key(misplaced).unwrap_or(0)
+}
+
+/// Whether `text` fits a shell pattern of `*`, `?` and `[...]`, as Python's `fnmatch` has it.
+pub fn glob_matches(pattern: &str, text: &str) -> bool {
+    if !pattern.contains(['*', '?', '[']) {
+        return pattern == text;
+    }
+    // To the glob crate, `**` is about folders.
+    let mut single_stars: Vec<char> = pattern.chars().collect();
+    single_stars.dedup_by(|next, kept| *next == '*' && *kept == '*');
+    glob::Pattern::new(&String::from_iter(single_stars))
+        .map_or(pattern == text, |pattern| pattern.matches(text))
+}
+
+/// The identifiers and numbers in a text.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+/// Where a text holds numbers such as `12` or `12.9.1`, each taken whole.
+pub fn numbers_in(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let start = from + text[from..].find(|c: char| c.is_ascii_digit())?;
+        let rest = &text[start..];
+        let length = rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len());
+        from = start + length;
+        Some(start..start + rest[..length].trim_end_matches('.').len())
+    })
 }

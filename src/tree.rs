@@ -1,30 +1,57 @@
 //! The files of one repo, as the core sees them. [`Folder`] is the only reader of the disk.
 
-use std::io::{ErrorKind, Read};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crate::finding::Finding;
-use crate::path::name_of;
+use crate::path::{folder_of, name_of};
 use crate::rules::input::{ENCODING, INVALID_PATH, IO, LIMIT};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
+/// A folder that holds one of these is a build, an environment or another repo.
+const FOREIGN_MARKS: [&str; 5] =
+    ["CMakeCache.txt", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", ".git"];
 
 /// Paths are relative to the repo's root, with `/` between folders.
 pub trait Tree: Sync {
-    /// A file's text, or `None` if there is no such file.
-    fn read(&self, path: &str) -> Result<Option<String>, Finding>;
+    /// A file's bytes, or `None` if there is no such file.
+    fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>, Finding>;
 
-    /// The files whose name `wanted` accepts, sorted. Build and environment folders are left out.
-    fn find(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<String>;
+    /// Every file, sorted. Builds, environments and nested repos are left out.
+    fn files(&self) -> Cow<'_, [String]>;
+
+    /// A file's text, or `None` if there is no such file.
+    fn read(&self, path: &str) -> Result<Option<String>, Finding> {
+        self.bytes(path)?.map(|bytes| decode(bytes, path)).transpose()
+    }
+
+    /// The text of a file that is only searched, and so may be in any encoding.
+    fn scan(&self, path: &str) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.bytes(path).ok()??).into_owned())
+    }
+
+    /// The files whose name `wanted` accepts.
+    fn find(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
+        self.files().iter().filter(|path| wanted(name_of(path))).cloned().collect()
+    }
+
+    /// The files that are directly in a folder.
+    fn list(&self, folder: &str) -> Vec<String> {
+        self.files().iter().filter(|path| folder_of(path) == folder).cloned().collect()
+    }
 }
 
 pub struct Folder {
     root: PathBuf,
+    files: OnceLock<Vec<String>>,
 }
 
 impl Folder {
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into() }
+        Self { root: root.into(), files: OnceLock::new() }
     }
 
     pub fn root(&self) -> &Path {
@@ -53,54 +80,79 @@ impl Folder {
         }
         Ok(landing)
     }
+
+    fn walk(&self) -> Vec<String> {
+        let mut walk = ignore::WalkBuilder::new(&self.root);
+        // Only the repo's own rules count, so that every machine sees the same files.
+        walk.standard_filters(false).git_ignore(true).require_git(true);
+        walk.filter_entry(|entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            let parent = entry.path().parent().and_then(Path::file_name);
+            let is_skipped = is_folder
+                && (entry.file_name() == "node_modules" || entry.file_name() == "__pycache__");
+            !is_skipped
+                && (entry.depth() < 2
+                    || parent.is_none_or(|name| name != ".git" && name != "conda-meta"))
+                && (entry.depth() != 1 || entry.file_name() != ".git")
+        });
+        let (mut files, mut foreign) = (Vec::new(), HashSet::new());
+        for entry in walk.build().flatten() {
+            let Some(path) = entry.path().strip_prefix(&self.root).ok().and_then(Path::to_str)
+            else {
+                continue;
+            };
+            if entry.depth() > 1 && FOREIGN_MARKS.contains(&name_of(path)) {
+                foreign.insert(format!("{}/", folder_of(path)));
+            } else if entry.file_type().is_some_and(|kind| kind.is_file()) {
+                files.push(path.to_owned());
+            }
+        }
+        files.retain(|path| !foreign.iter().any(|folder| path.starts_with(folder)));
+        files.sort();
+        files
+    }
 }
 
 impl Tree for Folder {
-    fn read(&self, path: &str) -> Result<Option<String>, Finding> {
-        read_text(&self.root.join(path), path)
+    fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>, Finding> {
+        read_bytes(&self.root.join(path), path, false)
     }
 
-    fn find(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
-        let mut found = Vec::new();
-        let mut pending = vec![String::new()];
-        while let Some(folder) = pending.pop() {
-            let (files_before, folders_before) = (found.len(), pending.len());
-            for entry in std::fs::read_dir(self.root.join(&folder)).into_iter().flatten().flatten()
-            {
-                let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type())
-                else {
-                    continue;
-                };
-                let is_foreign = matches!(
-                    &*name,
-                    "CMakeCache.txt" | "pyvenv.cfg" | "conda-meta" | "CACHEDIR.TAG" | ".git"
-                );
-                if is_foreign && !folder.is_empty() {
-                    found.truncate(files_before);
-                    pending.truncate(folders_before);
-                    break;
-                }
-                if kind.is_dir() && !matches!(&*name, ".git" | "node_modules" | "__pycache__") {
-                    pending.push(format!("{folder}{name}/"));
-                } else if kind.is_file() && wanted(&name) {
-                    found.push(format!("{folder}{name}"));
-                }
-            }
-        }
-        found.sort();
-        found
+    fn files(&self) -> Cow<'_, [String]> {
+        Cow::Borrowed(self.files.get_or_init(|| self.walk()))
+    }
+
+    fn list(&self, folder: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let mut paths: Vec<_> = names
+            .map(|name| if folder.is_empty() { name } else { format!("{folder}/{name}") })
+            .collect();
+        paths.sort();
+        paths
     }
 }
 
-/// Reads a UTF-8 file, or `None` if it does not exist. Findings call the file `shown`.
+/// Reads a UTF-8 file that the user named, or `None` if it does not exist. It may be a pipe, as
+/// the shell's `<(...)` is. Findings call the file `shown`.
 pub fn read_text(path: &Path, shown: &str) -> Result<Option<String>, Finding> {
-    let mut bytes = Vec::new();
-    let outcome = std::fs::File::open(path).and_then(|file| {
-        bytes.reserve(file.metadata()?.len().min(MAX_FILE_BYTES) as usize + 1);
-        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)
-    });
-    match outcome {
-        Ok(_) => decode(bytes, shown).map(Some),
+    let is_shell_pipe = path.starts_with("/dev") || path.starts_with("/proc");
+    read_bytes(path, shown, is_shell_pipe)?.map(|bytes| decode(bytes, shown)).transpose()
+}
+
+fn read_bytes(path: &Path, shown: &str, may_be_pipe: bool) -> Result<Option<Vec<u8>>, Finding> {
+    let read = || {
+        let metadata = std::fs::metadata(path)?;
+        // Opening a FIFO would wait for a writer.
+        if !metadata.is_file() && !metadata.is_dir() && !may_be_pipe {
+            return Err(io::Error::other("it is a pipe, a socket or a device, and not a file"));
+        }
+        let mut bytes = Vec::with_capacity(metadata.len().min(MAX_FILE_BYTES) as usize + 1);
+        std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    match read() {
+        Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => {
             Err(Finding::new(IO, format!("cannot read the file: {error}")).in_file(shown, None))
@@ -134,12 +186,12 @@ pub fn decode(bytes: Vec<u8>, shown: &str) -> Result<String, Finding> {
 }
 
 /// Files held in memory, by path.
-impl Tree for std::collections::BTreeMap<String, String> {
-    fn read(&self, path: &str) -> Result<Option<String>, Finding> {
-        Ok(self.get(path).cloned())
+impl Tree for BTreeMap<String, String> {
+    fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>, Finding> {
+        Ok(self.get(path).map(|text| text.clone().into_bytes()))
     }
 
-    fn find(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
-        self.keys().filter(|path| wanted(name_of(path))).cloned().collect()
+    fn files(&self) -> Cow<'_, [String]> {
+        self.keys().cloned().collect()
     }
 }

@@ -13,6 +13,8 @@ const COMMENT: &str = "<!-- rapids-recipegen";
 const BEGIN: &str = "<!-- rapids-recipegen begin -->";
 const END: &str = "<!-- rapids-recipegen end ";
 const ENDED: &str = "<!-- rapids-recipegen: campaign ended -->";
+const UNDONE_HEADING: &str =
+    "These changes take back this repo's own edits. To keep the edits, run `sync` on the manifest:";
 const STEPS_HEADING: &str = "Steps left to a person:";
 pub const DEFAULT_TITLE: &str = "Update packaging to match the fleet manifest";
 const DEFAULT_REASON: &str = "Brings this repo's packaging in line with the fleet manifest.";
@@ -138,6 +140,11 @@ impl Section<'_> {
             }
         };
         add("Changes:", changes.chain(run).chain(regenerated).collect(), MAX_LIST);
+        let undone = self.changes.iter().flat_map(|change| {
+            let reasons = change.reasons.iter().filter(|reason| reason.undoes_own_edit);
+            reasons.map(|reason| format!("{}: {}", code(&change.path), escape(&reason.message)))
+        });
+        add(UNDONE_HEADING, undone.collect(), MAX_LIST / 2);
         add("Merge these first:", self.after.clone(), MAX_LIST);
         let with = self.with.iter().map(|repo| escape(repo)).collect();
         add("These repos and this one link each other, so merge together:", with, MAX_LIST);

@@ -2,11 +2,13 @@
 
 mod write;
 
-pub use write::write;
+use std::collections::HashSet;
 
-use crate::finding::Finding;
+pub use write::{clear_temporary_files, write};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use crate::finding::{Finding, Position};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Change {
     pub repo: String,
     pub path: String,
@@ -18,6 +20,19 @@ pub struct Change {
     pub packages: Vec<String>,
     /// What a patch does, one phrase an edit. Empty for a generated file.
     pub summary: Vec<String>,
+    /// Why a hand-written file is patched.
+    pub reasons: Vec<Reason>,
+}
+
+/// One way in which a file differs from the manifest.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Reason {
+    pub line: Option<usize>,
+    pub message: String,
+    /// The manifest's key that says otherwise.
+    pub origin: Option<Position>,
+    /// Whether the manifest's history shows that the repo has made this difference by itself.
+    pub undoes_own_edit: bool,
 }
 
 #[derive(Debug, Default)]
@@ -28,6 +43,8 @@ pub struct ChangeSet {
     pub findings: Vec<Finding>,
     /// How many files were already right.
     pub unchanged: usize,
+    /// The manifest's pins and texts that speak for some place.
+    pub reached: HashSet<Position>,
 }
 
 impl ChangeSet {
@@ -43,6 +60,7 @@ impl ChangeSet {
         self.changes.append(&mut other.changes);
         self.findings.append(&mut other.findings);
         self.unchanged += other.unchanged;
+        self.reached.extend(other.reached);
     }
 }
 

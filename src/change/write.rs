@@ -8,8 +8,25 @@ use tempfile::TempPath;
 
 use super::Change;
 use crate::finding::{Finding, list};
+use crate::path::name_of;
 use crate::rules::input::{CONFLICT, IO, UNPATCHABLE};
 use crate::tree::Folder;
+
+const TEMPORARY_PREFIX: &str = ".recipegen-";
+
+/// Removes those of `paths` that a killed run has left in `folder`.
+pub fn clear_temporary_files(folder: &Folder, paths: &[String]) {
+    let is_ours = |path: &&String| {
+        let random = name_of(path).strip_prefix(TEMPORARY_PREFIX);
+        random.is_some_and(|random| {
+            random.len() == 6 && random.chars().all(|c| c.is_ascii_alphanumeric())
+        })
+    };
+    paths
+        .iter()
+        .filter(is_ours)
+        .for_each(|path| _ = std::fs::remove_file(folder.root().join(path)));
+}
 
 /// Applies `changes`, each in the folder that `folder_of` gives for its repo.
 pub fn write(changes: &[Change], folder_of: impl Fn(&str) -> Folder) -> Result<(), Finding> {
@@ -79,7 +96,7 @@ fn stage(target: &Path, text: &str, created: &mut Vec<PathBuf>) -> io::Result<Te
     fs_err::create_dir_all(folder)?;
     // Not `tempfile_in`, whose files are private whatever the umask says.
     let mut file = tempfile::Builder::new()
-        .prefix(".recipegen-")
+        .prefix(TEMPORARY_PREFIX)
         .make_in(folder, |path| std::fs::File::create_new(path))?;
     file.write_all(text.as_bytes())?;
     if let Ok(existing) = std::fs::metadata(target) {
@@ -127,10 +144,8 @@ mod tests {
         let changes = ["first", "second", "third"].map(|path| Change {
             repo: "repo".to_owned(),
             path: path.to_owned(),
-            before: None,
             after: Some("new".to_owned()),
-            packages: Vec::new(),
-            summary: Vec::new(),
+            ..Change::default()
         });
         let finding = write(&changes, |_| Folder::new(root.path())).unwrap_err();
         assert_eq!(

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use crate::finding::Finding;
 use crate::model::{Cudart, Release, join, normalize};
 use crate::path::folder_of;
 use crate::requirement::Format;
@@ -150,9 +149,12 @@ fn link_choice(argument: &str) -> Option<(Option<Cudart>, ChoiceKind)> {
 }
 
 pub fn choices(text: &str) -> Vec<Choice> {
-    let commands = commands(text);
+    choices_of(text, &commands(text))
+}
+
+fn choices_of(text: &str, commands: &[Command<'_>]) -> Vec<Choice> {
     let mut choices = Vec::new();
-    for Command { name, arguments } in &commands {
+    for Command { name, arguments } in commands {
         let may_link = name.contains("link_libraries") || matches!(&**name, "set" | "list");
         for (index, (argument, range)) in arguments.iter().enumerate() {
             let previous = index.checked_sub(1).map_or("", |index| arguments[index].0);
@@ -162,7 +164,7 @@ pub fn choices(text: &str) -> Vec<Choice> {
                     .and_then(|rest| rest.strip_suffix('}'))
                     .unwrap_or(argument);
                 Some(use_static(argument).map_or_else(
-                    || (default_of(&commands, variable), ChoiceKind::Variable),
+                    || (default_of(commands, variable), ChoiceKind::Variable),
                     |literal| (Some(literal), ChoiceKind::Literal),
                 ))
             } else if previous.ends_with("CUDA_RUNTIME_LIBRARY") && name.starts_with("set") {
@@ -187,16 +189,13 @@ pub fn choices(text: &str) -> Vec<Choice> {
 }
 
 /// The first argument of each call of `command`.
-fn first_arguments<'a>(text: &'a str, command: &str) -> Vec<&'a str> {
-    commands(text)
-        .iter()
-        .filter(|found| found.name == command)
-        .filter_map(|found| Some(found.arguments.first()?.0))
-        .collect()
+fn first_arguments<'a>(commands: &[Command<'a>], name: &str) -> impl Iterator<Item = &'a str> {
+    let calls = commands.iter().filter(move |command| command.name == name);
+    calls.filter_map(|command| Some(command.arguments.first()?.0))
 }
 
-fn project_version(text: &str) -> Option<Release> {
-    let project = commands(text).into_iter().find(|command| command.name == "project")?;
+fn project_version(commands: &[Command<'_>]) -> Option<Release> {
+    let project = commands.iter().find(|command| command.name == "project")?;
     Release::parse(
         project.arguments.iter().skip_while(|(argument, _)| *argument != "VERSION").nth(1)?.0,
     )
@@ -217,30 +216,26 @@ pub struct File {
 
 impl Project {
     pub fn read(tree: &dyn Tree) -> Self {
-        let read = |path: String| -> Result<Option<File>, Finding> {
-            Ok(tree.read(&path)?.map(|text| File {
-                choices: choices(&text),
-                project: first_arguments(&text, "project")
-                    .first()
-                    .map(|name| Format::Wheel.canonical(name)),
-                release: project_version(&text),
-                subdirectories: first_arguments(&text, "add_subdirectory")
-                    .iter()
-                    .filter_map(|folder| {
-                        normalize(&join(folder_of(&path), &format!("{folder}/{LISTS_FILE}")))
-                    })
+        let read = |path: String| {
+            let text = tree.scan(&path)?;
+            let commands = commands(&text);
+            let below = |folder: &str| {
+                normalize(&join(folder_of(&path), &format!("{folder}/{LISTS_FILE}")))
+            };
+            let project = first_arguments(&commands, "project")
+                .next()
+                .map(|name| Format::Wheel.canonical(name));
+            Some(File {
+                choices: choices_of(&text, &commands),
+                project,
+                release: project_version(&commands),
+                subdirectories: first_arguments(&commands, "add_subdirectory")
+                    .filter_map(below)
                     .collect(),
                 path,
-            }))
+            })
         };
-        // A file that is not text chooses nothing.
-        Self {
-            files: tree
-                .find(&|name| name == LISTS_FILE)
-                .into_iter()
-                .filter_map(|path| read(path).ok()?)
-                .collect(),
-        }
+        Self { files: tree.find(&|name| name == LISTS_FILE).into_iter().filter_map(read).collect() }
     }
 
     /// The version of the outermost `project()` that states one.

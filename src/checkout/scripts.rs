@@ -1,6 +1,5 @@
 //! The shell scripts that run auditwheel, and the libraries that they exclude.
 
-use crate::finding::Finding;
 use crate::model::Library;
 use crate::path::name_of;
 use crate::render::EXCLUDES_FILE;
@@ -68,12 +67,9 @@ fn parse(path: String, text: &str) -> Script {
 
 impl Scripts {
     /// Reads those among `paths` that are wheel scripts.
-    pub fn read(tree: &dyn Tree, paths: &[String]) -> Result<Self, Finding> {
-        let mut scripts = Vec::new();
-        for path in paths.iter().filter(|path| is_wheel_script(name_of(path))) {
-            scripts.extend(tree.read(path)?.map(|text| parse(path.clone(), &text)));
-        }
-        Ok(Self(scripts))
+    pub fn read(tree: &dyn Tree, paths: &[String]) -> Self {
+        let scripts = paths.iter().filter(|path| is_wheel_script(name_of(path)));
+        Self(scripts.filter_map(|path| Some(parse(path.clone(), &tree.scan(path)?))).collect())
     }
 
     /// The repair of the wheel in `folder`, if some script has one. `all` names the repo's wheels.

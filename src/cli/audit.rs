@@ -31,7 +31,7 @@ pub struct Audit {
 
 impl Audit {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
-        let fleet = session.manifest_path().is_ok().then(|| session.load_fleet()).transpose()?;
+        let fleet = session.has_manifest().then(|| session.load_fleet()).transpose()?;
         let mut report = Report { findings_are_result: true, ..Report::default() };
         let mut artifacts = Vec::new();
         for result in self.read_showing_progress() {

@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::git::remotes;
 use super::session::Session;
-use crate::finding::{Failure, Finding, Severity, list};
+use crate::checkout::Layout;
+use crate::finding::{Failure, Finding, list, suggest};
 use crate::model::{Fleet, Repo};
+use crate::rules::checkout::REPO_LEFT_OUT;
 use crate::rules::input::{IO, USAGE};
 use crate::tree::Folder;
 
@@ -22,6 +25,74 @@ pub struct Checkouts {
 }
 
 impl Checkouts {
+    pub fn are_given(&self) -> bool {
+        self.workspace.is_some() || self.checkout.is_some()
+    }
+
+    /// The checkouts, each with its folder's name, where there is no manifest to name them.
+    pub fn discover(&self, session: &mut Session) -> Result<Vec<(String, Folder)>, Finding> {
+        let Some(root) = self.workspace.as_ref().or(self.checkout.as_ref()) else {
+            return Ok(Vec::new());
+        };
+        let entries = fs_err::read_dir(root)
+            .map_err(|error| Finding::new(IO, error.to_string()).help("check the path"))?;
+        let mut paths = if self.workspace.is_some() {
+            entries.flatten().map(|entry| entry.path()).collect()
+        } else {
+            vec![root.clone()]
+        };
+        paths.sort();
+        let is_visible = |path: &PathBuf| {
+            self.checkout.is_some()
+                || path.is_dir() && folder_name(path).is_some_and(|name| !name.starts_with('.'))
+        };
+        // The name must do as a key of a manifest.
+        let key = |path: &Path| {
+            folder_name(path)
+                .unwrap_or_default()
+                .replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "-")
+                .trim_start_matches(['.', '-'])
+                .to_owned()
+        };
+        let named = paths.into_iter().filter(is_visible).map(|path| {
+            (
+                Some(key(&path)).filter(|key| !key.is_empty()).unwrap_or("repo".to_owned()),
+                Folder::new(path),
+            )
+        });
+        let mut found: Vec<_> = named.collect();
+        let has_packaging =
+            crate::parallel::map(&found, crate::parallel::cores(), |(_, folder)| {
+                !Layout::read(folder).is_empty()
+            });
+        let mut has_packaging = has_packaging.into_iter();
+        found.retain(|_| has_packaging.next() == Some(true));
+        if let Some(name) = self
+            .repos
+            .iter()
+            .find(|name| self.workspace.is_some() && found.iter().all(|(own, _)| own != *name))
+        {
+            return Err(Finding::new(USAGE, format!("the workspace has no repo `{name}`"))
+                .help(suggest(name, found.iter().map(|(name, _)| name.as_str()))));
+        }
+        found.retain(|(name, _)| {
+            self.checkout.is_some() || self.repos.is_empty() || self.repos.contains(name)
+        });
+        if found.is_empty() {
+            let finding = Finding::new(
+                USAGE,
+                format!("there is no conda recipe and no pyproject.toml under {}", root.display()),
+            );
+            return Err(finding.help(
+                "give `--checkout` the root of one repo, or `--workspace` a folder of repos",
+            ));
+        }
+        session
+            .folders
+            .extend(found.iter().map(|(name, folder)| (name.clone(), folder.root().to_owned())));
+        Ok(found)
+    }
+
     /// Each selected repo with its folder, or `None` if neither option was given.
     pub fn open<'a>(
         &self,
@@ -43,7 +114,7 @@ impl Checkouts {
                         "{} is left out: it builds no package, and has no checkout here",
                         repo.name
                     );
-                    Finding::new(IO, message).severity(Severity::Note).repo(&repo.name)
+                    Finding::new(REPO_LEFT_OUT, message).repo(&repo.name)
                 }));
                 selected.into_iter().map(|repo| (repo, workspace.join(&repo.name))).collect()
             }
@@ -123,32 +194,4 @@ impl Checkouts {
 pub fn folder_name(folder: &Path) -> Option<String> {
     let name = |folder: &Path| Some(folder.file_name()?.to_str()?.to_owned());
     name(folder).or_else(|| name(&folder.canonicalize().ok()?))
-}
-
-/// The `owner/name` of each remote of a checkout, `upstream` first.
-pub fn remotes(folder: &Path) -> Vec<String> {
-    if !folder.join(".git").exists() {
-        return Vec::new();
-    }
-    let listed = std::process::Command::new("git")
-        .arg("-C")
-        .arg(folder)
-        .args(["config", "--local", "--get-regexp", r"^remote\..*\.url$"])
-        .output();
-    let listed = listed
-        .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
-        .unwrap_or_default();
-    let mut remotes: Vec<_> = listed
-        .lines()
-        .filter_map(|line| line.split_once(' '))
-        .filter(|(_, url)| url.contains(':'))
-        .collect();
-    remotes.sort_by_key(|(key, _)| *key != "remote.upstream.url");
-    let owner_and_name = |url: &str| {
-        let mut parts = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
-        let (name, owner) = (parts.next()?, parts.next()?);
-        // Where a URL has no owner, that part is the host, and may hold a password.
-        (!owner.contains('@')).then(|| format!("{owner}/{name}"))
-    };
-    remotes.into_iter().filter_map(|(_, url)| owner_and_name(url)).collect()
 }

@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::checkouts::{folder_name, remotes};
+use super::checkouts::folder_name;
+use super::git::remotes;
 use super::output::Report;
 use super::session::Session;
 use crate::finding::{Failure, Finding};
 use crate::import::{Checkout, Imported, import};
+use crate::plan::Options;
+use crate::render::Templates;
 use crate::rules::input::{IO, USAGE};
 use crate::tree::Folder;
 
@@ -43,7 +46,8 @@ impl Import {
                 tree: folder,
             });
         }
-        let Imported { manifest, notes } = import(&checkouts)?;
+        let Imported { manifest, notes } =
+            import(&checkouts, &Options::new(&Templates::built_in()?, 0))?;
         Ok(Report { text: manifest.clone(), findings: notes, is_data: true, ..Report::default() }
             .with("manifest", manifest))
     }

@@ -1,47 +1,70 @@
 //! `lint`.
 
-use super::checkouts::Checkouts;
-use super::output::{Exit, Report};
-use super::session::Session;
-use crate::finding::{Failure, Severity};
-use crate::lint;
-use crate::tree::Tree;
+use std::collections::BTreeMap;
 
-/// Report everything that is wrong with the manifest, or with checkouts of it
+use super::checkouts::Checkouts;
+use super::git::Git;
+use super::output::{Exit, Report};
+use super::session::{Session, current_year};
+use crate::finding::{Failure, Finding, Severity};
+use crate::model::Fleet;
+use crate::plan::Options;
+use crate::render::Templates;
+use crate::rules::input::USAGE;
+use crate::tree::{Folder, Tree};
+use crate::{import, lint};
+
+/// Find packaging mistakes in checkouts, with or without a manifest, and mistakes in the manifest
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  rapids-recipegen lint --strict
-  rapids-recipegen lint --checkout . --format github")]
+  rapids-recipegen lint --checkout .                           needs no manifest
+  rapids-recipegen lint --checkout . --strict --base main      fail only for new mistakes
+  rapids-recipegen lint --strict                               the manifest alone")]
 pub struct Lint {
     #[command(flatten)]
     checkouts: Checkouts,
+    /// Report only what the checkouts have gained since this git revision; drift becomes a note
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
     /// Exit with 1 on warnings too
     #[arg(long)]
     strict: bool,
 }
 
+type Trees<'a> = [(String, &'a dyn Tree)];
+
 impl Lint {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
-        let fleet = session.load_fleet()?;
-        let checkouts = self.checkouts.open(session, &fleet)?.unwrap_or_default();
-        let trees: Vec<_> =
-            checkouts.iter().map(|(repo, folder)| (*repo, folder as &dyn Tree)).collect();
-        let mut findings = lint::with_checkouts(&fleet, &trees)?;
-        // One repo's CI does not fail for another's packages.
-        let selected = if checkouts.is_empty() {
-            fleet.select_repos(&self.checkouts.repos)?
+        let fleet = if session.has_manifest() || !self.checkouts.are_given() {
+            Some(session.load_fleet()?)
         } else {
-            trees.iter().map(|(repo, _)| *repo).collect()
+            None
         };
-        findings.retain(|finding| {
-            let packages =
-                finding.package.iter().chain(&finding.related).filter_map(|key| fleet.by_key(key));
-            let repos: Vec<_> =
-                packages.filter_map(|id| fleet.repo_of(&fleet.packages[id])).collect();
-            repos.is_empty()
-                || repos.iter().any(|repo| selected.iter().any(|chosen| chosen.name == repo.name))
-        });
+        let folders = match &fleet {
+            Some(fleet) => self
+                .checkouts
+                .open(session, fleet)?
+                .unwrap_or_default()
+                .into_iter()
+                .map(|(repo, folder)| (repo.name.clone(), folder))
+                .collect(),
+            None => self.checkouts.discover(session)?,
+        };
+        let trees: Vec<_> =
+            folders.iter().map(|(name, folder)| (name.clone(), folder as &dyn Tree)).collect();
+        let mut findings = self.findings(fleet.as_ref(), &trees)?;
+        if let Some(base) = &self.base {
+            let revisions = at_revision(&folders, base)?;
+            let trees: Vec<_> = folders
+                .iter()
+                .zip(&revisions)
+                .map(|((name, _), tree)| (name.clone(), &**tree))
+                .collect();
+            // What could not be read then has no findings to excuse.
+            findings =
+                lint::gained(findings, &self.findings(fleet.as_ref(), &trees).unwrap_or_default());
+        }
         let mut report = Report { findings, findings_are_result: true, ..Report::default() };
         if self.strict && report.count(Severity::Warning) > 0 {
             report.exit = Exit::Findings;
@@ -49,4 +72,74 @@ impl Lint {
         report.summary = Some(report.tally());
         Ok(report)
     }
+
+    fn findings(
+        &self,
+        declared: Option<&Fleet>,
+        trees: &Trees<'_>,
+    ) -> Result<Vec<Finding>, Failure> {
+        let outline = if declared.is_none() { Some(outline(trees)?) } else { None };
+        let (Some(fleet), templates) = (declared.or(outline.as_ref()), Templates::built_in()?)
+        else {
+            return Ok(Vec::new());
+        };
+        let checkouts: Vec<_> = trees
+            .iter()
+            .filter_map(|(name, tree)| Some((fleet.repo_named(name)?, *tree)))
+            .collect();
+        let mut findings = lint::with_checkouts(
+            fleet,
+            &checkouts,
+            &Options::new(&templates, current_year()),
+            declared.is_some(),
+        )?;
+        // One repo's CI does not fail for another's packages.
+        let selected = if trees.is_empty() {
+            fleet.select_repos(&self.checkouts.repos)?
+        } else {
+            checkouts.iter().map(|(repo, _)| *repo).collect()
+        };
+        let selected: std::collections::HashSet<_> =
+            selected.iter().map(|repo| &repo.name).collect();
+        findings.retain(|finding| {
+            let packages =
+                finding.package.iter().chain(&finding.related).filter_map(|key| fleet.by_key(key));
+            let repos: Vec<_> =
+                packages.filter_map(|id| fleet.repo_of(&fleet.packages[id])).collect();
+            finding.repo.is_some()
+                || repos.is_empty()
+                || repos.iter().any(|repo| selected.contains(&repo.name))
+        });
+        Ok(findings)
+    }
+}
+
+/// What `import` makes of checkouts that have no manifest: their packages, without any spec.
+pub fn outline(trees: &Trees<'_>) -> Result<Fleet, Failure> {
+    let checkouts: Vec<_> = trees
+        .iter()
+        .map(|(name, tree)| import::Checkout { name: name.clone(), github: None, tree: *tree })
+        .collect();
+    Ok(import::outline(&checkouts, true, &mut Vec::new())?.1.fleet)
+}
+
+fn at_revision(
+    folders: &[(String, Folder)],
+    revision: &str,
+) -> Result<Vec<Box<dyn Tree>>, Finding> {
+    if folders.is_empty() {
+        return Err(Finding::new(USAGE, "`--base` is a revision of a checkout")
+            .help("add `--checkout DIR` or `--workspace DIR`"));
+    }
+    let tree = |(name, folder): &(String, Folder)| -> Result<Box<dyn Tree>, Finding> {
+        let git = Git(folder.root().to_owned());
+        match git.commit(revision, name, "--base") {
+            // Before the first commit, everything is new.
+            Err(finding) if finding.rule == USAGE && revision == "HEAD" => {
+                Ok(Box::new(BTreeMap::new()))
+            }
+            commit => Ok(Box::new(git.tree(&commit?)?)),
+        }
+    };
+    folders.iter().map(tree).collect()
 }

@@ -1,15 +1,10 @@
 //! `matrix`.
 
-use std::path::Path;
-
 use super::output::Report;
 use super::session::Session;
-use crate::change::{self, Change};
-use crate::finding::{Failure, Finding};
+use crate::finding::Failure;
 use crate::matrix::{Narrowing, RunType};
 use crate::model::Fleet;
-use crate::rules::input::IO;
-use crate::tree::Folder;
 
 /// Print a CI matrix for $GITHUB_OUTPUT, or store the chosen rows in the manifest
 #[derive(clap::Args)]
@@ -82,24 +77,11 @@ impl Matrix {
 }
 
 fn update(session: &mut Session, fleet: &Fleet) -> Result<Report, Failure> {
-    let Some(manifest) = &session.manifest else { return Ok(Report::default()) };
-    let text = fleet.matrix.stored_in(&manifest.text)?;
+    let manifest = session.file()?;
+    let text = fleet.matrix.stored_in(&manifest.text, true)?;
     let changes = Fleet::parse(&text)?.matrix.changes_since(&fleet.matrix);
     let is_changed = text != manifest.text;
-    if is_changed {
-        let path = fs_err::canonicalize(&manifest.path)
-            .map_err(|error| Finding::new(IO, error.to_string()))?;
-        let folder = path.parent().unwrap_or(Path::new("/"));
-        let change = Change {
-            repo: folder.display().to_string(),
-            path: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            before: Some(manifest.text.clone()),
-            after: Some(text),
-            packages: Vec::new(),
-            summary: Vec::new(),
-        };
-        change::write(&[change], |_| Folder::new(folder))?;
-    }
+    manifest.save(text)?;
     let summary = format!(
         "{} {}",
         manifest.path.display(),

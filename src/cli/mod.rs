@@ -1,17 +1,21 @@
 //! The command line. Only this module prints, and reads the clock and the environment.
 
 mod audit;
+mod bump;
 mod checkouts;
 mod describe;
 mod diff;
 mod editing;
+mod git;
 mod import;
 mod lint;
+mod manifest_file;
 mod matrix;
 mod output;
 mod pr;
 mod render;
 mod session;
+mod sync;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -21,25 +25,25 @@ use clap::{Parser, Subcommand};
 
 use crate::finding::{Failure, Finding};
 use crate::rules::input::USAGE;
-use output::{OutputFormat, Report};
-use session::Session;
+use output::Report;
+use session::{OutputFormat, Session};
 
-/// Says once, in repos.yaml, how each CUDA package links; derives the packaging from that.
+/// Keeps the conda and wheel packaging of many repos true to one manifest, repos.yaml.
 #[derive(Parser)]
 #[command(
     version,
     max_term_width = 100,
     after_help = "\
 Examples:
-  rapids-recipegen render                         write every file to ./out
-  rapids-recipegen render --checkout . --check    show what this checkout lacks
-  rapids-recipegen lint                           check the manifest
-  rapids-recipegen explain ucxx-tests             say how one package links
+  rapids-recipegen lint --checkout .              find mistakes; needs no manifest
+  rapids-recipegen import . > repos.yaml          start a manifest
+  rapids-recipegen bump pin numpy --floor 2.1     change the manifest
+  rapids-recipegen render --checkout .            make the checkout follow it
 
 Exit codes: 0 clean, 1 drift or error findings, 2 could not run."
 )]
 struct Cli {
-    /// The manifest [default: the nearest repos.yaml, here or above]
+    /// The manifest: a file, or GIT-URL#REVISION:PATH [default: the nearest repos.yaml, here or above]
     #[arg(short, long, global = true, value_name = "FILE")]
     manifest: Option<PathBuf>,
     /// How to print results and findings
@@ -53,6 +57,8 @@ struct Cli {
 enum Command {
     Render(render::Render),
     Lint(lint::Lint),
+    Bump(bump::Bump),
+    Sync(sync::Sync),
     Explain(describe::Explain),
     Graph(describe::Graph),
     Import(import::Import),
@@ -69,6 +75,8 @@ impl Command {
         match self {
             Self::Render(command) => command.run(session),
             Self::Lint(command) => command.run(session),
+            Self::Bump(command) => command.run(session),
+            Self::Sync(command) => command.run(session),
             Self::Explain(command) => command.run(session),
             Self::Graph(command) => command.run(session),
             Self::Import(command) => command.run(session),

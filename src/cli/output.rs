@@ -10,22 +10,12 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::session::Session;
+use super::session::{OutputFormat, Session};
 use crate::finding::{Failure, Finding, Place, Position, Severity, count};
 use crate::text::BOM;
 
 /// Longer manifest lines are not quoted in a message.
 const MAX_QUOTED_BYTES: usize = 2000;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum OutputFormat {
-    #[default]
-    Text,
-    /// One object, with `findings`.
-    Json,
-    /// Text, with findings as workflow annotations.
-    Github,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -150,12 +140,13 @@ pub fn finding_json(session: &Session, finding: &Finding) -> Value {
     let mut object = serde_json::json!({
         "rule": finding.rule.id,
         "severity": finding.severity,
-        "message": finding.message,
+        "message": session.citing(&finding.message, finding.origin),
         "help": finding.help,
         "package": finding.package,
         "repo": finding.repo,
         "file": file,
         "line": line,
+        "manifest_line": finding.origin.map(|at| at.line),
     });
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
@@ -176,6 +167,14 @@ fn annotation(session: &Session, finding: &Finding) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let (file, line) = session.locate(finding);
+    // GitHub places an annotation by its path in the repo, wherever the job has checked that out.
+    let file =
+        match (&finding.place, finding.repo.as_ref().and_then(|repo| session.folders.get(repo))) {
+            (Place::File { path, .. }, Some(folder)) if session.folders.len() == 1 => {
+                Some(path_in_repo(folder, path).unwrap_or(path.clone()))
+            }
+            _ => file,
+        };
     let properties = [
         file.map(|file| format!("file={}", property(&file))),
         line.map(|line| format!("line={line}")),
@@ -188,7 +187,11 @@ fn annotation(session: &Session, finding: &Finding) -> String {
     };
     let help = finding.help.as_ref().map(|help| format!("\n{help}")).unwrap_or_default();
     let properties: Vec<_> = properties.into_iter().flatten().collect();
-    format!("::{level} {}::{}\n", properties.join(","), data(&format!("{}{help}", finding.message)))
+    format!(
+        "::{level} {}::{}\n",
+        properties.join(","),
+        data(&format!("{}{help}", session.citing(&finding.message, finding.origin)))
+    )
 }
 
 fn snippets(session: &Session, findings: &[Finding], coloured: bool) -> String {
@@ -208,8 +211,11 @@ fn snippets(session: &Session, findings: &[Finding], coloured: bool) -> String {
             Severity::Warning => Level::WARNING,
             Severity::Note => Level::NOTE,
         };
-        let mut group =
-            Group::with_title(level.primary_title(&finding.message).id(finding.rule.id));
+        let mut group = Group::with_title(
+            level
+                .primary_title(session.citing(&finding.message, finding.origin))
+                .id(finding.rule.id),
+        );
         let quoted = match finding.place {
             Place::Manifest(at) => lines
                 .get(at.line.wrapping_sub(1))
@@ -241,4 +247,11 @@ fn bytes_of(line: &str, at: Position) -> std::ops::Range<usize> {
         line.char_indices().nth(column.saturating_sub(1)).map_or(line.len(), |(offset, _)| offset)
     };
     offset(at.column)..offset(at.column + at.width.max(1))
+}
+
+/// A checkout's file as a path from the root of the git repository that holds it.
+fn path_in_repo(folder: &std::path::Path, path: &str) -> Option<String> {
+    let folder = folder.canonicalize().ok()?;
+    let root = folder.ancestors().find(|above| above.join(".git").exists())?;
+    Some(folder.strip_prefix(root).ok()?.join(path).display().to_string())
 }

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::checkouts::Checkouts;
-use super::output::{Exit, OutputFormat, Report, paint_diff};
-use super::session::{Session, current_year};
-use crate::change::{self, Change, ChangeSet};
+use super::output::{Exit, Report, paint_diff};
+use super::session::{OutputFormat, Session, current_year};
+use crate::change::{self, Change, ChangeSet, Reason};
 use crate::finding::{Failure, Finding, count};
-use crate::model::{Fleet, Repo};
+use crate::model::{Fleet, Repo, Waivers};
 use crate::parallel;
 use crate::plan::{self, Options};
 use crate::render::{FileKind, Templates};
 use crate::rules::input::{DRIFT, IO, USAGE};
-use crate::tree::{Folder, read_text};
+use crate::tree::{Folder, Tree, read_text};
 
 /// Write the packaging files, or apply the manifest to checkouts
 #[derive(clap::Args)]
@@ -48,6 +48,9 @@ pub struct Files {
     /// Only these kinds of file
     #[arg(long, value_name = "KIND", value_enum, value_delimiter = ',', ignore_case = true)]
     pub only: Vec<FileKind>,
+    /// Apply only what the manifest has changed since this git revision, and leave other drift alone
+    #[arg(long, value_name = "REV")]
+    pub since: Option<String>,
     /// Override templates, or blocks of them, with those in DIR
     #[arg(long, value_name = "DIR")]
     templates: Option<PathBuf>,
@@ -75,7 +78,7 @@ impl Files {
     }
 
     pub fn options<'a>(&'a self, templates: &'a Templates) -> Options<'a> {
-        Options { templates, only: &self.only, cuda: None, adopt: self.adopt, year: current_year() }
+        Options { only: &self.only, adopt: self.adopt, ..Options::new(templates, current_year()) }
     }
 }
 
@@ -83,27 +86,37 @@ impl Render {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
         let fleet = session.load_fleet()?;
         let templates = self.files.templates()?;
-        let options = Options { cuda: self.cuda.as_deref(), ..self.files.options(&templates) };
-        let set = match self.checkouts.open(session, &fleet)? {
-            Some(checkouts) => plan_each(&checkouts, |repo, folder| {
-                plan::checkout(&fleet, repo, folder, &options)
-            })?,
+        let older = session.load_since(self.files.since.as_deref())?;
+        let options = Options {
+            cuda: self.cuda.as_deref(),
+            since: older.as_ref(),
+            ..self.files.options(&templates)
+        };
+        let (set, folders) = match self.checkouts.open(session, &fleet)? {
+            Some(checkouts) => (
+                plan_checkouts(&fleet, &checkouts, &options, self.checkouts.workspace.is_some())?,
+                checkouts,
+            ),
             None => self.plan_standalone(session, &fleet, &options)?,
         };
         if !self.check {
+            folders
+                .iter()
+                .for_each(|(_, folder)| change::clear_temporary_files(folder, &folder.files()));
             change::write(&set.changes, |repo| Folder::new(&session.folders[repo]))?;
         }
         Ok(self.report(session, set))
     }
 
-    fn plan_standalone(
+    fn plan_standalone<'a>(
         &self,
         session: &mut Session,
-        fleet: &Fleet,
+        fleet: &'a Fleet,
         options: &Options<'_>,
-    ) -> Result<ChangeSet, Failure> {
-        if options.adopt {
-            return Err(Finding::new(USAGE, "`--adopt` applies to checkouts")
+    ) -> Result<(ChangeSet, Vec<(&'a Repo, Folder)>), Failure> {
+        if options.adopt || options.since.is_some() {
+            let option = if options.adopt { "--adopt" } else { "--since" };
+            return Err(Finding::new(USAGE, format!("`{option}` applies to checkouts"))
                 .help("add `--workspace` or `--checkout`")
                 .into());
         }
@@ -117,9 +130,8 @@ impl Render {
             folders.iter().map(|(repo, folder)| (repo.name.clone(), folder.root().to_owned())),
         );
         let is_checkout = |folder: &Folder| folder.root().join(".git").exists();
-        let mut set = plan_each(&folders, |repo, folder| {
-            plan::standalone(fleet, repo, folder, is_checkout(folder), options)
-        })?;
+        let mut set =
+            plan_each(&folders, |repo, folder| plan::standalone(fleet, repo, folder, options))?;
 
         // The folders of repos that have left the manifest.
         let entries = std::fs::read_dir(out)
@@ -127,9 +139,9 @@ impl Render {
             .flatten()
             .flatten()
             .filter(|_| self.checkouts.repos.is_empty());
-        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let others = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         let mut former: Vec<_> =
-            folders.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+            others.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         former.retain(|name| {
             !session.folders.contains_key(name) && !is_checkout(&Folder::new(out.join(name)))
         });
@@ -138,11 +150,11 @@ impl Render {
             set.changes.extend(plan::leftovers(&name, &Folder::new(out.join(&name)), &[], options));
             session.folders.insert(name.clone(), out.join(name));
         }
-        Ok(set)
+        Ok((set, folders))
     }
 
     fn report(&self, session: &Session, set: ChangeSet) -> Report {
-        let ChangeSet { changes, mut findings, unchanged } = set;
+        let ChangeSet { changes, mut findings, unchanged, .. } = set;
         let diff = |change: &Change| match self.checkouts.checkout {
             Some(_) => change.diff(&change.path),
             None => change.diff(&format!("{}/{}", change.repo, change.path)),
@@ -161,10 +173,12 @@ impl Render {
                 })
                 .collect()
         };
-        // As text, the diff says it all.
-        if self.check && session.format != OutputFormat::Text {
-            findings.extend(changes.iter().map(drift));
-        }
+        // As text, the diff of a generated file says it all.
+        let is_worth_saying = |change: &&Change| {
+            self.check && (session.format != OutputFormat::Text || !change.reasons.is_empty())
+        };
+        findings
+            .extend(changes.iter().filter(is_worth_saying).map(|change| drift(session, change)));
         let described = changes.iter().filter(|_| session.format == OutputFormat::Json).map(|change| {
             let mut entry = serde_json::json!({"repo": change.repo, "path": change.path, "action": change.action()});
             if self.check {
@@ -187,6 +201,27 @@ impl Render {
     }
 }
 
+/// What the checkouts would get. For a workspace, that includes what the manifest says to no effect.
+pub fn plan_checkouts(
+    fleet: &Fleet,
+    checkouts: &[(&Repo, Folder)],
+    options: &Options<'_>,
+    is_workspace: bool,
+) -> Result<ChangeSet, Failure> {
+    let mut set =
+        plan_each(checkouts, |repo, folder| plan::checkout(fleet, repo, folder, options))?;
+    let mut findings = plan::hidden_pins(fleet, &set.changes);
+    if options.only.is_empty() && (is_workspace || fleet.repos.len() == 1) {
+        findings.extend(plan::unreached(
+            fleet,
+            &checkouts.iter().map(|(repo, _)| *repo).collect::<Vec<_>>(),
+            &set.reached,
+        ));
+    }
+    set.findings.extend(Waivers::new(fleet).apply(findings));
+    Ok(set)
+}
+
 /// Plans every repo, so that one run names everything that stands in the way.
 fn plan_each(
     folders: &[(&Repo, Folder)],
@@ -202,12 +237,34 @@ fn plan_each(
     Failure::check(refusals).map(|()| all)
 }
 
-fn drift(change: &Change) -> Finding {
+fn drift(session: &Session, change: &Change) -> Finding {
+    const MOST: usize = 20;
+    let reason = |reason: &Reason| {
+        let line = reason.line.map(|line| format!("line {line}: ")).unwrap_or_default();
+        format!("\n{line}{}", session.citing(&reason.message, reason.origin))
+    };
+    let mut reasons: String = change.reasons.iter().take(MOST).map(reason).collect();
+    reasons.extend(
+        (change.reasons.len() > MOST)
+            .then(|| format!("\nand {} more", change.reasons.len() - MOST)),
+    );
     let finding =
-        Finding::new(DRIFT, format!("`render` would {} {}", change.action(), change.path))
-            .help("run `rapids-recipegen render` without `--check`")
+        Finding::new(DRIFT, format!("`render` would {} {}{reasons}", change.action(), change.path))
+            .help(if reasons.is_empty() {
+                "run `rapids-recipegen render` without `--check`"
+            } else {
+                plan::KEEP_EITHER
+            })
             .repo(&change.repo)
-            .in_file(&change.path, change.first_line());
+            .in_file(
+                &change.path,
+                change
+                    .reasons
+                    .iter()
+                    .filter_map(|reason| reason.line)
+                    .min()
+                    .or(change.first_line()),
+            );
     match &change.packages[..] {
         [only] => finding.package(only),
         _ => finding,

@@ -3,13 +3,20 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::output::OutputFormat;
+use super::manifest_file::{MANIFEST_NAME, ManifestFile};
 use crate::finding::{Failure, Finding, Place};
 use crate::model::Fleet;
 use crate::rules::input::IO;
-use crate::tree::read_text;
 
-const MANIFEST_NAME: &str = "repos.yaml";
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum OutputFormat {
+    #[default]
+    Text,
+    /// One object, with `findings`.
+    Json,
+    /// Text, with findings as workflow annotations.
+    Github,
+}
 
 pub struct Session {
     pub format: OutputFormat,
@@ -22,30 +29,43 @@ pub struct Session {
     pub notes: Vec<Finding>,
 }
 
-pub struct ManifestFile {
-    pub path: PathBuf,
-    pub text: String,
-}
-
 impl Session {
     pub fn new(requested: Option<PathBuf>, format: OutputFormat) -> Self {
         Self { format, requested, manifest: None, folders: HashMap::new(), notes: Vec::new() }
     }
 
+    /// Whether `-m` names a manifest, or there is one here or above.
+    pub fn has_manifest(&self) -> bool {
+        self.requested.is_some() || nearest_manifest().is_ok()
+    }
+
     /// The manifest that `-m` names, or else the nearest one.
-    pub fn manifest_path(&self) -> Result<PathBuf, Finding> {
-        self.requested.clone().map_or_else(nearest_manifest, Ok)
+    pub fn file(&mut self) -> Result<&mut ManifestFile, Finding> {
+        let file = match self.manifest.take() {
+            Some(file) => file,
+            None => ManifestFile::open(
+                &self.requested.clone().map_or_else(nearest_manifest, Ok)?,
+                &mut self.notes,
+            )?,
+        };
+        Ok(self.manifest.insert(file))
     }
 
     pub fn load_fleet(&mut self) -> Result<Fleet, Failure> {
-        let path = self.manifest_path()?;
-        let shown = path.display().to_string();
-        let text = read_text(&path, &shown)?.ok_or_else(|| {
-            Finding::new(IO, "there is no such manifest")
-                .help("check the path after `-m`")
-                .in_file(&shown, None)
-        })?;
-        Fleet::parse(&self.manifest.insert(ManifestFile { path, text }).text)
+        Fleet::parse(&self.file()?.text)
+    }
+
+    /// Reads another version of the manifest. If that fails, the findings point into it.
+    pub fn load_other(&mut self, file: Option<&ManifestFile>) -> Result<Fleet, Failure> {
+        let Some(file) = file else { return Ok(Fleet::default()) };
+        Fleet::parse(&file.text).inspect_err(|_| self.manifest = Some(file.clone()))
+    }
+
+    /// The fleet as it was at the revision that `--since` names.
+    pub fn load_since(&mut self, revision: Option<&str>) -> Result<Option<Fleet>, Failure> {
+        let Some(revision) = revision else { return Ok(None) };
+        let file = self.file()?.at_revision(revision)?;
+        self.load_other(file.as_ref()).map(Some)
     }
 
     /// A file of a repo, as a path from the current folder.
@@ -65,13 +85,21 @@ impl Session {
             (Place::File { path, line }, None) => (Some(path.clone()), *line),
         }
     }
+
+    /// A message, followed by the line of the manifest that it speaks of.
+    pub fn citing(&self, message: &str, origin: Option<crate::finding::Position>) -> String {
+        match self.manifest.as_ref().zip(origin) {
+            Some((file, at)) => format!("{message} ({}:{})", file.path.display(), at.line),
+            None => message.to_owned(),
+        }
+    }
 }
 
 fn nearest_manifest() -> Result<PathBuf, Finding> {
     let levels = std::env::current_dir().map_or(1, |folder| folder.ancestors().count());
     let mut candidates =
         (0..levels).map(|level| PathBuf::from("../".repeat(level)).join(MANIFEST_NAME));
-    candidates.find(|candidate| candidate.is_file()).ok_or_else(|| {
+    candidates.find(|candidate| candidate.exists() && !candidate.is_dir()).ok_or_else(|| {
         Finding::new(IO, format!("there is no {MANIFEST_NAME} in this folder or above"))
             .help("name one with `-m FILE`, or start one with `rapids-recipegen import CHECKOUT > repos.yaml`")
     })

@@ -152,6 +152,7 @@ fn spell(
             .collect(),
         _ => {
             let spec = match &needed.version {
+                Version::Undecided => crate::model::UNDECIDED.to_owned(),
                 Version::Unstated => String::new(),
                 Version::Spec(spec) => spec.clone(),
                 Version::Consumer(Closeness::Version) => "(same version)".to_owned(),

@@ -3,7 +3,10 @@
 use indexmap::{IndexMap, IndexSet};
 
 use crate::finding::list;
-use crate::model::{Closeness, Cudart, Fleet, Package, PerFormat, Repo, Requirement, Version};
+use crate::model::{
+    Closeness, Cudart, Fleet, Mention, OtherCuda, Package, Pins, Repo, Requirement, UNDECIDED,
+    Version,
+};
 use crate::requirement::Format;
 
 /// How many names one phrase lists.
@@ -48,6 +51,7 @@ fn requirements(requirements: &[Requirement]) -> Fact {
         };
         let version = match &needed.version {
             Version::Unstated => String::new(),
+            Version::Undecided => UNDECIDED.to_owned(),
             Version::Spec(spec) => spec.clone(),
             Version::Consumer(Closeness::Version) => "(same version)".to_owned(),
             Version::Consumer(_) => "(same release)".to_owned(),
@@ -74,14 +78,43 @@ impl Facts {
         );
     }
 
-    fn add_pins(&mut self, pins: &PerFormat<Vec<Requirement>>) {
-        self.add_each("pin list", |format| Some(requirements(&pins[format])));
+    fn add_pins(&mut self, pins: &Pins) {
+        self.add_each("pin list", |format| Some(requirements(&pins.requirements[format])));
+        let rules = pins.all.iter().flat_map(|pin| pin.lists.iter().map(move |rule| (pin, rule)));
+        let rule = |(pin, rule): (&crate::model::Pin, &crate::model::ListRule)| {
+            let choices = rule
+                .choices
+                .iter()
+                .flat_map(|choices| choices.conda.iter().chain(&choices.wheel))
+                .flatten();
+            let specs: IndexSet<_> = choices
+                .filter_map(|(_, version)| {
+                    if let Version::Spec(spec) = version { Some(spec.as_str()) } else { None }
+                })
+                .collect();
+            (format!("{} in {}", pin.key, rule.name), list(specs, MOST))
+        };
+        let oldest = pins
+            .all
+            .iter()
+            .filter_map(|pin| Some((format!("oldest {}", pin.key), pin.oldest.clone()?)));
+        self.add("exception list", Fact::Members(rules.map(rule).chain(oldest).collect()));
+    }
+
+    fn add_mentions(&mut self, mentions: &[Mention]) {
+        let in_files = |mention: &Mention| {
+            (
+                mention.text.clone(),
+                format!("in {}", list(mention.files.iter().map(glob::Pattern::as_str), MOST)),
+            )
+        };
+        self.add("elsewhere", Fact::Members(mentions.iter().map(in_files).collect()));
     }
 
     pub fn of_fleet(fleet: &Fleet) -> Self {
         let mut facts = Self::default();
-        facts.add("python", value(Some(&fleet.python)));
         facts.add_pins(&fleet.pins);
+        facts.add_mentions(&fleet.mentions);
         facts
     }
 
@@ -89,6 +122,17 @@ impl Facts {
         let mut facts = Self::default();
         facts.add("release", value(Some(&repo.release)));
         facts.add("cuda", names(&repo.toolkits));
+        let OtherCuda { minors, majors, has_any_older_minor } = &repo.other_cuda;
+        let others =
+            minors.iter().map(ToString::to_string).chain(majors.iter().map(ToString::to_string));
+        facts.add(
+            "other_cuda",
+            names(others.chain(has_any_older_minor.then(|| "any older minor".to_owned()))),
+        );
+        facts.add("python", names(&repo.pythons));
+        facts.add("manage", names(&repo.managed));
+        facts.add("copyright", Fact::Sequence(repo.copyright.clone()));
+        facts.add_mentions(&repo.mentions);
         facts.add("github", value(repo.github.as_ref()));
         facts.add("base", value(repo.base.as_ref()));
         facts.add("label list", names(&repo.labels));
@@ -143,6 +187,13 @@ impl Facts {
         }
         if let Some(conda) = &package.conda {
             facts.add("recipe", value(Some(&conda.recipe)));
+            let setting = |(key, setting): (&crate::model::SettingKey, &crate::model::Setting)| {
+                (key.to_string(), setting.value.to_string())
+            };
+            facts.add(
+                "recipe settings",
+                Fact::Members(conda.settings.iter().map(setting).collect()),
+            );
             facts.add("build", requirements(&conda.build));
             facts.add("host", requirements(&conda.host));
             facts.add("constraint list", requirements(&conda.constraints));

@@ -1,5 +1,6 @@
 //! What a change to the manifest means, and what it does to the rendered files.
 
+mod checkouts;
 mod facts;
 pub mod markdown;
 mod summary;
@@ -14,6 +15,7 @@ use crate::lint;
 use crate::model::{Fleet, Package};
 use crate::plan::{self, Options};
 use crate::requirement::Format;
+pub use checkouts::idle_edits;
 use facts::Facts;
 
 pub struct Difference {
@@ -25,8 +27,12 @@ pub struct Difference {
     pub matrix: Vec<String>,
     pub gained: Vec<Finding>,
     pub lost: Vec<Finding>,
-    /// From the old standalone rendering to the new.
+    /// The patches of checkouts. Without any, the changes from the old `--out` rendering to the new.
     pub files: Vec<Change>,
+    /// With checkouts: the edits of the manifest that reach none of their files.
+    pub idle: Option<Vec<String>>,
+    /// With checkouts: the steps and notes that go with their patches.
+    pub steps: Vec<Finding>,
 }
 
 #[derive(Serialize)]
@@ -65,6 +71,8 @@ impl Difference {
             gained: only_in(&after, &before),
             lost: only_in(&before, &after),
             files,
+            idle: None,
+            steps: Vec::new(),
         })
     }
 }
@@ -78,14 +86,14 @@ pub fn file_diff(change: &Change) -> String {
 fn files(old: &Fleet, new: &Fleet, options: &Options<'_>) -> Result<Vec<Change>, Failure> {
     let mut trees = BTreeMap::new();
     for repo in &old.repos {
-        let set = plan::standalone(old, repo, &BTreeMap::new(), false, options)?;
+        let set = plan::standalone(old, repo, &BTreeMap::new(), options)?;
         let texts = set.changes.into_iter().filter_map(|change| Some((change.path, change.after?)));
         trees.insert(&repo.name, texts.collect::<BTreeMap<_, _>>());
     }
     let mut changes = Vec::new();
     for repo in &new.repos {
         let tree = trees.remove(&repo.name).unwrap_or_default();
-        changes.extend(plan::standalone(new, repo, &tree, false, options)?.changes);
+        changes.extend(plan::standalone(new, repo, &tree, options)?.changes);
     }
     changes.extend(trees.iter().flat_map(|(name, tree)| plan::leftovers(name, tree, &[], options)));
     Ok(changes)

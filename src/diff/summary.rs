@@ -41,6 +41,10 @@ impl Difference {
             ("Affected through links", affected.collect()),
             ("Settings", grouped(fleet.into_iter().chain(repos))),
             ("CI matrix", self.matrix.iter().map(|line| (String::new(), line.clone())).collect()),
+            (
+                "Edits that reach no file",
+                self.idle.iter().flatten().map(|line| (String::new(), line.clone())).collect(),
+            ),
             ("Findings gained", findings(&self.gained)),
             ("Findings lost", findings(&self.lost)),
         ];
@@ -51,6 +55,15 @@ impl Difference {
     /// "3 files in 2 repos".
     pub fn extent(&self) -> String {
         format!("{} in {}", count(self.files.len(), "file"), count(self.by_repo().len(), "repo"))
+    }
+
+    /// Says what was counted, if that is not the checkouts' files.
+    pub fn caveat(&self) -> &'static str {
+        if self.idle.is_some() {
+            ""
+        } else {
+            " in what `render --out` generates; `--workspace` shows what checkouts would get"
+        }
     }
 
     fn by_repo(&self) -> BTreeMap<&str, Vec<&crate::change::Change>> {
@@ -93,7 +106,7 @@ impl Difference {
                 + if text.is_empty() { NO_CHANGE } else { "No rendered file changes." }
                 + "\n";
         }
-        _ = writeln!(text, "### Rendered diff: {}\n", self.extent());
+        _ = writeln!(text, "### Rendered diff: {}{}\n", self.extent(), self.caveat());
         let mut left_out = Vec::new();
         for (repo, changes) in self.by_repo() {
             let diff: String = changes.iter().copied().map(file_diff).collect();

@@ -4,31 +4,19 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::needs::{Need, Role, Spec};
-use super::pins::{Factored, Pins, is_same};
-use super::relate::{Known, Relations, commonest};
+use super::needs::{Form, Need, Role};
+use super::relate::{Known, Relations};
 use super::survey::{Found, FoundRepo};
 use super::wheel::FoundWheel;
 use crate::checkout::loader::Loader;
 use crate::checkout::pyproject::GENERATOR;
-use crate::condition::CudaVersion;
-use crate::model::{Cudart, Kind, OnFailure, Prefer, Preload, Returns, default_variable};
+use crate::condition::{Condition, CudaVersion, PythonVersion};
+use crate::edit::{Data, entries, key_path, table};
+use crate::lift::commonest;
+use crate::model::{
+    ANY_OLDER_MINOR, Cudart, Kind, OnFailure, Prefer, Preload, Returns, default_variable,
+};
 use crate::requirement::{Format, family};
-
-/// A mapping without its empty values.
-fn table<K: Into<String>>(entries: impl IntoIterator<Item = (K, Value)>) -> Value {
-    let is_empty = |value: &Value| {
-        value.is_null()
-            || value.as_array().is_some_and(Vec::is_empty)
-            || value.as_object().is_some_and(Map::is_empty)
-    };
-    entries
-        .into_iter()
-        .filter(|(_, value)| !is_empty(value))
-        .map(|(key, value)| (key.into(), value))
-        .collect::<Map<_, _>>()
-        .into()
-}
 
 /// `value`, or nothing if it is the default.
 fn unless<T: PartialEq + serde::Serialize>(value: T, default: T) -> Value {
@@ -37,7 +25,6 @@ fn unless<T: PartialEq + serde::Serialize>(value: T, default: T) -> Value {
 
 struct Emitter<'a> {
     relations: &'a Relations,
-    pins: Factored,
     cudart: Value,
     license: Option<&'a str>,
 }
@@ -55,16 +42,39 @@ pub fn manifest(repos: &[FoundRepo], relations: &Relations) -> Value {
         .collect();
     let emitter = Emitter {
         relations,
-        pins: Factored::of(repos),
         cudart: commonest(&settings).unwrap_or_default(),
         license: licenses.as_deref().and_then(commonest),
     };
-    let versions =
-        |toolkits: &[CudaVersion]| toolkits.iter().map(ToString::to_string).collect::<Vec<_>>();
-    let toolkits =
-        commonest(&repos.iter().map(|repo| versions(&repo.toolkits)).collect::<Vec<_>>())
-            .unwrap_or_default();
-    let repo = |(index, repo): (usize, &FoundRepo)| {
+    let usual = |list: fn(&FoundRepo) -> Option<Vec<String>>| {
+        commonest(&repos.iter().filter_map(list).collect::<Vec<_>>())
+    };
+    let cuda_of = |repo: &FoundRepo| {
+        Some(repo.versions.built_with().iter().map(ToString::to_string).collect())
+    };
+    let (toolkits, pythons) = (
+        usual(|repo| repo.versions.cuda()).or(usual(cuda_of)),
+        usual(|repo| repo.versions.python()),
+    );
+    // Repos seldom list the same older minors. The default allows any, and adds none.
+    let other_cuda = |repo: &FoundRepo| {
+        let is_default = |text: &String| {
+            CudaVersion::parse(text).is_some_and(|version| {
+                text.contains('.')
+                    && repo
+                        .versions
+                        .built_with()
+                        .iter()
+                        .any(|toolkit| toolkit.major == version.major && version < *toolkit)
+            })
+        };
+        let (older, mut rest): (Vec<_>, Vec<_>) =
+            repo.versions.other_cuda().into_iter().partition(is_default);
+        rest.extend(if repos.len() == 1 { older } else { vec![ANY_OLDER_MINOR.to_owned()] });
+        rest.sort_by_key(|text| CudaVersion::parse(text));
+        rest
+    };
+    let others = commonest(&repos.iter().map(other_cuda).collect::<Vec<_>>()).unwrap_or_default();
+    let repo = |repo: &FoundRepo| {
         let is_fed = repo
             .packages
             .iter()
@@ -80,35 +90,51 @@ pub fn manifest(repos: &[FoundRepo], relations: &Relations) -> Value {
                         .map(ToString::to_string)
                 ),
             ),
-            ("cuda", unless(&versions(&repo.toolkits), &toolkits)),
+            ("cuda", unless(&repo.versions.cuda(), &toolkits)),
+            ("other_cuda", unless(&other_cuda(repo), &others)),
+            ("python", unless(&repo.versions.python(), &pythons)),
             ("after", json!(is_fed.then_some([GENERATOR]))),
-            ("pins", pins(&emitter.pins.repos[index])),
             (
                 "packages",
-                table(
-                    repo.packages.iter().map(|found| (&found.key, emitter.package(index, found))),
-                ),
+                table(repo.packages.iter().map(|found| (&found.key, emitter.package(found)))),
             ),
         ]);
-        (repo.name.clone(), settings)
+        // A tag for the oldest Python is to follow that Python.
+        let mut settings = Data(settings);
+        let oldest = repo
+            .versions
+            .python()
+            .or(pythons.clone())
+            .and_then(|all| PythonVersion::parse(all.first()?));
+        for path in
+            repo.packages.iter().map(|found| key_path(["packages", &found.key, "wheel", "py_api"]))
+        {
+            if oldest.is_some_and(|oldest| {
+                settings.get(&path) == Some(&json!(format!("cp{}", oldest.tag())))
+            }) {
+                settings.set(&path, "abi3");
+            }
+        }
+        (repo.name.clone(), settings.0)
     };
     let mut external: Vec<_> = relations
         .known
         .iter()
-        .filter_map(|(key, known)| Some((key.clone(), emitter.external(key, known)?)))
+        .filter_map(|(key, known)| Some((key.clone(), external(relations, key, known)?)))
         .collect();
     external.sort_by(|one, other| one.0.cmp(&other.0));
     table([
         ("schema", json!(1)),
         ("release", json!(relations.release.to_string())),
         ("cuda", json!(toolkits)),
+        ("other_cuda", unless(others.clone(), vec![ANY_OLDER_MINOR.to_owned()])),
+        ("python", json!(pythons)),
         (
             "defaults",
             table([("cudart", emitter.cudart.clone()), ("license", json!(emitter.license))]),
         ),
-        ("pins", pins(&emitter.pins.fleet)),
         ("external", external.into_iter().collect::<Map<_, _>>().into()),
-        ("repos", repos.iter().enumerate().map(repo).collect::<Map<_, _>>().into()),
+        ("repos", repos.iter().map(repo).collect::<Map<_, _>>().into()),
     ])
 }
 
@@ -122,108 +148,63 @@ fn cudart(found: &Found) -> Value {
     }
 }
 
-fn spec_value(spec: &Spec) -> Value {
-    let text = |text: &String| if text.is_empty() { "*".to_owned() } else { text.clone() };
-    match spec {
-        Spec::Text(spec) => json!(text(spec)),
-        Spec::ByMajor(specs) => {
-            json!({"cuda": table(specs.iter().map(|(major, spec)| (major.to_string(), json!(text(spec)))))})
-        }
-        Spec::Release(Some(release)) => json!({"release": release.to_string()}),
-        Spec::Release(None) | Spec::Opaque => Value::Null,
-    }
+/// A package's settings with nothing left to defaults, and without its dependencies.
+pub fn package_settings(relations: &Relations, found: &Found) -> Value {
+    let mut settings =
+        Data(Emitter { relations, cudart: Value::Null, license: None }.package(found));
+    entries::LISTS.iter().for_each(|list| _ = settings.remove(&key_path(*list), 0));
+    settings.0
 }
 
-fn pins(pins: &Pins) -> Value {
-    let pin = |specs: &crate::model::PerFormat<Option<Spec>>| match (&specs.conda, &specs.wheel) {
-        (Some(conda), Some(wheel))
-            if is_same(Format::Wheel, conda, wheel) && is_same(Format::Conda, conda, wheel) =>
-        {
-            spec_value(wheel)
-        }
-        _ => table(Format::ALL.into_iter().filter_map(|format| {
-            Some(match specs[format].as_ref()? {
-                Spec::Release(Some(release)) => ("release".to_owned(), json!(release.to_string())),
-                spec @ Spec::ByMajor(_) => (format.to_string(), spec_value(spec)["cuda"].take()),
-                spec => (format.to_string(), spec_value(spec)),
-            })
-        })),
-    };
-    table(pins.iter().map(|(key, specs)| (key, pin(specs))))
+/// What `external` says of a package that no checkout builds, if anything.
+pub fn external(relations: &Relations, key: &str, known: &Known) -> Option<Value> {
+    let release = known.release.as_ref().map(|release| {
+        if relations.is_fleet_series(release) { "fleet".to_owned() } else { release.to_string() }
+    });
+    let name = known
+        .wheel_name
+        .as_ref()
+        .filter(|name| Format::Wheel.canonical(name) != Format::Wheel.canonical(key));
+    let suffix = known
+        .wheel_name
+        .as_ref()
+        .map(|_| unless(known.takes_suffix, release.is_some()))
+        .unwrap_or_default();
+    let settings = table([
+        ("release", json!(release)),
+        ("bundled", json!(known.bundled)),
+        ("preload", json!(known.module)),
+        ("wheel", table([("name", json!(name)), ("suffix", suffix)])),
+    ]);
+    (known.kind.is_none() && (known.is_linked || settings != json!({}))).then_some(settings)
 }
 
 impl Emitter<'_> {
-    fn external(&self, key: &str, known: &Known) -> Option<Value> {
-        let release = known.release.as_ref().map(|release| {
-            if self.relations.is_fleet_series(release) {
-                "fleet".to_owned()
-            } else {
-                release.to_string()
-            }
-        });
-        let name = known
-            .wheel_name
-            .as_ref()
-            .filter(|name| Format::Wheel.canonical(name) != Format::Wheel.canonical(key));
-        let suffix = known
-            .wheel_name
-            .as_ref()
-            .map(|_| unless(known.takes_suffix, release.is_some()))
-            .unwrap_or_default();
-        let settings = table([
-            ("release", json!(release)),
-            ("bundled", json!(known.bundled)),
-            ("preload", json!(known.module)),
-            ("wheel", table([("name", json!(name)), ("suffix", suffix)])),
-        ]);
-        (known.kind.is_none() && (known.is_linked || settings != json!({}))).then_some(settings)
-    }
-
-    fn entries(&self, repo: usize, found: &Found, need: &Need) -> Vec<Value> {
+    fn entries(&self, found: &Found, need: &Need) -> Vec<Value> {
         let known = self.relations.known.get(&need.key);
-        let pin = self.pins.for_need(repo, need);
         // Conda ignores extras, so with the wheel's an entry can serve both formats.
         let in_wheel = found.needs.iter().find(|other| {
             other.format == Format::Wheel
                 && other.key == need.key
                 && other.forms.len() == 1
                 && need.role == other.role
+                && !other.is_literal
         });
-        let entry = |(when, form): &(crate::condition::Condition, super::needs::Sighting)| {
-            let extras = in_wheel.map_or(&form.extras, |other| &other.forms[0].1.extras).join(",");
-            let extras = if extras.is_empty() { extras } else { format!("[{extras}]") };
-            let mut name =
-                format!("{}{extras}", if need.key.contains(' ') { &form.name } else { &need.key });
-            let is_implied = pin.map_or(
-                form.spec == Spec::Text(String::new())
-                    && known.is_none_or(|known| known.release.is_none()),
-                |pin| is_same(need.format, pin, &form.spec),
-            );
-            let mut spec = if is_implied { Value::Null } else { spec_value(&form.spec) };
-            if let Some(text) = spec.as_str() {
-                (name, spec) = (format!("{name} {text}"), Value::Null);
-            }
+        let entry = |(when, form): &(Condition, Form)| {
+            let entry = in_wheel
+                .map_or(form, |other| &other.forms[0].1)
+                .entry(if need.is_literal { &form.name } else { &need.key }, *when);
             let lacks_suffix = need.format == Format::Wheel
                 && found.wheel.as_ref().is_some_and(|wheel| wheel.shows_suffixes)
                 && known.is_some_and(|known| known.takes_suffix)
                 && !form.name.contains('{');
-            let when = table([
-                ("cuda", json!(when.whole_major())),
-                ("arch", json!(when.arch.map(|arch| arch.to_string()))),
-            ]);
-            let long = table([
-                ("name", json!(name)),
-                ("spec", spec),
-                ("when", when),
-                ("suffix", unless(!lacks_suffix, true)),
-            ]);
-            if long == json!({"name": name}) { json!(name) } else { long }
+            entries::with_key(&entry, "suffix", unless(!lacks_suffix, true))
         };
         need.forms.iter().map(entry).collect()
     }
 
     /// The entries of a role that both formats have, then each format's own.
-    fn lists(&self, repo: usize, found: &Found, role: Role) -> [Value; 3] {
+    fn lists(&self, found: &Found, role: Role) -> [Value; 3] {
         let [conda, wheel] = Format::ALL.map(|format| {
             let needs =
                 found.needs.iter().filter(|need| need.format == format && need.role == role);
@@ -232,10 +213,7 @@ impl Emitter<'_> {
                     known.kind.is_none() || format == Format::Conda || known.wheel_name.is_some()
                 })
             };
-            needs
-                .filter(exists)
-                .flat_map(|need| self.entries(repo, found, need))
-                .collect::<Vec<_>>()
+            needs.filter(exists).flat_map(|need| self.entries(found, need)).collect::<Vec<_>>()
         });
         let is_shared = |entry: &Value| match (
             found.conda.as_ref().and_then(|conda| conda.recipe.as_ref()),
@@ -256,10 +234,10 @@ impl Emitter<'_> {
         ]
     }
 
-    fn package(&self, repo: usize, found: &Found) -> Value {
-        let [links, conda_links, wheel_links] = self.lists(repo, found, Role::Link);
-        let [run, conda_run, wheel_run] = self.lists(repo, found, Role::Run);
-        let [_, constraints, _] = self.lists(repo, found, Role::Constraint);
+    fn package(&self, found: &Found) -> Value {
+        let [links, conda_links, wheel_links] = self.lists(found, Role::Link);
+        let [run, conda_run, wheel_run] = self.lists(found, Role::Run);
+        let [_, constraints, _] = self.lists(found, Role::Constraint);
         let is_split = cudart(found).is_object();
         let loader = found.wheel.as_ref().and_then(|wheel| Some((wheel, wheel.loader.as_ref()?)));
         let library = |(file, soname): &(String, String)| {
@@ -270,6 +248,22 @@ impl Emitter<'_> {
                 ("name", unless(&conda.name, &found.key)),
                 ("recipe", json!(conda.recipe.as_deref().map(folder))),
                 ("abi3", unless(conda.is_abi3, false)),
+                (
+                    "noarch",
+                    if conda.recipe.is_some() {
+                        unless(conda.is_noarch, found.kind == Kind::Pure)
+                    } else {
+                        Value::Null
+                    },
+                ),
+                (
+                    "run_export",
+                    if conda.recipe.is_some() {
+                        unless(conda.has_run_export, found.kind == Kind::Library)
+                    } else {
+                        Value::Null
+                    },
+                ),
                 ("cmake", json!(found.cmake.as_ref().filter(|_| is_split))),
                 ("links", conda_links),
                 ("run", conda_run),

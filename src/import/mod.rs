@@ -1,21 +1,35 @@
-//! Writes down, as a manifest, what hand-written checkouts say today.
+//! Writes down, as a manifest, what hand-written checkouts say today. The packages and their
+//! dependencies come first. The specs and settings are then lifted, as `sync` lifts them.
 
 mod emit;
 mod excludes;
 mod needs;
-mod pins;
-mod print;
-mod prune;
 mod relate;
 mod survey;
 mod wheel;
 
-use crate::finding::{Failure, Finding};
-use crate::model::Fleet;
-use crate::plan::{self, Options};
-use crate::render::Templates;
-use crate::rules::checkout::NOT_IMPORTED;
+use std::collections::HashSet;
+
+pub use emit::{external, package_settings};
+pub use needs::{Form, Need, Role, read as needs};
+pub use relate::Relations;
+use serde_json::json;
+pub use survey::{Found, FoundRepo};
+
+use crate::consistency::{self, Inventory};
+use crate::drift::{Remedy, Subject};
+use crate::edit::{Comments, Data, Resolved, below, key_path};
+use crate::finding::{Failure, Finding, Severity, tidy};
+use crate::lift::{self, Lifter, Round, Source, commonest};
+use crate::model::Managed;
+use crate::parallel;
+use crate::plan::Options;
+use crate::rules::checkout::{NOT_IMPORTED, ONE_FORMAT_ONLY, SPEC_MISMATCH};
+use crate::rules::input::USAGE;
 use crate::tree::Tree;
+
+/// Each round settles one more level: pins, overrides, a package's own specs, lists, oldest versions.
+const MAX_ROUNDS: usize = 12;
 
 pub struct Checkout<'a> {
     /// The repo's key.
@@ -26,7 +40,7 @@ pub struct Checkout<'a> {
 
 pub struct Imported {
     pub manifest: String,
-    /// What the manifest does not express.
+    /// What the manifest does not express, and the differences between formats that it records.
     pub notes: Vec<Finding>,
 }
 
@@ -34,52 +48,205 @@ fn note(path: &str, line: impl Into<Option<usize>>, message: String) -> Finding 
     Finding::new(NOT_IMPORTED, message).in_file(path, line)
 }
 
-pub fn import(checkouts: &[Checkout<'_>]) -> Result<Imported, Failure> {
+/// The packages of each checkout, and how they relate. A checkout without any is refused, unless it
+/// `may_be_empty`.
+pub fn survey(
+    checkouts: &[Checkout<'_>],
+    may_be_empty: bool,
+) -> Result<(Vec<FoundRepo>, Relations), Failure> {
     let (mut repos, mut faults) = (Vec::new(), Vec::new());
-    for checkout in checkouts {
-        match survey::survey(checkout) {
+    for (checkout, outcome) in
+        checkouts.iter().zip(parallel::map(checkouts, parallel::cores(), survey::survey))
+    {
+        match outcome {
+            Ok(repo) if repo.packages.is_empty() && !may_be_empty => {
+                let finding = Finding::new(
+                    USAGE,
+                    format!("{} holds no conda recipe and no wheel that can be read", repo.name),
+                );
+                let finding = finding
+                    .help("name the root of a checkout; for a folder of checkouts, name each one");
+                faults.extend(
+                    repo.notes
+                        .into_iter()
+                        .chain([finding])
+                        .map(|finding| finding.repo(&checkout.name)),
+                );
+            }
             Ok(repo) => repos.push(repo),
-            Err(finding) => faults.push(finding.repo(&checkout.name)),
+            Err(Failure(found)) => {
+                faults.extend(found.into_iter().map(|finding| finding.repo(&checkout.name)))
+            }
         }
     }
     Failure::check(faults)?;
     let relations = relate::relate(&mut repos);
-    let mut notes: Vec<_> = repos
+    Ok((repos, relations))
+}
+
+/// A manifest of the packages, their links and their dependencies, without any spec.
+pub fn outline(
+    checkouts: &[Checkout<'_>],
+    may_be_empty: bool,
+    notes: &mut Vec<Finding>,
+) -> Result<(Data, Resolved), Failure> {
+    let (repos, relations) = survey(checkouts, may_be_empty)?;
+    notes.extend(
+        repos.iter().flat_map(|repo| repo.notes.iter().map(|note| note.clone().repo(&repo.name))),
+    );
+    let mut data = Data(emit::manifest(&repos, &relations));
+    let resolved = until_valid(&mut data, notes)?;
+    Ok((data, resolved))
+}
+
+pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Imported, Failure> {
+    let mut notes = Vec::new();
+    let (mut data, resolved) = outline(checkouts, false, &mut notes)?;
+    excludes::drop_derived(&mut data.0, &resolved.fleet);
+    let sources: Vec<_> = checkouts
         .iter()
-        .flat_map(|repo| repo.notes.iter().map(|note| note.clone().repo(&repo.name)))
+        .map(|checkout| Source {
+            repo: checkout.name.clone(),
+            tree: checkout.tree,
+            behind: HashSet::new(),
+        })
         .collect();
-    let mut data = emit::manifest(&repos, &relations);
-    let fleet = prune::until_valid(&mut data, &mut notes)?;
-    excludes::drop_derived(&mut data, &fleet);
-    let manifest = print::print(&data);
-    notes.extend(differences(&fleet, checkouts)?);
-    Ok(Imported { manifest, notes: crate::finding::tidy(notes) })
+    let mut lifter = Lifter::new(&sources, options, false);
+    let mut step = |data: &mut Data,
+                    notes: &mut Vec<Finding>,
+                    work: &mut dyn FnMut(&Round<'_>, &mut Data)|
+     -> Result<bool, Failure> {
+        let (resolved, before) = (until_valid(data, notes)?, data.clone());
+        lifter.look(&resolved, |round| work(round, data))?;
+        Ok(*data != before)
+    };
+    data.set(&key_path(["manage"]), json!(Managed::ALL));
+    step(&mut data, &mut notes, &mut |round, data| {
+        lift::specs::add_pins(round, data);
+        lift::blocks::add_all(round, data);
+        manage_what_is_true(round, data, false);
+    })?;
+    for _ in 0..MAX_ROUNDS {
+        if !step(&mut data, &mut notes, &mut |round, data| _ = lift::specs::lift(round, data))? {
+            break;
+        }
+    }
+    step(&mut data, &mut notes, &mut |round, data| manage_what_is_true(round, data, true))?;
+    let (mut comments, mut last_notes) = (Comments::new(), Vec::new());
+    step(&mut data, &mut notes, &mut |round, _| {
+        last_notes.extend(remaining_drift(round));
+        last_notes.extend(differences(round, &mut comments));
+    })?;
+    Ok(Imported { manifest: data.print(&comments), notes: tidy([notes, last_notes].concat()) })
+}
+
+/// Resolves `data`, after removing each value that the manifest's own checks refuse.
+fn until_valid(data: &mut Data, notes: &mut Vec<Finding>) -> Result<Resolved, Finding> {
+    loop {
+        let (fault, path) = match data.resolve() {
+            Ok(resolved) => return Ok(resolved),
+            Err((Failure(mut faults), path)) => (faults.remove(0), path.unwrap_or_default()),
+        };
+        let (repo, keys) = match &path[..] {
+            [repos, repo, inner @ ..] if repos == "repos" => (Some(repo), inner),
+            keys => (None, keys),
+        };
+        // Nothing can stand in for a whole repo.
+        if keys.is_empty() || data.remove(&path, 0).is_none() {
+            let message = format!("the checkouts do not make a valid manifest: {}", fault.message);
+            return Err(
+                Finding::new(fault.rule, message).help(fault.help.clone().unwrap_or_default())
+            );
+        }
+        let keys: Vec<_> =
+            keys.iter().map(String::as_str).filter(|key| key.parse::<usize>().is_err()).collect();
+        let note = Finding::new(
+            NOT_IMPORTED,
+            format!("left out of `{}`: {}", keys.join("."), fault.message),
+        );
+        notes.push(match repo {
+            Some(repo) => note.repo(repo),
+            None => note,
+        });
+    }
+}
+
+/// Takes each word out of a repo's `manage` that would make `render` change something.
+fn manage_what_is_true(round: &Round<'_>, data: &mut Data, are_specs_lifted: bool) {
+    let is_untrue = |word: &Managed, subject: &Subject| match (word, subject) {
+        (Managed::Release, Subject::Release)
+        | (Managed::Cuda, Subject::Cuda)
+        | (Managed::Python, Subject::Python) => true,
+        (Managed::Blocks, Subject::Block(_)) => are_specs_lifted,
+        (Managed::Pins, Subject::Spec { role, .. }) => {
+            are_specs_lifted && *role != crate::checkout::Role::Run
+        }
+        _ => false,
+    };
+    let of_repo = |view: &lift::View<'_>| {
+        let is_true = |word: &&Managed| {
+            !view.drifts.iter().any(|drift| {
+                is_untrue(word, &drift.subject)
+                    && (drift.stage().is_some() || **word != Managed::Pins)
+            })
+        };
+        view.repo().managed.iter().filter(is_true).copied().collect::<Vec<_>>()
+    };
+    let lists: Vec<_> = round.views.iter().map(of_repo).collect();
+    let usual = commonest(&lists).unwrap_or_default();
+    data.set(&key_path(["manage"]), json!(usual));
+    for (view, list) in round.views.iter().zip(lists) {
+        let path = below(&view.path(), &["manage"]);
+        if list == usual { _ = data.remove(&path, 0) } else { data.set(&path, json!(list)) }
+    }
 }
 
 /// Holds the new manifest against its own sources, so that nothing is misread in silence.
-fn differences(fleet: &Fleet, checkouts: &[Checkout<'_>]) -> Result<Vec<Finding>, Failure> {
-    let templates = Templates::built_in()?;
-    let options = Options { templates: &templates, only: &[], cuda: None, adopt: false, year: 0 };
+fn remaining_drift(round: &Round<'_>) -> Vec<Finding> {
     let mut notes = Vec::new();
-    for (repo, checkout) in fleet.repos.iter().zip(checkouts) {
-        match plan::checkout(fleet, repo, checkout.tree, &options) {
-            Ok(set) => notes.extend(set.changes.iter().map(|change| {
-                let what = if change.summary.is_empty() {
-                    "it is generated, from settings that it does not show".to_owned()
-                } else {
-                    change.summary.join("; ")
-                };
-                note(
-                    &change.path,
-                    change.first_line(),
-                    format!("`render` would {} this file: {what}", change.action()),
-                )
-                .repo(&repo.name)
-            })),
-            Err(Failure(refusals)) => notes.extend(
-                refusals.into_iter().map(|refusal| refusal.severity(NOT_IMPORTED.severity)),
-            ),
-        }
+    for view in &round.views {
+        let of_drift = view.drifts.iter().map(|drift| {
+            let outcome = if matches!(drift.remedy, Remedy::Edit { .. }) {
+                "`render` would change this file"
+            } else {
+                "`render` would leave a step here"
+            };
+            note(&drift.path, drift.line, format!("{outcome}: {}", drift.message))
+        });
+        let generated =
+            view.planner.generated(None).map(|generated| generated.set.changes).unwrap_or_default();
+        let of_generated = generated.iter().map(|change| {
+            let message = format!(
+                "`render` would {} this file: it is generated, from settings that it does not show",
+                change.action()
+            );
+            note(&change.path, change.first_line(), message)
+        });
+        notes.extend(of_drift.chain(of_generated).map(|note| note.repo(&view.repo().name)));
     }
-    Ok(notes)
+    notes
+}
+
+/// A note and a comment for each difference between a conda package and its wheel. Once it is in the
+/// manifest, `lint` takes it to be intended.
+fn differences(round: &Round<'_>, comments: &mut Comments) -> Vec<Finding> {
+    let fleet = round.fleet();
+    let inventories: Vec<_> =
+        round.views.iter().map(|view| Inventory::of_checkout(&view.comparison)).collect();
+    let mut found = consistency::check(fleet, &inventories, false);
+    found.retain(|finding| {
+        [SPEC_MISMATCH, ONE_FORMAT_ONLY].contains(&finding.rule)
+            && finding.severity > Severity::Note
+    });
+    for finding in &found {
+        let Some((repo, package)) = finding.repo.as_ref().zip(finding.package.as_ref()) else {
+            continue;
+        };
+        comments
+            .entry(key_path(["repos", repo, "packages", package]))
+            .or_default()
+            .push(format!("At import, {}.", finding.message_without_places()));
+    }
+    let help = "the manifest records this difference, and so `lint` accepts it; if it is a mistake, correct the manifest and render";
+    found.into_iter().map(|finding| finding.severity(Severity::Note).help(help)).collect()
 }

@@ -1,26 +1,21 @@
 //! One dependency, from what each build sees of it to the fewest entries that say the same.
 
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::note;
+use crate::checkout::{self, Product, Site, Spec};
 use crate::condition::{Arch, Cell, Condition, CudaVersion};
-use crate::model::Release;
-use crate::requirement::{Format, cuda_major_in};
+use crate::edit::table;
+use crate::finding::Finding;
+use crate::model::{CUDA_VERSION, CUDART, Release};
+use crate::requirement::{ALPHA_FLOOR, Format, cuda_major_in, family};
 
+/// A dependency's name and extras, which may hold `{cuda_major}`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Spec {
-    /// Empty for none.
-    Text(String),
-    ByMajor(Vec<(u32, String)>),
-    /// A release pin. `None` if it comes from the build's own version or environment.
-    Release(Option<Release>),
-    /// Jinja that only a builder can work out.
-    Opaque,
-}
-
-/// A dependency in one cell.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Sighting {
+pub struct Form {
     pub name: String,
     pub extras: Vec<String>,
-    pub spec: Spec,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,8 +25,6 @@ pub enum Role {
     Constraint,
     /// In `host` only, with its run export not ignored.
     Exported,
-    /// Not recorded, but a pin of its name would be applied to it.
-    Bystander,
 }
 
 #[derive(Clone, Debug)]
@@ -40,26 +33,138 @@ pub struct Need {
     pub key: String,
     pub format: Format,
     pub role: Role,
-    pub forms: Vec<(Condition, Sighting)>,
+    pub forms: Vec<(Condition, Form)>,
     /// Whether the recipe also builds against it.
     pub is_hosted: bool,
+    /// Whether its name is not the same wherever it is used, so that it is written out and has no key.
+    pub is_literal: bool,
 }
 
-impl Sighting {
-    fn map(&self, names: impl Fn(&str) -> String, spec: impl Fn(&str) -> String) -> Self {
-        Self {
-            name: names(&self.name),
-            extras: self.extras.iter().map(|extra| names(extra)).collect(),
-            spec: if let Spec::Text(text) = &self.spec {
-                Spec::Text(spec(text))
+/// An entry that pins a package to a release.
+pub struct ReleasePin {
+    /// Its conda name or wheel family.
+    pub name: String,
+    pub format: Format,
+    /// `None` if it follows the recipe's own version.
+    pub release: Option<Release>,
+    /// Whether it has the alpha floor or follows the recipe's version, as only such a pin does.
+    pub is_sure: bool,
+}
+
+fn key_of(site: &Site) -> String {
+    if site.format == Format::Wheel { family(&site.name) } else { site.name.clone() }
+}
+
+pub fn release_pins(checkout: &checkout::Checkout) -> Vec<ReleasePin> {
+    let pin = |site: &Site| {
+        let follows_version = site.spec == Spec::Derived
+            && !site.text.contains("pin_compatible")
+            && site.text.contains("version");
+        let release = site.pinned_release();
+        let is_sure = follows_version || site.text.contains(ALPHA_FLOOR);
+        (follows_version || release.is_some() && site.role() != checkout::Role::Oldest)
+            .then(|| ReleasePin { name: key_of(site), format: site.format, release, is_sure })
+    };
+    checkout
+        .sites()
+        .filter(|(_, site)| !site.name.is_empty())
+        .filter_map(|(_, site)| pin(site))
+        .collect()
+}
+
+/// A product's run dependencies and constraints, and what its `host` exports to it.
+pub fn read(product: &Product, notes: &mut Vec<Finding>) -> Vec<Need> {
+    let mut by_key: IndexMap<_, Vec<_>> = IndexMap::new();
+    let exported = |site: &&Site| {
+        product.own(checkout::Role::Run).all(|other| other.name != site.name)
+            && product
+                .cells
+                .iter()
+                .all(|cell| product.certain_export(&site.name, &site.name, *cell).is_some())
+    };
+    let lists = [(Role::Run, checkout::Role::Run), (Role::Constraint, checkout::Role::Constraint)]
+        .map(|(role, own)| product.own(own).map(move |site| (role, site)));
+    let hosted =
+        product.with_role(checkout::Role::Host).filter(exported).map(|site| (Role::Exported, site));
+    for (role, site) in lists
+        .into_iter()
+        .flatten()
+        .chain(hosted)
+        .filter(|(_, site)| site.format == product.format && !site.cells.is_empty())
+    {
+        let is_derived = site.name == CUDA_VERSION
+            || site.name == CUDART && role == Role::Run
+            || site.name == "python" && product.format == Format::Conda;
+        if site.name.is_empty() && role != Role::Exported {
+            notes.push(note(
+                site.path(),
+                site.line,
+                format!(
+                    "`{}` is not recorded: its name cannot be worked out without a builder",
+                    site.text
+                ),
+            ));
+        } else if !is_derived && !site.name.is_empty() {
+            by_key.entry((key_of(site), role as u8)).or_default().push((role, site));
+        }
+    }
+    let mut needs = Vec::new();
+    for ((key, _), entries) in by_key {
+        let (role, sites) =
+            (entries[0].0, entries.iter().map(|(_, site)| *site).collect::<Vec<_>>());
+        if let Some(site) = sites.iter().find(|site| {
+            !site.is_certain || site.format == Format::Wheel && site.spec == Spec::Unknown
+        }) {
+            let why = if site.format == Format::Conda {
+                "its condition is about more than the CUDA version and the architecture"
             } else {
-                self.spec.clone()
-            },
+                "the manifest has no such marker or URL"
+            };
+            let shown = if site.format == Format::Conda { &site.name } else { &site.text };
+            notes.extend((role != Role::Exported).then(|| {
+                note(site.path(), site.line, format!("`{shown}` is not recorded: {why}"))
+            }));
+            continue;
+        }
+        let is_hosted = product
+            .with_role(checkout::Role::Host)
+            .any(|host| host.name == key || host.name.strip_suffix("-dev") == Some(&key));
+        needs.push(Need {
+            key,
+            format: product.format,
+            role,
+            forms: forms(&sites, &product.cells),
+            is_hosted,
+            is_literal: false,
+        });
+    }
+    needs
+}
+
+impl Form {
+    fn map(&self, change: impl Fn(&str) -> String) -> Self {
+        Self {
+            name: change(&self.name),
+            extras: self.extras.iter().map(|extra| change(extra)).collect(),
         }
     }
 
-    fn filled(&self, cuda: CudaVersion) -> Self {
-        self.map(|text| cuda.fill(text), |text| cuda.fill(text))
+    /// The manifest's entry for it, under this name.
+    pub fn entry(&self, name: &str, when: Condition) -> Value {
+        let extras = if self.extras.is_empty() {
+            String::new()
+        } else {
+            format!("[{}]", self.extras.join(","))
+        };
+        let when = table([
+            ("cuda", json!(when.whole_major())),
+            ("arch", json!(when.arch.map(|arch| arch.to_string()))),
+        ]);
+        if when == json!({}) {
+            json!(format!("{name}{extras}"))
+        } else {
+            json!({"name": format!("{name}{extras}"), "when": when})
+        }
     }
 }
 
@@ -71,80 +176,52 @@ fn name_pattern(text: &str, major: u32) -> String {
     }
 }
 
-fn spec_pattern(spec: &str, cuda: CudaVersion) -> String {
-    let clause = |(operator, version): (&str, &str)| match version {
-        _ if version == cuda.to_string() => format!("{operator}{{cuda_version}}"),
-        _ if version == format!("{}.*", cuda.major) => format!("{operator}{{cuda_major}}.*"),
-        _ if version == (cuda.major + 1).to_string() => format!("{operator}{{cuda_next_major}}"),
-        _ => format!("{operator}{version}"),
+/// `cells` hold one toolkit for each CUDA major.
+fn forms(sites: &[&Site], cells: &[Cell]) -> Vec<(Condition, Form)> {
+    let seen_in = |cell: Cell| {
+        let here: Vec<_> = sites.iter().filter(|site| site.may_hold(cell)).collect();
+        let mut extras: Vec<_> =
+            here.iter().flat_map(|site| site.extras()).map(str::to_owned).collect();
+        extras.sort();
+        extras.dedup();
+        Some((cell, Form { name: here.first()?.name.clone(), extras }, &here[0].spec))
     };
-    crate::requirement::clauses(spec).map(clause).collect::<Vec<_>>().join(",")
-}
-
-/// `seen` has an item for each of `cells`, which hold one toolkit for each CUDA major.
-pub fn forms(seen: &[Option<Sighting>], cells: &[Cell]) -> Vec<(Condition, Sighting)> {
-    let present: Vec<_> =
-        cells.iter().zip(seen).filter_map(|(cell, seen)| Some((*cell, seen.as_ref()?))).collect();
-    let Some(&(newest, sample)) = present.last() else { return Vec::new() };
-    let general = |cuda: CudaVersion, sighting: &Sighting| {
-        sighting.map(|text| name_pattern(text, cuda.major), str::to_owned)
+    let present: Vec<_> = cells.iter().filter_map(|cell| seen_in(*cell)).collect();
+    let Some((newest, sample, _)) = present.last() else { return Vec::new() };
+    let general = |cuda: CudaVersion, form: &Form| form.map(|text| name_pattern(text, cuda.major));
+    let by_toolkit = || present.chunk_by(|one, other| one.0.cuda == other.0.cuda);
+    // A pin can differ by CUDA major, but only a dependency's own spec can by architecture.
+    let is_alike = |same_toolkit: &[(Cell, Form, &Spec)]| {
+        same_toolkit.windows(2).all(|pair| (&pair[0].1, pair[0].2) == (&pair[1].1, pair[1].2))
     };
     let named = general(newest.cuda, sample);
-
-    let conditions =
-        [None, Some(newest.arch)].map(|arch| Condition { arch, ..Condition::default() });
-    if let Some(when) = conditions
+    let fits = |when: &Condition| {
+        cells.iter().filter(|cell| when.holds(**cell)).eq(present.iter().map(|(cell, ..)| cell))
+    };
+    let when = [None, Some(newest.arch)]
+        .map(|arch| Condition { arch, ..Condition::default() })
         .into_iter()
-        .find(|when| cells.iter().zip(seen).all(|(cell, seen)| when.holds(*cell) == seen.is_some()))
-    {
-        let candidates =
-            [named.clone(), named.map(str::to_owned, |spec| spec_pattern(spec, newest.cuda))];
-        if let Some(form) = candidates
-            .into_iter()
-            .find(|form| present.iter().all(|(cell, seen)| form.filled(cell.cuda) == **seen))
-        {
-            return vec![(when, form)];
-        }
-        let spec_of = |(cell, seen): &(Cell, &Sighting)| match &seen.spec {
-            Spec::Text(text)
-                if Sighting { spec: seen.spec.clone(), ..named.filled(cell.cuda) } == **seen =>
-            {
-                Some((cell.cuda.major, text.clone()))
-            }
-            _ => None,
-        };
-        if let Some(mut specs) = present.iter().map(spec_of).collect::<Option<Vec<_>>>() {
-            specs.dedup();
-            if specs.windows(2).all(|pair| pair[0].0 != pair[1].0) {
-                return vec![(when, Sighting { spec: Spec::ByMajor(specs), ..named })];
-            }
-        }
+        .find(fits);
+    if let Some(when) = when.filter(|_| {
+        by_toolkit().all(is_alike)
+            && present.iter().all(|(cell, form, _)| named.map(|text| cell.cuda.fill(text)) == *form)
+    }) {
+        return vec![(when, named)];
     }
-
     let mut forms = Vec::new();
-    for same_toolkit in present.chunk_by(|(one, _), (other, _)| one.cuda == other.cuda) {
-        let is_alike = same_toolkit.len() == Arch::ALL.len()
-            && same_toolkit.windows(2).all(|pair| pair[0].1 == pair[1].1);
-        for (cell, seen) in &same_toolkit[..if is_alike { 1 } else { same_toolkit.len() }] {
+    for same_toolkit in by_toolkit() {
+        let is_whole = same_toolkit.len() == Arch::ALL.len() && is_alike(same_toolkit);
+        for (cell, form, _) in &same_toolkit[..if is_whole { 1 } else { same_toolkit.len() }] {
+            let of_major = if cells.len() > Arch::ALL.len() {
+                Condition::major(cell.cuda.major)
+            } else {
+                Condition::default()
+            };
             forms.push((
-                Condition {
-                    arch: Some(cell.arch).filter(|_| !is_alike),
-                    ..Condition::major(cell.cuda.major)
-                },
-                general(cell.cuda, seen),
+                Condition { arch: Some(cell.arch).filter(|_| !is_whole), ..of_major },
+                general(cell.cuda, form),
             ));
         }
     }
     forms
-}
-
-/// The release that a spec such as `=26.10` or `==26.10.*` pins.
-pub fn pinned_release(format: Format, spec: &str) -> Option<Release> {
-    let mut clauses =
-        crate::requirement::clauses(spec).filter(|(_, version)| *version != "0.0.0a0");
-    let (operator, version) = clauses.next().filter(|_| clauses.next().is_none())?;
-    let is_prefix = matches!(operator, "" | "=" | "==") && version.ends_with(".*")
-        || format == Format::Conda && operator == "=";
-    let version = version.trim_end_matches(".*");
-    Release::parse(version).filter(|_| is_prefix && version.matches('.').count() == 1)
 }

@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::needs::{Need, Role, Spec, pinned_release};
+use super::needs::{Need, Role};
 use super::survey::{Found, FoundConda, FoundRepo};
 use crate::finding::Finding;
+use crate::lift::commonest;
 use crate::model::{Kind, Preload, Release};
+use crate::requirement::names::identity;
 use crate::requirement::{Format, family};
 use crate::rules::checkout::NOT_IMPORTED;
 
@@ -29,13 +31,9 @@ pub struct Known {
     pub wheel_name: Option<String>,
     pub takes_suffix: bool,
     pub is_linked: bool,
+    pub lacks_run_export: bool,
     pub bundled: Vec<String>,
     pub module: Option<String>,
-}
-
-/// The most common item; of equally common ones, the last.
-pub fn commonest<T: PartialEq + Clone>(items: &[T]) -> Option<T> {
-    items.iter().max_by_key(|item| items.iter().filter(|other| other == item).count()).cloned()
 }
 
 pub fn relate(repos: &mut [FoundRepo]) -> Relations {
@@ -68,6 +66,7 @@ pub fn relate(repos: &mut [FoundRepo]) -> Relations {
             repo.notes.extend((!is_new).then(|| Finding::new(NOT_IMPORTED, message)));
             relations.known.entry(found.key.clone()).or_insert_with(|| Known {
                 kind: Some(found.kind),
+                lacks_run_export: found.conda.as_ref().is_some_and(|conda| !conda.has_run_export),
                 release: Some(release.clone()),
                 wheel_name: found.wheel.as_ref().map(|wheel| wheel.name.clone()),
                 takes_suffix: found.wheel.as_ref().is_some_and(|wheel| wheel.takes_suffix),
@@ -105,10 +104,8 @@ fn stem(name: &str) -> String {
 }
 
 impl Relations {
-    /// Calendar versions a release or a year apart are one series.
     pub fn is_fleet_series(&self, release: &Release) -> bool {
-        let (theirs, ours) = (release.numbers(), self.release.numbers());
-        theirs == ours || theirs.0.min(ours.0) >= 15 && theirs.0.abs_diff(ours.0) <= 1
+        self.release.is_of_series_with(release)
     }
 
     /// Gives a wheel dependency the key of the fleet package, or conda dependency, that it stands for.
@@ -116,6 +113,9 @@ impl Relations {
         let mut keys: HashMap<_, _> =
             self.known.keys().map(|key| (family(key), key.clone())).collect();
         let mut conda_names = HashMap::new();
+        let pins = repos.iter().flat_map(|repo| &repo.release_pins);
+        let nightly: HashSet<_> =
+            pins.filter(|pin| pin.is_sure).map(|pin| family(&pin.name)).collect();
         for found in packages(repos) {
             for need in in_format(found, Format::Wheel) {
                 let conda = || {
@@ -128,7 +128,7 @@ impl Relations {
                         && in_format(found, Format::Wheel).all(|other| other.key != **name)
                 };
                 let Some(name) = conda()
-                    .find(|name| family(name) == need.key)
+                    .find(|name| identity(name) == identity(&need.key))
                     .or_else(|| conda().find(is_alias))
                 else {
                     continue;
@@ -161,7 +161,7 @@ impl Relations {
                     Format::Wheel => self.name_wheel(
                         need,
                         keys.get(&need.key).cloned(),
-                        spellings[&need.key].len() == 1,
+                        spellings[&need.key].len() == 1 || nightly.contains(&need.key),
                     ),
                 }
             }
@@ -169,16 +169,12 @@ impl Relations {
     }
 
     fn name_wheel(&mut self, need: &mut Need, key: Option<String>, has_one_name: bool) {
-        let follows_releases =
-            need.forms.iter().any(|(_, form)| matches!(form.spec, Spec::Release(_)));
         let is_declared = key
             .as_ref()
             .and_then(|key| self.known.get(key))
             .is_some_and(|known| known.release.is_some());
-        let Some((_, form)) =
-            need.forms.first().filter(|_| has_one_name || follows_releases || is_declared)
-        else {
-            need.key = format!("{} (wheel)", need.key);
+        let Some((_, form)) = need.forms.first().filter(|_| has_one_name || is_declared) else {
+            need.is_literal = true;
             return;
         };
         need.key = key.unwrap_or_else(|| need.key.clone());
@@ -189,51 +185,35 @@ impl Relations {
         }
     }
 
-    /// Marks the outside packages that are pinned to releases, and reads every pin of them as one.
-    fn find_releases(&mut self, repos: &mut [FoundRepo]) {
-        let mut seen: IndexMap<String, Vec<Release>> = IndexMap::new();
-        for repo in repos.iter() {
-            for need in repo.packages.iter().flat_map(|found| &found.needs) {
-                let releases = need.forms.iter().filter_map(|(_, form)| match &form.spec {
-                    Spec::Release(release) => release.clone().or(repo.release.clone()),
-                    Spec::Text(text) => pinned_release(need.format, text).filter(|pinned| {
-                        repo.release.as_ref().is_some_and(|own| own.numbers() == pinned.numbers())
-                    }),
-                    _ => None,
-                });
-                releases
-                    .for_each(|release| seen.entry(need.key.clone()).or_default().push(release));
+    /// Marks the outside packages that are pinned to releases, in any list.
+    fn find_releases(&mut self, repos: &[FoundRepo]) {
+        let mut seen: IndexMap<String, (&str, Vec<Release>, bool)> = IndexMap::new();
+        for (repo, pin) in
+            repos.iter().flat_map(|repo| repo.release_pins.iter().map(move |pin| (repo, pin)))
+        {
+            let Some(release) = pin.release.as_ref().or(repo.release.as_ref()) else { continue };
+            let is_own_release = repo
+                .release
+                .as_ref()
+                .is_some_and(|own| own.numbers() == release.numbers() && own.is_calendar());
+            let (name, releases, is_sure) =
+                seen.entry(family(&pin.name)).or_insert((&pin.name, Vec::new(), false));
+            if pin.format == Format::Conda {
+                *name = &pin.name;
             }
+            releases.push(release.clone());
+            *is_sure |= pin.is_sure || is_own_release;
         }
-        for (key, releases) in seen.into_iter().filter(|(key, _)| !key.contains(' ')) {
+        for (wheel_name, (name, releases, _)) in
+            seen.into_iter().filter(|(_, (.., is_sure))| *is_sure)
+        {
+            let is_it = |(key, known): &(&String, &Known)| {
+                family(key) == wheel_name
+                    || known.wheel_name.as_deref().map(family).as_ref() == Some(&wheel_name)
+            };
+            let key = self.known.iter().find(is_it).map_or(name, |(key, _)| key).to_owned();
             let known = self.known.entry(key).or_default();
             known.release = known.release.take().or(commonest(&releases));
-        }
-        for repo in repos.iter_mut() {
-            for need in repo.packages.iter_mut().flat_map(|found| &mut found.needs) {
-                let Some(produced) =
-                    self.known.get(&need.key).and_then(|known| known.release.as_ref())
-                else {
-                    continue;
-                };
-                for (_, form) in &mut need.forms {
-                    let pinned = match &form.spec {
-                        Spec::Release(release) => release.clone(),
-                        Spec::Text(text) if pinned_release(need.format, text).is_some() => {
-                            pinned_release(need.format, text)
-                        }
-                        Spec::Opaque => None,
-                        _ => continue,
-                    };
-                    // What the manifest derives needs no pin.
-                    let is_own = |pinned: &Release| {
-                        self.is_fleet_series(produced) && self.is_fleet_series(pinned)
-                    };
-                    form.spec = Spec::Release(pinned.filter(|pinned| {
-                        pinned.numbers() != produced.numbers() && !is_own(pinned)
-                    }));
-                }
-            }
         }
     }
 
@@ -255,7 +235,7 @@ impl Relations {
         for need in found.needs.iter().filter(|need| {
             found.kind != Kind::Pure
                 && matches!(need.role, Role::Run | Role::Exported)
-                && !need.key.contains(' ')
+                && !need.is_literal
         }) {
             let known = self.known.get(&need.key);
             let name = known.and_then(|known| known.wheel_name.as_deref()).unwrap_or(&need.key);
@@ -305,11 +285,11 @@ impl Relations {
             }
         }
         for need in found.needs.iter_mut().filter(|need| links.contains_key(&need.key)) {
-            if need.role == Role::Exported {
-                need.forms
-                    .iter_mut()
-                    .filter(|(_, form)| !matches!(form.spec, Spec::Release(_)))
-                    .for_each(|(_, form)| form.spec = Spec::Opaque);
+            // A `host` entry makes a link only if that package exports itself to `run`.
+            if need.role == Role::Exported
+                && self.known.get(&need.key).is_some_and(|known| known.lacks_run_export)
+            {
+                continue;
             }
             if matches!(need.role, Role::Run | Role::Exported) {
                 need.role = Role::Link;

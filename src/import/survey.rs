@@ -1,25 +1,17 @@
 //! Reads one checkout: its packages, and what its recipes and CMake files say about each.
 
-use std::collections::BTreeMap;
+use indexmap::IndexMap;
 
-use indexmap::{IndexMap, IndexSet};
-
-use super::needs::{Need, Role, Sighting, Spec, forms};
+use super::needs::{self, Need, ReleasePin};
+use super::note;
 use super::wheel::FoundWheel;
-use super::{Checkout, note};
 use crate::checkout::cmake::{self, ChoiceKind, Project};
-use crate::checkout::dependencies::{DEPENDENCIES_FILE, Dependencies};
-use crate::checkout::recipe::{self, Entry, Part, Recipe};
-use crate::checkout::{self, Layout};
-use crate::condition::{Cell, CudaVersion};
-use crate::finding::Finding;
-use crate::model::{
-    CUDA_VERSION, CUDART, CUDART_DEV, Cudart, DEFAULT_TOOLKITS, Kind, PerFormat, RUNTIME_WHEEL,
-    Release,
-};
+use crate::checkout::{Checkout, Layout, Product, Role, Selection, Source, Versions};
+use crate::condition::{CudaVersion, Grid};
+use crate::finding::{Failure, Finding};
+use crate::model::{CUDART_DEV, Cudart, DEFAULT_PYTHON, Kind, PerFormat, RUNTIME_WHEEL, Release};
 use crate::path::folder_of;
-use crate::requirement::{Format, check_spec};
-use crate::rules::input::USAGE;
+use crate::requirement::Format;
 use crate::tree::Tree;
 use crate::yaml::Node;
 
@@ -27,7 +19,8 @@ pub struct FoundRepo {
     pub name: String,
     pub github: Option<String>,
     pub release: Option<Release>,
-    pub toolkits: Vec<CudaVersion>,
+    pub versions: Versions,
+    pub release_pins: Vec<ReleasePin>,
     pub packages: Vec<Found>,
     pub notes: Vec<Finding>,
 }
@@ -50,6 +43,8 @@ pub struct FoundConda {
     pub recipe: Option<String>,
     pub name: String,
     pub is_abi3: bool,
+    pub is_noarch: bool,
+    pub has_run_export: bool,
     place: (String, usize),
     has_python: bool,
     has_compiler: bool,
@@ -64,71 +59,92 @@ impl FoundConda {
     }
 }
 
-pub fn survey(checkout: &Checkout<'_>) -> Result<FoundRepo, Finding> {
-    let tree = checkout.tree;
+/// Reads every packaging file, for the CUDA and Python versions that the files themselves name.
+fn read(tree: &dyn Tree, layout: &Layout) -> Result<(Checkout, Versions), Failure> {
+    let mut selection = Selection { with_generated: true, ..Selection::default() };
+    selection.add(layout);
+    let grid_of = |versions: &Versions| {
+        let pythons = versions
+            .pythons
+            .first()
+            .or(versions.python_floors.first())
+            .unwrap_or(&DEFAULT_PYTHON)
+            .and_later();
+        Grid::new(
+            &versions.built_with(),
+            &if versions.pythons.is_empty() {
+                pythons
+            } else {
+                versions.pythons.iter().copied().collect()
+            },
+        )
+    };
+    let first = Checkout::read(tree, &selection, &grid_of(&Versions::default()))?;
+    let versions = first.versions();
+    let grid = grid_of(&versions);
+    Ok((
+        if first.grid == grid { first } else { Checkout::read(tree, &selection, &grid)? },
+        versions,
+    ))
+}
+
+pub fn survey(source: &super::Checkout<'_>) -> Result<FoundRepo, Failure> {
+    let tree = source.tree;
     let layout = Layout::read(tree);
-    let toolkits = toolkits(tree)?;
-    let cells = Cell::grid(&toolkits);
+    let (checkout, versions) = read(tree, &layout)?;
     let mut notes = Vec::new();
     let mut packages: IndexMap<String, Found> = IndexMap::new();
-
-    // Backwards within a folder, so that recipe.yaml speaks for a package before meta.yaml.
-    for path in layout
-        .recipes
-        .chunk_by(|one, other| folder_of(one) == folder_of(other))
-        .flat_map(|same| same.iter().rev())
-    {
-        let Some(recipe) = Recipe::read(tree, path, &cells)? else { continue };
-        for (name, part) in recipe.outputs() {
-            let known = packages
-                .get(&Format::Wheel.canonical(name))
-                .and_then(|found| found.conda.as_ref()?.recipe.as_deref());
-            match known {
-                Some(folder) if folder == folder_of(path) => {}
-                Some(folder) => notes.push(note(
+    for product in checkout.products.iter().filter(|product| product.format == Format::Conda) {
+        let (name, path) = (&product.name, &product.path);
+        let known = packages
+            .get(&Format::Wheel.canonical(name))
+            .and_then(|found| found.conda.as_ref()?.recipe.as_deref());
+        match known {
+            Some(folder) if folder == folder_of(path) => {}
+            Some(folder) => notes.push(note(
+                path,
+                product.line,
+                format!("`{name}` is also built by {folder}, and is recorded from there"),
+            )),
+            None if name.is_empty() || name.contains(['{', ' ']) => {
+                notes.push(note(
                     path,
-                    part.line,
-                    format!("`{name}` is also built by {folder}, and is recorded from there"),
-                )),
-                None if name.is_empty() || name.contains(['{', ' ']) => {
-                    notes.push(note(
-                        path,
-                        part.line,
-                        format!("the output name `{name}` cannot be worked out without a builder"),
-                    ));
-                }
-                None => {
-                    _ = packages.insert(
-                        Format::Wheel.canonical(name),
-                        output(&recipe, name, part, &mut notes),
-                    )
-                }
+                    product.line,
+                    format!("the output name `{name}` cannot be worked out without a builder"),
+                ));
+            }
+            None => {
+                _ = packages
+                    .insert(Format::Wheel.canonical(name), output(&checkout, product, &mut notes))
             }
         }
     }
-    let mut release = checkout::release(tree)?;
-    for (wheel, needs) in super::wheel::read_all(tree, &layout, &cells, &mut notes)? {
+    let mut release = checkout.release.clone();
+    for (wheel, needs) in super::wheel::read_all(tree, &layout, &checkout, &mut notes)? {
         release = release.or(wheel.version.clone());
         let found = packages
             .entry(Format::Wheel.canonical(&wheel.name))
             .or_insert_with(|| Found { key: wheel.name.clone(), ..Found::default() });
-        if found.wheel.is_none() {
-            found.needs.extend(needs);
-            found.wheel = Some(wheel);
+        match &found.wheel {
+            Some(first) => notes.push(note(
+                &crate::model::join(&wheel.path, "pyproject.toml"),
+                None,
+                format!(
+                    "`{}` is also built by {}, and is recorded from there",
+                    wheel.name, first.path
+                ),
+            )),
+            None => {
+                found.needs.extend(needs);
+                found.wheel = Some(wheel);
+            }
         }
-    }
-    if packages.is_empty() {
-        let finding =
-            Finding::new(USAGE, format!("{} holds no conda recipe and no wheel", checkout.name));
-        return Err(
-            finding.help("name the root of a checkout; for a folder of checkouts, name each one")
-        );
     }
 
     let project = Project::read(tree);
     for found in packages.values_mut() {
         found.kind = kind(found);
-        settle_cudart(found, &project, tree, &toolkits, &mut notes)?;
+        settle_cudart(found, &project, tree, &versions.built_with(), &mut notes);
     }
     let mut packages: Vec<_> = packages.into_values().collect();
     packages.sort_by_key(|found| {
@@ -137,170 +153,54 @@ pub fn survey(checkout: &Checkout<'_>) -> Result<FoundRepo, Finding> {
             .position(|kind| *kind == found.kind)
     });
     Ok(FoundRepo {
-        name: checkout.name.clone(),
-        github: checkout.github.clone(),
+        name: source.name.clone(),
+        github: source.github.clone(),
         release: release.or(project.release()),
-        toolkits,
+        versions,
+        release_pins: needs::release_pins(&checkout),
         packages,
         notes,
     })
 }
 
-/// The newest version of each CUDA major that `dependencies.yaml` makes environments for.
-fn toolkits(tree: &dyn Tree) -> Result<Vec<CudaVersion>, Finding> {
-    let file = Dependencies::read(tree, DEPENDENCIES_FILE)?;
-    let files = file.iter().filter_map(|file| file.root.get("files")).flat_map(Node::entries);
-    let listed =
-        files.filter_map(|(_, file)| file.get("matrix")?.get("cuda")).flat_map(Node::items);
-    let mut versions: Vec<_> =
-        listed.filter_map(|version| CudaVersion::parse(version.text()?)).collect();
-    versions.sort();
-    let newest: BTreeMap<_, _> =
-        versions.into_iter().map(|version| (version.major, version)).collect();
-    Ok(if newest.is_empty() { DEFAULT_TOOLKITS.to_vec() } else { newest.into_values().collect() })
-}
-
-fn output(recipe: &Recipe, name: &str, part: &Part, notes: &mut Vec<Finding>) -> Found {
-    let with_shared = || std::iter::once(part).chain(recipe.shared_build(part));
-    let builds_with = |call: &str| {
-        with_shared().flat_map(|part| &part.build).any(|entry| entry.name.starts_with(call))
+fn output(checkout: &Checkout, product: &Product, notes: &mut Vec<Finding>) -> Found {
+    let build = match product.source {
+        Source::Output { recipe, part } => checkout.recipes[recipe].parts[part].node.get("build"),
+        _ => None,
     };
-    let build = part.node.get("build");
     let is_noarch = build.is_some_and(|build| build.get("noarch").is_some());
+    let builds_with = |call: &str| {
+        !is_noarch
+            && product
+                .with_role(Role::Build)
+                .any(|site| site.text.replace('\'', "\"").contains(call))
+    };
     let independent = build.and_then(|build| {
         build
             .get("python_version_independent")
-            .or_else(|| build.get("python")?.get("version_independent"))
+            .or_else(|| build.at(&["python", "version_independent"]))
     });
-    let conda = FoundConda {
-        recipe: Some(folder_of(&recipe.path).to_owned()),
-        name: name.to_owned(),
-        place: (recipe.path.clone(), part.line),
-        is_abi3: independent.and_then(Node::text) == Some("true"),
-        has_python: part.run.iter().any(|entry| entry.name == "python"),
-        has_compiler: !is_noarch && builds_with("compiler("),
-        has_cuda_compiler: !is_noarch && builds_with("compiler(\"cuda"),
-        has_cudart_dev: recipe.hosts(part).any(|entry| entry.name == CUDART_DEV)
-            && (!is_noarch || part.host.iter().any(|entry| entry.name == CUDART_DEV)),
-        is_dynamic: recipe.cudart_source(part).is_some(),
+    let hosts_cudart = |site: &crate::checkout::Site| {
+        site.name == CUDART_DEV && (!is_noarch || !site.list.is_shared_build)
     };
-
-    let mut needs = Vec::new();
-    for (role, entries) in [(Role::Run, &part.run), (Role::Constraint, &part.constraints)] {
-        for name in names(entries.iter()) {
-            let need = conda_need(recipe, part, name, role, &named(entries.iter(), name));
-            let is_derived = name == CUDA_VERSION
-                || name == CUDART && role == Role::Run
-                || name == "python"
-                    && entries.iter().any(|entry| entry.name == name && entry.is_bare());
-            match need {
-                Ok(need) if is_derived => needs.push(Need { role: Role::Bystander, ..need }),
-                Ok(need) => needs.push(need),
-                Err((line, why)) => {
-                    notes.push(note(
-                        &recipe.path,
-                        line,
-                        format!("`{name}` is not recorded: {why}"),
-                    ));
-                    needs.push(opaque(name));
-                }
-            }
-        }
-    }
-    let unaccompanied = with_shared().flat_map(|part| part.host.iter().chain(&part.build));
-    for name in names(unaccompanied.clone()) {
-        let entries = named(unaccompanied.clone(), name);
-        let is_exported = part.run.iter().all(|entry| entry.name != name)
-            && recipe.cells_of(part).all(|cell| recipe.export(part, name, name, cell).is_some());
-        if is_exported
-            && let Ok(need) = conda_need(recipe, part, name, Role::Exported, &entries[..1])
-        {
-            needs.push(need);
-        }
-        let is_led = |entry: &&&Entry| {
-            recipe.hosts(part).any(|host| std::ptr::eq(host, **entry)) && part.has_spec_for(name)
-        };
-        for entry in entries.iter().filter(|entry| !entry.is_bare() && !is_led(entry)) {
-            needs.push(
-                conda_need(recipe, part, name, Role::Bystander, &[entry])
-                    .unwrap_or_else(|_| opaque(name)),
-            );
-        }
-    }
-    Found { key: name.to_owned(), conda: Some(conda), needs, ..Found::default() }
-}
-
-fn names<'a>(entries: impl Iterator<Item = &'a Entry>) -> IndexSet<&'a str> {
-    entries
-        .map(|entry| &*entry.name)
-        .filter(|name| !name.starts_with("compiler(") && !name.starts_with("stdlib("))
-        .collect()
-}
-
-fn named<'a>(entries: impl Iterator<Item = &'a Entry>, name: &str) -> Vec<&'a Entry> {
-    entries.filter(|entry| entry.name == name).collect()
-}
-
-fn opaque(name: &str) -> Need {
-    let sighting = Sighting { name: name.to_owned(), extras: Vec::new(), spec: Spec::Opaque };
-    Need {
-        key: name.to_owned(),
-        format: Format::Conda,
-        role: Role::Bystander,
-        forms: vec![(Default::default(), sighting)],
-        is_hosted: false,
-    }
-}
-
-fn conda_need(
-    recipe: &Recipe,
-    part: &Part,
-    name: &str,
-    role: Role,
-    entries: &[&Entry],
-) -> Result<Need, (usize, &'static str)> {
-    let line = entries.first().map_or(part.line, |entry| entry.line);
-    if !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        || name.ends_with(['.', '-'])
-    {
-        return Err((line, "its name cannot be worked out without a builder"));
-    }
-    let mut seen = Vec::new();
-    for cell in 0..recipe.cells.len() {
-        let holding: Vec<_> = entries.iter().filter(|entry| entry.may_hold(cell)).collect();
-        if holding.iter().any(|entry| entry.holds[cell].is_none()) && part.exists[cell].is_some() {
-            return Err((
-                line,
-                "its condition is about more than the CUDA version and the architecture",
-            ));
-        }
-        let mut specs: Vec<_> = holding.iter().map(|entry| spec(entry, cell)).collect();
-        specs.dedup();
-        let spec = if specs.len() > 1 { Some(Spec::Opaque) } else { specs.pop() };
-        seen.push(spec.map(|spec| Sighting { name: name.to_owned(), extras: Vec::new(), spec }));
-    }
-    let is_hosted = recipe
-        .hosts(part)
-        .any(|entry| entry.name == name || entry.name.strip_suffix("-dev") == Some(name));
-    Ok(Need {
-        key: name.to_owned(),
-        format: Format::Conda,
-        role,
-        forms: forms(&seen, &recipe.cells),
-        is_hosted,
-    })
-}
-
-fn spec(entry: &Entry, cell: usize) -> Spec {
-    let follows_version = entry.text.contains("pin_subpackage(")
-        || matches!(&entry.spec, recipe::Spec::Variable { name, .. } if matches!(&**name, "version" | "minor_version"));
-    match &entry.values[cell] {
-        _ if follows_version => Spec::Release(None),
-        Some(text) if text.is_empty() || text == "*" => Spec::Text(String::new()),
-        Some(text) if check_spec(Format::Conda, text).is_ok() && !text.contains("0.0.0a0") => {
-            Spec::Text(text.clone())
-        }
-        _ => Spec::Opaque,
+    let conda = FoundConda {
+        recipe: Some(folder_of(&product.path).to_owned()),
+        name: product.name.clone(),
+        place: (product.path.clone(), product.line),
+        is_abi3: independent.and_then(Node::text) == Some("true"),
+        is_noarch,
+        has_run_export: product.own(Role::Export).any(|site| site.name == product.name),
+        has_python: product.own(Role::Run).any(|site| site.name == "python"),
+        has_compiler: builds_with("compiler("),
+        has_cuda_compiler: builds_with("compiler(\"cuda"),
+        has_cudart_dev: product.with_role(Role::Host).any(hosts_cudart),
+        is_dynamic: product.cudart_source().is_some(),
+    };
+    Found {
+        key: product.name.clone(),
+        conda: Some(conda),
+        needs: needs::read(product, notes),
+        ..Found::default()
     }
 }
 
@@ -333,9 +233,9 @@ fn settle_cudart(
     tree: &dyn Tree,
     toolkits: &[CudaVersion],
     notes: &mut Vec<Finding>,
-) -> Result<(), Finding> {
+) {
     if found.kind == Kind::Pure {
-        return Ok(());
+        return;
     }
     let file = project.file_of(&found.key, found.wheel.as_ref().map(|wheel| &*wheel.path));
     let choices = file.map_or(&[][..], |file| &file.choices);
@@ -361,7 +261,7 @@ fn settle_cudart(
     found.cudart = PerFormat { conda: recorded, wheel: recorded };
     if let Some(wheel) = &found.wheel {
         let own =
-            tree.read(&crate::model::join(&wheel.path, cmake::LISTS_FILE))?.unwrap_or_default();
+            tree.scan(&crate::model::join(&wheel.path, cmake::LISTS_FILE)).unwrap_or_default();
         let is_fixed = verdict == Some(Cudart::Dynamic)
             && choices.iter().all(|choice| choice.kind != ChoiceKind::Variable)
             && !own.contains("STATIC_RUNTIME ON");
@@ -384,7 +284,7 @@ fn settle_cudart(
             );
             notes.push(note(&conda.place.0, conda.place.1, message));
         }
-        // Bound, it would have a literal patched, or a variable reported on every run.
+        // Leave this file out of `cmake:`, or `render` would edit it or report it on every run.
         (Some(file), Some(verdict), _)
             if choices.iter().any(|choice| {
                 choice.kind != ChoiceKind::Link && choice.cudart != Some(verdict)
@@ -399,5 +299,4 @@ fn settle_cudart(
         (Some(file), Some(_), _) => found.cmake = Some(file.path.clone()),
         _ => {}
     }
-    Ok(())
 }

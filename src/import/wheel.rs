@@ -1,22 +1,16 @@
 //! Reads a checkout's wheels: `pyproject.toml`, its dependencies, `load.py` and the wheel script.
 
-use indexmap::IndexMap;
-
-use super::needs::{Need, Role, Sighting, Spec, forms, pinned_release};
+use super::needs::{self, Need};
 use super::note;
-use crate::checkout::Layout;
-use crate::checkout::dependencies::{Declared, declared, marker_admits};
 use crate::checkout::loader::{self, Loader};
 use crate::checkout::pyproject::{Pyproject, SCIKIT_BUILD};
 use crate::checkout::scripts::Scripts;
-use crate::condition::{Arch, Cell};
+use crate::checkout::{Checkout, Layout, Source, is_doubtful};
 use crate::finding::Finding;
 use crate::model::{Release, join};
 use crate::path::{folder_of, inside};
 use crate::render::{EXCLUDES_FILE, header};
-use crate::requirement::{
-    ALPHA_FLOOR, Format, Parts, check_spec, family, split_cuda_suffix, tidy_spec,
-};
+use crate::requirement::split_cuda_suffix;
 use crate::tree::Tree;
 
 #[derive(Default)]
@@ -44,15 +38,25 @@ pub struct FoundWheel {
 pub fn read_all(
     tree: &dyn Tree,
     layout: &Layout,
-    cells: &[Cell],
+    checkout: &Checkout,
     notes: &mut Vec<Finding>,
 ) -> Result<Vec<(FoundWheel, Vec<Need>)>, Finding> {
-    let scripts = Scripts::read(tree, &layout.scripts)?;
-    let pyprojects = layout.wheels(tree)?;
-    let names: Vec<_> =
-        pyprojects.iter().filter_map(|file| file.string(&["project", "name"])).collect();
+    let scripts = Scripts::read(tree, &layout.scripts);
+    let names: Vec<_> = checkout.pyprojects.iter().filter_map(Pyproject::name).collect();
     let mut wheels = Vec::new();
-    for pyproject in &pyprojects {
+    for product in checkout.products.iter().filter(|product| !product.name.is_empty()) {
+        let Source::Wheel { pyproject, feed } = product.source else { continue };
+        let pyproject = &checkout.pyprojects[pyproject];
+        let has_recipe = || {
+            checkout
+                .products
+                .iter()
+                .any(|other| other.path != product.path && other.name == product.name)
+        };
+        if is_doubtful(&product.path) && feed.is_none() && !has_recipe() {
+            notes.push(note(&product.path, product.line, format!("`{}` is left out, since its folder is one for builds or scripts; add it by hand if the repo ships it", product.name)));
+            continue;
+        }
         let mut wheel = settings(tree, layout, pyproject)?;
         let list =
             tree.read(&join(&wheel.path, EXCLUDES_FILE))?.filter(|text| header::is_generated(text));
@@ -71,19 +75,9 @@ pub fn read_all(
         };
         wheel.excluded = patterns.into_iter().filter(is_plain).map(str::to_owned).collect();
 
-        let (listed, is_fed) = declared(tree, pyproject, cells)?;
-        wheel.is_fed = is_fed;
-        wheel.shows_suffixes = is_fed && pyproject.builds_suffixed();
-        let mut by_family: IndexMap<_, Vec<_>> = IndexMap::new();
-        for entry in &listed {
-            if let Some(parts) = Parts::split(&entry.text) {
-                by_family.entry(family(parts.name)).or_default().push((entry, parts));
-            }
-        }
-        wheels.push((
-            wheel,
-            by_family.into_iter().map(|(key, entries)| need(key, &entries, cells, notes)).collect(),
-        ));
+        wheel.is_fed = feed.is_some();
+        wheel.shows_suffixes = wheel.is_fed && pyproject.builds_suffixed();
+        wheels.push((wheel, needs::read(product, notes)));
     }
     Ok(wheels)
 }
@@ -108,7 +102,8 @@ fn settings(
     for file in &layout.loaders {
         let Some(import) = inside(path, file)
             .and_then(|inside| inside.strip_suffix("/load.py"))
-            .filter(|import| !import.starts_with("src/") && !import.contains(['-', ' ', '.']))
+            .map(|import| import.strip_prefix("src/").unwrap_or(import))
+            .filter(|import| !import.contains(['-', ' ', '.']))
         else {
             continue;
         };
@@ -150,52 +145,4 @@ fn settings(
         loader,
         ..FoundWheel::default()
     })
-}
-
-fn need(
-    key: String,
-    entries: &[(&Declared, Parts<'_>)],
-    cells: &[Cell],
-    notes: &mut Vec<Finding>,
-) -> Need {
-    let unreadable = entries
-        .iter()
-        .find(|(_, parts)| marker_admits(parts.marker, Arch::X86_64).is_none() || parts.is_url());
-    notes.extend(unreadable.map(|(entry, _)| {
-        note(
-            &entry.path,
-            entry.line,
-            format!("`{}` is not recorded: the manifest has no such marker or URL", entry.text),
-        )
-    }));
-    let sighting = |cell: usize| {
-        let here: Vec<_> = entries
-            .iter()
-            .filter(|(entry, _)| entry.cells.contains(&cell))
-            .map(|(_, parts)| parts)
-            .collect();
-        let mut specs: Vec<_> = here.iter().map(|parts| spec(parts.spec)).collect();
-        specs.dedup();
-        let mut extras: Vec<_> =
-            here.iter().flat_map(|parts| &parts.extras).map(|extra| (*extra).to_owned()).collect();
-        extras.sort();
-        extras.dedup();
-        let spec =
-            if specs.len() > 1 || unreadable.is_some() { Spec::Opaque } else { specs.pop()? };
-        Some(Sighting { name: here.first()?.name.to_owned(), extras, spec })
-    };
-    let seen: Vec<_> = (0..cells.len()).map(sighting).collect();
-    let role = if unreadable.is_some() { Role::Bystander } else { Role::Run };
-    Need { key, format: Format::Wheel, role, forms: forms(&seen, cells), is_hosted: false }
-}
-
-fn spec(written: &str) -> Spec {
-    let spec = tidy_spec(written);
-    let plain =
-        spec.split(',').filter(|clause| *clause != ALPHA_FLOOR).collect::<Vec<_>>().join(",");
-    match pinned_release(Format::Wheel, &spec) {
-        Some(release) if plain != spec => Spec::Release(Some(release)),
-        _ if check_spec(Format::Wheel, &plain).is_ok() => Spec::Text(plain),
-        _ => Spec::Opaque,
-    }
 }

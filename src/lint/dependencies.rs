@@ -36,7 +36,7 @@ fn left_out<'a>(
     package: &'a Package,
     format: Format,
 ) -> impl Iterator<Item = Finding> {
-    let other = if format == Format::Conda { Format::Wheel } else { Format::Conda };
+    let other = format.other();
     package.left_out[format].iter().map(move |&(target, at)| {
         let target = &fleet.packages[target].key;
         let message = format!(
@@ -192,7 +192,7 @@ fn unused_pins(fleet: &Fleet) -> Vec<Finding> {
         .iter()
         .map(|repo| &repo.pins)
         .chain([&fleet.pins])
-        .flat_map(|pins| pins.conda.iter().chain(&pins.wheel));
+        .flat_map(|pins| pins.requirements.conda.iter().chain(&pins.requirements.wheel));
     let misspelt = |pin: &Requirement| {
         let meant = closest(&pin.key, unpinned.iter().copied())
             .filter(|meant| strsim::osa_distance(meant, &pin.key) == 1)?;

@@ -1,53 +1,100 @@
-//! Checks of a valid fleet. Everything is reported in one run.
+//! Checks of a valid fleet and its checkouts. Everything is reported in one run.
 
 mod about;
 mod checkout;
 mod conditions;
 mod cudart;
 mod dependencies;
-mod waivers;
+mod outputs;
+mod versions;
 
-pub use waivers::Waivers;
+use std::collections::HashSet;
 
-use crate::finding::{Failure, Finding, tidy};
-use crate::model::{Fleet, Repo, Scope, Waiver};
-use crate::rules;
+use crate::consistency::{self, Inventory};
+use crate::finding::{Failure, Finding, Place, Severity, tidy};
+use crate::model::{Fleet, Repo, Scope, Waiver, Waivers};
+use crate::plan::{self, Options};
+use crate::rules::checkout::{MANIFEST_DRIFT, MANUAL_STEP, UNDECLARED_PACKAGE, WHEEL_DEPENDENCY};
 use crate::tree::Tree;
+use crate::{parallel, rules};
 
 /// What the manifest alone shows, with its waivers applied and checked.
 pub fn fleet(fleet: &Fleet) -> Vec<Finding> {
-    conclude(fleet, Vec::new(), &[])
+    conclude(fleet, Vec::new(), Vec::new(), &[])
 }
 
-/// That, and what these checkouts show.
+/// That, and what these checkouts show. Without a manifest that a person wrote, `fleet` is what
+/// `import` makes of them and `is_declared` is false: then only the checkouts are judged.
 pub fn with_checkouts(
     fleet: &Fleet,
     checkouts: &[(&Repo, &dyn Tree)],
+    options: &Options<'_>,
+    is_declared: bool,
 ) -> Result<Vec<Finding>, Failure> {
-    let (mut findings, mut faults) = (Vec::new(), Vec::new());
-    for (repo, tree) in checkouts {
-        match checkout::check(fleet, repo, *tree) {
-            Ok(found) => findings.extend(found),
+    let (mut findings, mut faults, mut inventories, mut reached) =
+        (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
+    for outcome in parallel::map(checkouts, parallel::cores(), |(repo, tree)| {
+        checkout::check(fleet, repo, *tree, options, is_declared)
+    }) {
+        match outcome {
+            Ok(checked) => {
+                findings.extend(checked.findings);
+                inventories.push(checked.inventory);
+                reached.extend(checked.reached);
+            }
             Err(Failure(found)) => faults.extend(found),
         }
     }
     Failure::check(faults)?;
-    Ok(conclude(fleet, findings, &checkouts.iter().map(|(repo, _)| *repo).collect::<Vec<_>>()))
+    if !is_declared {
+        findings.extend(consistency::check(fleet, &inventories, false));
+        return Ok(tidy(findings));
+    }
+    let repos: Vec<_> = checkouts.iter().map(|(repo, _)| *repo).collect();
+    if !repos.is_empty() {
+        findings.extend(plan::unreached(fleet, &repos, &reached));
+    }
+    Ok(conclude(fleet, findings, inventories, &repos))
 }
 
-fn conclude(fleet: &Fleet, in_checkouts: Vec<Finding>, checked: &[&Repo]) -> Vec<Finding> {
-    let all = [
+fn conclude(
+    fleet: &Fleet,
+    in_checkouts: Vec<Finding>,
+    mut inventories: Vec<Inventory>,
+    checked: &[&Repo],
+) -> Vec<Finding> {
+    let checked: HashSet<_> = checked.iter().map(|repo| &repo.name).collect();
+    let saw = |repo: &Repo| checked.contains(&repo.name);
+    inventories.extend(
+        fleet
+            .repos
+            .iter()
+            .filter(|repo| !saw(repo))
+            .map(|repo| Inventory::of_manifest(fleet, repo)),
+    );
+    let mut all = [
         cudart::check(fleet),
         dependencies::check(fleet),
         conditions::check(fleet),
         about::check(fleet),
+        outputs::check(fleet),
+        versions::check(fleet),
         fleet.matrix.findings(),
         in_checkouts,
+        consistency::check(fleet, &inventories, true),
     ]
     .concat();
+    // A misspelt pin reaches nothing, and the finding that says how to spell it is enough.
+    let misspelt: Vec<_> = all
+        .iter()
+        .filter(|finding| finding.rule == rules::fleet::UNUSED_PIN)
+        .map(|finding| finding.place.clone())
+        .collect();
+    all.retain(|finding| {
+        finding.rule != rules::checkout::UNREACHED_PIN || !misspelt.contains(&finding.place)
+    });
     let mut waivers = Waivers::new(fleet);
     let mut findings = waivers.apply(all);
-    let saw = |repo: &Repo| checked.iter().any(|checked| checked.name == repo.name);
     let saw_checkouts_of = |scope| match scope {
         Scope::Repo(repo) => saw(&fleet.repos[repo]),
         Scope::Package(id) if let Some(repo) = fleet.repo_of(&fleet.packages[id]) => saw(repo),
@@ -59,4 +106,33 @@ fn conclude(fleet: &Fleet, in_checkouts: Vec<Finding>, checked: &[&Repo]) -> Vec
     };
     findings.extend(waivers.faults(was_checked));
     tidy(findings)
+}
+
+/// The findings that `before` does not have, wherever they stand now. Drift from the manifest
+/// becomes a note, since a consistent hand edit is no mistake: `sync` takes it over.
+pub fn gained(findings: Vec<Finding>, before: &[Finding]) -> Vec<Finding> {
+    let identity = |finding: &Finding| {
+        (
+            finding.rule.id,
+            finding.repo.clone(),
+            finding.package.clone(),
+            finding.about.clone().unwrap_or_else(|| finding.message_without_places()),
+        )
+    };
+    let mut known = std::collections::HashMap::new();
+    for finding in before {
+        let worst = known.entry(identity(finding)).or_insert(finding.severity);
+        *worst = finding.severity.max(*worst);
+    }
+    let is_new = |finding: &Finding| {
+        known.get(&identity(finding)).is_none_or(|severity| *severity < finding.severity)
+    };
+    let softened = |finding: Finding| {
+        let is_drift = [MANIFEST_DRIFT, MANUAL_STEP, UNDECLARED_PACKAGE, WHEEL_DEPENDENCY]
+            .contains(&finding.rule);
+        let is_about_manifest =
+            matches!(finding.place, Place::Manifest(_)) && finding.severity == Severity::Warning;
+        if is_drift || is_about_manifest { finding.severity(Severity::Note) } else { finding }
+    };
+    findings.into_iter().filter(is_new).map(softened).collect()
 }

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Either, Map, Text};
+use crate::condition::{CudaVersion, PythonVersion};
 use crate::yaml::Spanned;
 
 /// For each axis named: values, version prefixes such as 12, ranges such as ">=12.9", or "*".
@@ -13,7 +14,7 @@ pub type WrittenRow = Spanned<Map<Text>>;
 /// A number of jobs, for both types of run or for each.
 pub type Jobs = Spanned<Either<u32, ByType<Option<u32>>>>;
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MatrixSection {
     /// Where `render` writes the matrices as JSON.
@@ -30,7 +31,46 @@ pub struct MatrixSection {
     pub matrices: Map<NamedMatrix>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+impl MatrixSection {
+    pub fn python_role(&self) -> &str {
+        self.roles.python.as_ref().map_or("PY_VER", |name| name)
+    }
+
+    pub fn python_axis(&self) -> impl Iterator<Item = &Text> {
+        self.axes.get(self.python_role()).into_iter().flatten()
+    }
+
+    /// The section with its placeholders replaced by the fleet's versions.
+    pub fn with_versions(&self, toolkits: &[CudaVersion], pythons: &[PythonVersion]) -> Self {
+        let pythons: Vec<_> = pythons.iter().map(ToString::to_string).collect();
+        let expand = |text: &Text| {
+            let values = match text.as_str() {
+                "{python}" => pythons.clone(),
+                "{python_min}" => pythons.first().cloned().into_iter().collect(),
+                "{python_max}" => pythons.last().cloned().into_iter().collect(),
+                "{cuda}" => toolkits.iter().map(ToString::to_string).collect(),
+                other => vec![other.to_owned()],
+            };
+            let at = text.at;
+            values.into_iter().map(move |value| Text { value, at })
+        };
+        let mut section = self.clone();
+        let of_constraints = section.constraints.iter_mut().flat_map(|constraint| {
+            let Constraint { when, then, never } = &mut constraint.value;
+            [when, then, never].into_iter().flatten()
+        });
+        let of_matrices = section.matrices.values_mut();
+        let of_matrices =
+            of_matrices.flat_map(|matrix| matrix.axes.iter_mut().chain(&mut matrix.pin));
+        let selections = of_constraints.chain(of_matrices).map(|selection| &mut selection.value);
+        for values in selections.chain([&mut section.axes]).flat_map(|axes| axes.values_mut()) {
+            *values = values.iter().flat_map(expand).collect();
+        }
+        section
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MatrixFile {
     /// A key of `repos`, or the folder name of a repo that builds no package.
@@ -41,7 +81,7 @@ pub struct MatrixFile {
     pub path: Text,
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Roles {
     /// The default is PY_VER.
@@ -52,7 +92,7 @@ pub struct Roles {
     pub arch: Option<Text>,
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Constraint {
     /// The rows that the constraint is about. Without it, all of them.
@@ -65,7 +105,7 @@ pub struct Constraint {
 }
 
 /// With `jobs` the tool chooses rows; with only `rows` they are as listed; otherwise it is a product.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NamedMatrix {
     /// Its axes, and the values that it uses of each. The default is everything.

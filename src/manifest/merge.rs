@@ -1,6 +1,6 @@
 //! Defaults, merged key by key. A list is one value: it is replaced, not extended.
 
-use super::{Conda, CudartSetting, CudartTable, Either, Loader, Map, Package, Tests, Wheel};
+use super::{Block, Conda, CudartSetting, CudartTable, Either, Loader, Map, Package, Tests, Wheel};
 
 pub trait Merge {
     /// Takes from `defaults` whatever `self` leaves unsaid.
@@ -39,13 +39,14 @@ macro_rules! merge_fields {
     };
 }
 
+merge_fields!(Block: env secrets drop_secrets string context build);
 merge_fields!(Tests: imports commands);
 merge_fields!(CudartTable: conda wheel);
 merge_fields!(Loader: prefer env folder returns on_failure preload);
 merge_fields!(Wheel: name path import suffix backend links run cmake excludes entry_point packages
     install_dir py_api);
 merge_fields!(Conda: name recipe links run constraints build host cmake generate dialect
-    shared_build compilers script env build_string abi3 per_cuda noarch run_export ignore_run_exports
+    shared_build compilers script env blocks settings build_string abi3 per_cuda noarch run_export ignore_run_exports
     variants tests);
 
 pub fn per_format(setting: &CudartSetting) -> CudartTable {

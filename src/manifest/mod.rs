@@ -1,5 +1,6 @@
 //! `repos.yaml` as written, with positions. Doc comments here become the JSON Schema's descriptions.
 
+mod block;
 mod matrix;
 mod merge;
 mod package;
@@ -10,6 +11,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use block::*;
 pub use matrix::*;
 pub use merge::{Merge, per_format};
 pub use package::*;
@@ -17,7 +19,7 @@ pub use schema::json_schema;
 pub use values::*;
 
 use crate::finding::{Failure, Finding};
-use crate::rules::input::{INVALID_VALUE, LIMIT, MISSING_KEY, UNSUPPORTED_SCHEMA};
+use crate::rules::input::{INVALID_VALUE, LIMIT, MISSING_KEY, SYNTAX, UNSUPPORTED_SCHEMA};
 use crate::yaml::{self, Duplicates, Node, Spanned, Value};
 
 const SCHEMA: &str = "1";
@@ -35,18 +37,28 @@ pub struct Manifest {
     pub schema: u32,
     /// The versions of rapids-recipegen that may read this file, as a semver range.
     pub requires: Option<String>,
+    /// What the tool keeps true in hand-written files, besides links and run dependencies.
+    pub manage: Vec<Managed>,
     /// The release of every repo that has none of its own, such as "26.10".
     pub release: Option<Text>,
     /// The CUDA toolkits that the fleet builds with. The newest is the default.
     pub cuda: Vec<Text>,
-    /// The Python that recipes use when RAPIDS_PY_VERSION is unset.
-    pub python: Option<Text>,
+    /// CUDA versions that are supported and not built with. "*" is any older minor, and the default.
+    pub other_cuda: Option<Vec<Text>>,
+    /// The supported Pythons. A generated recipe uses the oldest when RAPIDS_PY_VERSION is unset.
+    pub python: Vec<Text>,
+    /// The lines of the header that changed and new files get. `{years}` stands for the years.
+    pub copyright: Vec<Text>,
     /// Settings for every package, merged key by key under the repo's and the package's own.
     pub defaults: Package,
     /// Version specs by dependency name.
     pub pins: Map<Spanned<Pin>>,
     /// Named blocks of build environment, for `conda.env`.
     pub environments: Map<Environment>,
+    /// Named groups of recipe settings, for `conda.blocks`.
+    pub blocks: Map<Block>,
+    /// Other places in every repo where a version stands.
+    pub elsewhere: Vec<Elsewhere>,
     /// Packages that the fleet depends on and others build.
     pub external: Map<External>,
     /// The fleet's repositories, by folder name.
@@ -66,6 +78,16 @@ pub struct Repo {
     pub release: Option<Text>,
     /// The CUDA toolkits that this repo builds with, if not the fleet's.
     pub cuda: Vec<Text>,
+    /// The other CUDA versions that this repo supports, if not the fleet's.
+    pub other_cuda: Option<Vec<Text>>,
+    /// The Pythons that this repo supports, if not the fleet's.
+    pub python: Vec<Text>,
+    /// What the tool keeps true in this repo, if not what it does in the fleet.
+    pub manage: Option<Vec<Managed>>,
+    /// This repo's header, if not the fleet's.
+    pub copyright: Option<Vec<Text>>,
+    /// Other places in this repo where a version stands, besides the fleet's.
+    pub elsewhere: Vec<Elsewhere>,
     /// The branch that pull requests target, if not the repo's default branch.
     pub base: Option<Text>,
     /// Labels for pull requests.
@@ -82,21 +104,38 @@ pub struct Repo {
     pub allow: Waivers,
 }
 
-/// Variables for a build script.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Environment {
-    /// Passed on from the caller, and never given a value in the recipe.
-    pub secrets: Vec<Text>,
-    /// Passed on from the caller, each with the value to use when it is unset.
-    pub forward: Map<OrBlank>,
-    /// Fixed values. `{name}` stands for the package and `{cuda_major}` for the CUDA major.
-    pub set: Map<Text>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Managed {
+    /// Every mention of a pinned package.
+    Pins,
+    /// `VERSION`, and each pin to a release.
+    Release,
+    /// The supported CUDA versions.
+    Cuda,
+    /// The supported Python versions.
+    Python,
+    /// Shared recipe settings.
+    Blocks,
+}
+
+impl Managed {
+    pub const ALL: [Self; 5] = [Self::Pins, Self::Release, Self::Cuda, Self::Python, Self::Blocks];
+}
+
+impl std::fmt::Display for Managed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
 }
 
 impl Manifest {
     pub fn parse(text: &str) -> Result<Self, Failure> {
-        let root = yaml::parse(text, Duplicates::Refuse)?;
+        let yaml::Parsed { root, first_tag, .. } = yaml::parse(text, Duplicates::Refuse)?;
+        if let Some(at) = first_tag {
+            let finding = Finding::new(SYNTAX, "YAML takes a value that starts with `!` for a tag");
+            return Err(finding.help("put the value in quotes, as in \"!=1.20\"").at(at).into());
+        }
         // Versions come first: a newer format's keys would otherwise be reported as typos.
         check_versions(&root)?;
         check_inherited_size(&root)?;

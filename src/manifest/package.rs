@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{ByMajor, CudartSetting, Dependency, Either, Library, Map, Preload, Text, Waivers};
+use super::{
+    Block, ByMajor, CudartSetting, Dependency, Either, Library, Map, Preload, Text, Waivers,
+};
 use crate::yaml::Spanned;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -99,6 +101,10 @@ pub struct Conda {
     pub script: Option<Text>,
     /// Names of blocks in `environments`.
     pub env: Option<Vec<Text>>,
+    /// Names of groups in `blocks`. A later one wins.
+    pub blocks: Option<Vec<Text>>,
+    /// Recipe settings of its own, which win over those of its blocks.
+    pub settings: Block,
     /// A build string, which may hold `{cuda_major}`, `{py}`, `{date}` and `{hash}`.
     pub build_string: Option<Text>,
     /// One build serves every Python from the oldest on.
@@ -134,6 +140,11 @@ impl Dialect {
             Self::RattlerBuild => "recipe.yaml",
             Self::CondaBuild => "meta.yaml",
         }
+    }
+
+    /// An expression between the dialect's delimiters.
+    pub fn tag(self, expression: &str) -> String {
+        format!("{}{{{{ {expression} }}}}", if self == Self::RattlerBuild { "$" } else { "" })
     }
 }
 
@@ -184,7 +195,7 @@ pub struct Wheel {
     /// scikit-build's `wheel.install-dir`. A library's default is its import name; `false` leaves it alone.
     #[schemars(with = "Option<Either<String, bool>>")]
     pub install_dir: Option<Text>,
-    /// scikit-build's `wheel.py-api`. A library's default is `py3`; `false` leaves it alone.
+    /// scikit-build's `wheel.py-api`. A library's default is `py3`; `abi3` is the oldest Python's tag; `false` leaves it alone.
     #[schemars(with = "Option<Either<String, bool>>")]
     pub py_api: Option<Text>,
 }
@@ -213,6 +224,15 @@ pub struct Loader {
     pub on_failure: Option<OnFailure>,
     /// What to load first, besides the links: package keys, modules, pathfinder names or SONAMEs.
     pub preload: Option<Vec<Preload>>,
+}
+
+impl Loader {
+    pub fn is_given(&self) -> bool {
+        let Self { prefer, env, folder, returns, on_failure, preload } = self;
+        [prefer.is_some(), env.is_some(), folder.is_some(), returns.is_some(), on_failure.is_some()]
+            .contains(&true)
+            || preload.is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
@@ -272,6 +292,8 @@ pub struct ExternalConda {
     pub name: Option<ByMajor>,
     /// The package that a consumer builds against, such as `libcublas-dev`.
     pub dev: Option<Text>,
+    /// Whether building against it adds it to `run`. The default is true.
+    pub run_export: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

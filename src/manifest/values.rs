@@ -130,6 +130,8 @@ pub struct CudartTable {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PinTable {
+    /// The spec in both formats.
+    pub spec: Option<Text>,
     /// The spec in conda recipes, or one for each CUDA major.
     pub conda: Option<ByMajor>,
     /// The spec in wheels, or one for each CUDA major.
@@ -138,6 +140,12 @@ pub struct PinTable {
     pub cuda: Option<Map<Text>>,
     /// A release of a package that follows releases, spelled for each format.
     pub release: Option<Text>,
+    /// The version for `dependencies: oldest` entries, if that is not the floor.
+    pub oldest: Option<Text>,
+    /// Lists in hand-written files that have a spec of their own.
+    pub lists: Map<Spanned<Either<String, PinTable>>>,
+    /// Lists in hand-written files that the pin leaves alone.
+    pub except: Vec<Text>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -79,7 +79,32 @@ pub fn is_matrix_file(name: &str) -> bool {
     name.ends_with(".json") && (name.contains("matrix") || name.contains("matrices"))
 }
 
+/// Whether `text`, as a selection among `values`, names `value`.
+pub fn selects(values: &[String], text: &str, value: &str) -> bool {
+    let axis = Axis {
+        name: String::new(),
+        values: values.iter().take(axis::MAX_VALUES).cloned().collect(),
+        is_ordered: true,
+    };
+    axis.select(text)
+        .ok()
+        .zip(axis.index_of(value))
+        .is_some_and(|(selected, index)| selected >> index & 1 == 1)
+}
+
 impl Matrices {
+    pub fn has_axes_of(&self, other: &Self) -> bool {
+        self.axes == other.axes
+    }
+
+    pub fn python_axis(&self) -> &str {
+        &self.roles.python
+    }
+
+    pub fn cuda_axis(&self) -> &str {
+        &self.roles.cuda
+    }
+
     pub fn find(&self, name: &str) -> Result<&Matrix, Finding> {
         self.matrices.iter().find(|matrix| matrix.name == name).ok_or_else(|| {
             Finding::new(USAGE, format!("the manifest has no matrix `{name}`"))
@@ -91,15 +116,24 @@ impl Matrices {
         self.matrices.iter().filter_map(|matrix| matrix.outdated.clone()).collect()
     }
 
+    fn values(&self, axis: &str) -> &[String] {
+        self.axes.iter().find(|own| own.name == axis).map_or(&[], |axis| &axis.values)
+    }
+
+    pub fn python_values(&self) -> &[String] {
+        self.values(&self.roles.python)
+    }
+
+    pub fn cuda_values(&self) -> &[String] {
+        self.values(&self.roles.cuda)
+    }
+
     /// The configurations that CI can run in.
     pub fn cells(&self) -> Vec<Cell> {
-        let values = |name: &str| {
-            self.axes.iter().find(|axis| axis.name == name).map_or(&[][..], |axis| &axis.values)
-        };
         let versions: Vec<_> =
-            values(&self.roles.cuda).iter().filter_map(|value| CudaVersion::parse(value)).collect();
+            self.cuda_values().iter().filter_map(|value| CudaVersion::parse(value)).collect();
         let arches: Vec<_> =
-            values(&self.roles.arch).iter().filter_map(|value| Arch::parse(value)).collect();
+            self.values(&self.roles.arch).iter().filter_map(|value| Arch::parse(value)).collect();
         Cell::grid(&versions)
             .into_iter()
             .filter(|cell| arches.is_empty() || arches.contains(&cell.arch))

@@ -5,21 +5,21 @@ use super::space::Row;
 use super::{Both, Matrices, Matrix, RunType};
 use crate::finding::Finding;
 use crate::rules::input::UNPATCHABLE;
-use crate::text::{self, Splice};
-use crate::yaml::edit::{Editor, Obstacle};
-use crate::yaml::{self, Duplicates, Node, Style, flow_scalar};
+use crate::text::{self, Edit, Obstacle, Splice};
+use crate::yaml::{self, Document, Duplicates, Node, Style, flow_scalar};
 
-fn parse(text: &str) -> Result<Node, Finding> {
+fn parse(text: &str) -> Result<yaml::Parsed, Finding> {
     yaml::parse(text, Duplicates::Refuse)
 }
 
 impl Matrices {
-    /// The manifest with every test matrix's rows stored and up to date.
-    pub fn stored_in(&self, manifest: &str) -> Result<String, Finding> {
+    /// The manifest with the stored rows of its test matrices up to date. With `stores_all`, those
+    /// that have none yet get theirs.
+    pub fn stored_in(&self, manifest: &str, stores_all: bool) -> Result<String, Finding> {
         let mut text = manifest.to_owned();
         for matrix in &self.matrices {
             let rows = match (&matrix.goal, &matrix.stored, &matrix.outdated) {
-                (Some(_), None, _) => matrix.rows.clone(),
+                (Some(_), None, _) if stores_all => matrix.rows.clone(),
                 (Some(goal), Some(stored), Some(_)) => {
                     Chooser { name: &matrix.name, at: matrix.at, space: &matrix.space, goal }
                         .starting_from(stored)?
@@ -34,8 +34,9 @@ impl Matrices {
                 .help("write the matrix out as a block mapping of its own, without `rows`")
                 .at(matrix.at)
             };
-            while let Some(edited) =
-                matrix.next_edit(&text, &parse(&text)?, &rows).map_err(refuse)?
+            while let Some(edited) = matrix
+                .next_edit(&Document::parse(text.clone(), Duplicates::Refuse)?, &rows)
+                .map_err(refuse)?
             {
                 text = edited;
             }
@@ -61,18 +62,18 @@ impl Matrix {
     /// The text after one more step toward `rows`; `None` once it is there.
     fn next_edit(
         &self,
-        text: &str,
-        root: &Node,
+        editor: &Document,
         rows: &Both<Vec<Row>>,
     ) -> Result<Option<String>, Obstacle> {
-        let editor = Editor { text, root, blocks: &[] };
-        let found =
-            root.get("matrix").and_then(|section| section.get("matrices")?.entry(&self.name));
+        let found = editor
+            .root
+            .get("matrix")
+            .and_then(|section| section.get("matrices")?.entry(&self.name));
         let (name, matrix) = found.ok_or("it is not where it was read from")?;
         if matrix.style == Style::Flow && matrix.alias.is_none() {
-            return unfolded(&editor, name, matrix).map(Some);
+            return unfolded(editor, name, matrix).map(Some);
         }
-        let apply = |edit| editor.apply(&edit, parse).map(Some);
+        let apply = |edit: Edit| editor.apply(&edit.splices, parse).map(Some);
         let Some((key, stored)) = matrix.entry("rows") else {
             return apply(editor.insert_entry(Some(name), matrix, None, &["rows:".to_owned()])?);
         };
@@ -102,7 +103,7 @@ impl Matrix {
                         &[self.line(row)],
                     )?);
                 }
-                (_, Some(index)) => return apply(editor.remove_item(key, list, index)?),
+                (_, Some(index)) => return apply(editor.remove_item(key, list, index)),
                 _ => {}
             }
         }
@@ -111,8 +112,8 @@ impl Matrix {
 }
 
 /// Rewrites `name: {a: 1, b: 2}` with one entry a line, so that rows can go under it.
-fn unfolded(editor: &Editor<'_>, name: &Node, matrix: &Node) -> Result<String, Obstacle> {
-    let source = editor.text;
+fn unfolded(editor: &Document, name: &Node, matrix: &Node) -> Result<String, Obstacle> {
+    let source = &editor.text;
     let margin = format!(
         "{}{}{}",
         text::line_ending(source),

@@ -65,6 +65,22 @@ impl Fleet {
         self.packages[id].run[format].iter().filter_map(|requirement| requirement.target)
     }
 
+    /// The circles in which the conda packages of `outputs` need each other at run time.
+    pub fn run_cycles(&self, outputs: &[PackageId]) -> Vec<Vec<&Package>> {
+        let places: HashMap<_, _> =
+            outputs.iter().enumerate().map(|(place, id)| (*id, place)).collect();
+        let needed = |id: &PackageId| {
+            self.run_targets(Format::Conda, *id)
+                .filter_map(|target| places.get(&target).copied())
+                .collect()
+        };
+        let (_, cycles) = sort(&outputs.iter().map(needed).collect::<Vec<_>>());
+        cycles
+            .iter()
+            .map(|cycle| cycle.iter().map(|place| &self.packages[outputs[*place]]).collect())
+            .collect()
+    }
+
     /// A package's links. A pure package links nothing, so its run dependencies stand in.
     pub fn loaded_by(&self, format: Format, id: PackageId) -> impl Iterator<Item = PackageId> {
         let is_pure = self.packages[id].kind == Kind::Pure;

@@ -2,8 +2,13 @@
 
 mod graph;
 mod package;
+mod pins;
 mod requirement;
 mod resolve;
+mod settings;
+mod support;
+mod template;
+mod waivers;
 mod wheel;
 
 use std::collections::HashMap;
@@ -12,18 +17,23 @@ use std::ops::{Index, IndexMut};
 use indexmap::IndexMap;
 
 pub use package::*;
+pub use pins::*;
 pub use requirement::*;
 pub use resolve::DEFAULT_TOOLKITS;
+pub use settings::*;
+pub use support::*;
+pub use template::*;
+pub use waivers::Waivers;
 pub use wheel::{WheelDependency, WheelTarget};
 
 pub use crate::manifest::{
-    Closeness, Cudart, Dialect, Kind, OnFailure, Prefer, Returns, SharedBuild, Text,
+    Closeness, Cudart, Dialect, Kind, Managed, OnFailure, Prefer, Returns, SharedBuild, Text,
 };
 
-use crate::condition::{Cell, CudaVersion};
+use crate::condition::{Cell, CudaVersion, Grid, PythonVersion};
 use crate::finding::{Failure, Finding, Position, suggest};
 use crate::manifest::Manifest;
-use crate::requirement::Format;
+use crate::requirement::{Format, family};
 use crate::rules::{Rule, input::USAGE};
 
 /// An index into [`Fleet::packages`].
@@ -59,16 +69,24 @@ impl<T> IndexMut<Format> for PerFormat<T> {
 
 #[derive(Debug, Default)]
 pub struct Fleet {
-    pub python: String,
+    /// The versions of each repo that has none of its own.
+    pub toolkits: Vec<CudaVersion>,
+    pub other_cuda: OtherCuda,
+    pub pythons: Vec<PythonVersion>,
+    /// Where the manifest lists the Pythons, if it does.
+    pub pythons_at: Option<Position>,
+    /// False where `python` names only the oldest, as it did before it took a list.
+    pub lists_every_python: bool,
+    pub mentions: Vec<Mention>,
     pub repos: Vec<Repo>,
     /// Fleet and external packages alike.
     pub packages: Vec<Package>,
     pub waivers: Vec<Waiver>,
     pub matrix: crate::matrix::Matrices,
-    /// The fleet's named pins, each as the requirement that it would give.
-    pub pins: PerFormat<Vec<Requirement>>,
+    pub pins: Pins,
     by_key: HashMap<String, PackageId>,
     by_name: PerFormat<HashMap<String, PackageId>>,
+    by_family: HashMap<String, PackageId>,
 }
 
 #[derive(Debug, Default)]
@@ -79,10 +97,22 @@ pub struct Repo {
     pub release: Release,
     /// The toolkits that it builds with, oldest first. Never empty.
     pub toolkits: Vec<CudaVersion>,
+    pub other_cuda: OtherCuda,
+    /// Oldest first. Never empty.
+    pub pythons: Vec<PythonVersion>,
+    /// Where the manifest states its release, toolkits and Pythons.
+    pub release_at: Option<Position>,
+    pub toolkits_at: Option<Position>,
+    pub pythons_at: Option<Position>,
+    pub managed: Vec<Managed>,
+    /// The lines of the copyright header, without their comment marks.
+    pub copyright: Vec<String>,
+    /// Its own, besides the fleet's.
+    pub mentions: Vec<Mention>,
     pub base: Option<String>,
     pub labels: Vec<String>,
     pub after: Vec<String>,
-    pub pins: PerFormat<Vec<Requirement>>,
+    pub pins: Pins,
     pub packages: std::ops::Range<PackageId>,
     pub recipes: Vec<Recipe>,
 }
@@ -93,7 +123,8 @@ pub struct Recipe {
     pub folder: String,
     pub outputs: Vec<PackageId>,
     pub dialects: Vec<Dialect>,
-    pub shared_build: SharedBuild,
+    /// `None` if the manifest leaves it open.
+    pub shared_build: Option<SharedBuild>,
     /// Whether it replaces a hand-written recipe.
     pub generate: bool,
     pub variants: IndexMap<String, Vec<String>>,
@@ -143,6 +174,14 @@ impl Fleet {
         self.by_name[format].get(&format.canonical(name)).copied()
     }
 
+    /// The package that a hand-written file means by `name`, whatever CUDA major the name holds.
+    pub fn by_written_name(&self, format: Format, name: &str) -> Option<PackageId> {
+        self.by_name(format, name).or_else(|| match format {
+            Format::Conda => None,
+            Format::Wheel => self.by_family.get(&family(name)).copied(),
+        })
+    }
+
     /// The package that a user means by `name`: a key, or a name in either format.
     pub fn find_package(&self, name: &str) -> Result<PackageId, Finding> {
         let by_name = || Format::ALL.into_iter().find_map(|format| self.by_name(format, name));
@@ -165,6 +204,10 @@ impl Fleet {
             .iter()
             .filter(|repo| names.is_empty() || names.contains(&repo.name))
             .collect())
+    }
+
+    pub fn repo_named(&self, name: &str) -> Option<&Repo> {
+        self.repos.iter().find(|repo| repo.name == name)
     }
 
     pub fn packages_of(&self, repo: &Repo) -> &[Package] {
@@ -197,6 +240,14 @@ impl Repo {
     /// The configurations that it is built in.
     pub fn cells(&self) -> Vec<Cell> {
         Cell::grid(&self.toolkits)
+    }
+
+    pub fn grid(&self) -> Grid {
+        Grid::new(&self.toolkits, &self.pythons)
+    }
+
+    pub fn manages(&self, what: Managed) -> bool {
+        self.managed.contains(&what)
     }
 }
 

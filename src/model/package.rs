@@ -1,14 +1,13 @@
 //! A resolved package.
 
-use indexmap::IndexMap;
-
 use super::{
     Cudart, Kind, OnFailure, PackageId, PerFormat, Prefer, Release, RepoId, Requirement, Returns,
-    Text, join,
+    Settings, Text, join,
 };
 use crate::condition::Condition;
 use crate::finding::Position;
 use crate::matrix::Builds;
+use crate::path::{folder_of, name_of};
 use crate::requirement::Format;
 
 #[derive(Debug, Default)]
@@ -39,8 +38,10 @@ pub struct Package {
     pub links: PerFormat<Vec<PackageId>>,
     /// The length of the longest chain of links below it.
     pub depth: usize,
-    /// Whether anything below it in the link graph is dynamic.
-    pub over_dynamic: PerFormat<bool>,
+    /// The conditions under which something below it in the link graph is dynamic.
+    pub over_dynamic: PerFormat<Vec<Condition>>,
+    /// Whether building against its conda package adds that to `run`.
+    pub has_run_export: bool,
     /// Present if the fleet builds the conda package.
     pub conda: Option<CondaBuild>,
     /// Present if the fleet builds the wheel.
@@ -88,9 +89,20 @@ impl Package {
         }
     }
 
+    /// Where the manifest states the specs that its generated recipe has.
+    pub fn conda_origins(&self) -> impl Iterator<Item = Position> {
+        let of_build =
+            self.conda.iter().flat_map(|build| [&build.build, &build.host, &build.constraints]);
+        of_build.chain([&self.run.conda]).flatten().filter_map(|needed| needed.version_at)
+    }
+
     pub fn loader_path(&self) -> Option<String> {
         let wheel = self.wheel.as_ref().filter(|_| self.loader.is_some())?;
-        Some(wheel.file(&format!("{}/load.py", wheel.import.replace('.', "/"))))
+        let module = wheel.import.replace('.', "/");
+        let top = module.split('/').next().unwrap_or_default();
+        let listed = wheel.packages.iter().find(|folder| name_of(folder) == top);
+        let above = listed.map_or("", |folder| folder_of(folder));
+        Some(wheel.file(&join(above, &format!("{module}/load.py"))))
     }
 }
 
@@ -105,6 +117,8 @@ pub struct Series {
     /// The repo or external package that has the series to itself; `None` for the fleet's.
     pub owner: Option<String>,
     pub release: Release,
+    /// Where the manifest states the release.
+    pub at: Option<Position>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -150,8 +164,7 @@ pub struct CondaBuild {
     /// Whether it is built once for each CUDA major, and so pins `cuda-version`.
     pub is_cuda_specific: bool,
     pub script: Option<String>,
-    pub environment: Environment,
-    pub build_string: Option<String>,
+    pub settings: Settings,
     pub run_export: bool,
     pub ignore_run_exports: Vec<String>,
     pub test_imports: Vec<String>,
@@ -167,13 +180,6 @@ pub enum Python {
     Noarch,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Environment {
-    pub secrets: Vec<String>,
-    pub forward: IndexMap<String, String>,
-    pub set: IndexMap<String, String>,
-}
-
 #[derive(Debug, Default)]
 pub struct WheelBuild {
     pub name: String,
@@ -187,6 +193,8 @@ pub struct WheelBuild {
     pub has_default_packages: bool,
     pub install_dir: Option<String>,
     pub py_api: Option<String>,
+    /// Where `py_api` is stated, unless it is derived.
+    pub py_api_at: Option<Position>,
 }
 
 impl WheelBuild {

@@ -18,17 +18,25 @@ pub const PATHFINDER_WHEEL: &str = "cuda-pathfinder";
 pub const TOOLKIT_WHEEL: &str = "cuda-toolkit";
 /// The extra by which the toolkit's wheel brings in the runtime's.
 pub const RUNTIME_EXTRA: &str = "cudart";
+/// In the place of a spec, this says that a person has yet to choose one.
+pub const UNDECIDED: &str = "todo";
 
 #[derive(Clone, Debug)]
 pub struct Requirement {
     /// The name under which the manifest lists it.
     pub key: String,
     pub target: Option<PackageId>,
+    /// Whether the target's nightlies are on the fleet's releases, so that pip must be let to pick them.
+    pub takes_alpha_floor: bool,
     /// The name in the format, without `-cuNN`. Names, extras and specs may hold placeholders.
     pub name: String,
     pub takes_suffix: bool,
     pub extras: Vec<String>,
     pub version: Version,
+    /// Whether the version is written on the dependency itself, where it wins over any pin.
+    pub has_own_spec: bool,
+    /// Where the version is written, if anywhere.
+    pub version_at: Option<Position>,
     pub when: Condition,
     /// The condition as declared, before it was split by CUDA major.
     pub declared_when: Condition,
@@ -42,6 +50,8 @@ pub enum Version {
     Unstated,
     /// A spec. Empty for `*`, which asks for none.
     Spec(String),
+    /// A person has yet to choose the spec.
+    Undecided,
     /// The consumer's own version or release.
     Consumer(Closeness),
     /// The producer's release, in another version series.
@@ -83,10 +93,41 @@ impl Release {
         self.numbers
     }
 
+    /// Whether it looks like a year and a month.
+    pub fn is_calendar(&self) -> bool {
+        (15..100).contains(&self.numbers.0) && (1..=12).contains(&self.numbers.1)
+    }
+
+    /// Whether the two are the same, or calendar versions at most a year apart.
+    pub fn is_of_series_with(&self, other: &Self) -> bool {
+        self.numbers == other.numbers
+            || self.is_calendar()
+                && other.is_calendar()
+                && self.numbers.0.abs_diff(other.numbers.0) <= 1
+    }
+
     /// At least three numbers: `26.10.0`.
     pub fn version(&self) -> String {
         let patch = if self.written.matches('.').count() == 1 { ".0" } else { "" };
         format!("{}{patch}", self.written)
+    }
+
+    /// Without leading zeros, as PEP 440 has it: `26.8`.
+    pub fn unpadded(&self) -> String {
+        format!("{}.{}", self.numbers.0, self.numbers.1)
+    }
+
+    /// `written`, a version such as `26.08.01a3`, as the first version of this release.
+    pub fn in_place_of(&self, written: &str, is_padded: bool) -> String {
+        if Self::parse(written).is_some_and(|old| old.numbers == self.numbers) {
+            return written.to_owned();
+        }
+        let zeros = |part: &str| {
+            let digits = part.chars().take_while(char::is_ascii_digit).count();
+            format!(".{}", "0".repeat(digits.max(1)))
+        };
+        let rest: String = written.split('.').skip(2).take(1).map(zeros).collect();
+        format!("{}{rest}", if is_padded { self.to_string() } else { self.unpadded() })
     }
 
     pub fn conda_spec(&self) -> String {
@@ -95,7 +136,7 @@ impl Release {
 
     /// PEP 440 drops leading zeros: `==26.8.*`.
     pub fn wheel_spec(&self) -> String {
-        format!("=={}.{}.*,{ALPHA_FLOOR}", self.numbers.0, self.numbers.1)
+        format!("=={}.*,{ALPHA_FLOOR}", self.unpadded())
     }
 }
 

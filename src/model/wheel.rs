@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use super::{Fleet, Package, PackageId, Preload, Release, Requirement, Version};
 use crate::condition::{Arch, Cell, CudaVersion};
 use crate::requirement::Format;
+use crate::requirement::clause::with_alpha_floor;
 
 /// What a wheel's metadata is written for.
 #[derive(Clone, Copy)]
@@ -37,7 +38,10 @@ impl WheelTarget<'_> {
                 name: self.name(&source.name, source.takes_suffix),
                 extras: source.extras.iter().map(|extra| self.cuda.fill(extra)).collect(),
                 spec: match &source.version {
-                    Version::Unstated => String::new(),
+                    Version::Unstated | Version::Undecided => String::new(),
+                    Version::Spec(spec) if source.takes_alpha_floor => {
+                        with_alpha_floor(&self.cuda.fill(spec))
+                    }
                     Version::Spec(spec) => self.cuda.fill(spec),
                     Version::Consumer(_) => self.release.wheel_spec(),
                     Version::Producer(release) | Version::Named(release) => release.wheel_spec(),

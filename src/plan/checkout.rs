@@ -1,20 +1,29 @@
 //! A checkout: generated files are rendered whole, and hand-written ones are patched.
 
-use indexmap::IndexMap;
+use std::collections::HashSet;
 
-use super::{Options, generate, leftovers};
-use crate::change::ChangeSet;
-use crate::checkout::dependencies::{self, Dependencies};
-use crate::checkout::pyproject::{PYPROJECT_FILE, Pyproject};
-use crate::finding::{Failure, Finding, tidy};
-use crate::lint::Waivers;
-use crate::model::{Dialect, Fleet, Recipe, Repo, join};
-use crate::parallel;
-use crate::patch::dependencies::Fed;
-use crate::patch::pyproject::Merge;
-use crate::patch::{self, Draft};
-use crate::render::{self, FileKind, Planned, Renderer, Source, header};
+use indexmap::IndexSet;
+
+use super::generated::Generated;
+use super::{Options, follow_up};
+use crate::change::{Change, ChangeSet, Reason};
+use crate::checkout::pyproject::GENERATOR;
+use crate::checkout::{self, Checkout, Layout, Selection};
+use crate::drift::{Comparison, Drift, Found, Job, Remedy, Start, Subject, stale_release_notes};
+use crate::finding::{Failure, Finding, count, tidy};
+use crate::model::{Fleet, Managed, Repo, Waivers};
+use crate::patch::{self, Patched};
+use crate::render::{FileKind, Renderer, header};
+use crate::rules::checkout::{DRIFT_LEFT, GENERATOR_PENDING};
 use crate::tree::Tree;
+
+/// One repo of a manifest, and its checkout.
+pub struct Planner<'a> {
+    pub repo: &'a Repo,
+    pub tree: &'a dyn Tree,
+    pub options: &'a Options<'a>,
+    pub renderer: Renderer<'a>,
+}
 
 /// What applying the manifest to a checkout would change, and the steps that no waiver covers.
 pub fn checkout(
@@ -26,162 +35,196 @@ pub fn checkout(
     let in_repo = |findings: Vec<Finding>| {
         tidy(findings.into_iter().map(|finding| finding.repo(&repo.name)).collect())
     };
-    let mut set =
-        plan(fleet, repo, tree, options).map_err(|Failure(findings)| Failure(in_repo(findings)))?;
+    let planned = Planner::new(fleet, repo, tree, options)
+        .map_err(Failure::from)
+        .and_then(|planner| planner.plan());
+    let mut set = planned.map_err(|Failure(findings)| Failure(in_repo(findings)))?;
     set.findings = Waivers::new(fleet).apply(in_repo(set.findings));
     Ok(set)
 }
 
-fn plan(
-    fleet: &Fleet,
-    repo: &Repo,
-    tree: &dyn Tree,
-    options: &Options<'_>,
-) -> Result<ChangeSet, Failure> {
-    let release = crate::checkout::release(tree)?.unwrap_or_else(|| repo.release.clone());
-    let checkout = Checkout {
-        fleet,
-        repo,
-        tree,
-        adopt: options.adopt,
-        renderer: options.renderer(fleet, repo, release)?,
-    };
-    let files = render::planned_files(fleet, repo);
-
-    // In a large checkout, the search for leftovers takes as long as the patching.
-    let (patched, removals) =
-        parallel::join(|| checkout.patch(options), || leftovers(&repo.name, tree, &files, options));
-    let mut set = patched?;
-    for file in files.iter().filter(|file| options.covers(file.source.kind())) {
-        let before = tree.read(&file.path)?;
-        if checkout.is_generated(file, before.as_deref())? {
-            set.record(generate(&checkout.renderer, repo, file, before, options.year)?);
-        }
-    }
-    set.changes.extend(removals);
-    set.findings.extend(patch::follow_up::steps(fleet, repo, tree, &checkout.renderer, &set)?);
-    Ok(set)
-}
-
-struct Checkout<'a> {
-    fleet: &'a Fleet,
-    repo: &'a Repo,
-    tree: &'a dyn Tree,
-    adopt: bool,
-    renderer: Renderer<'a>,
-}
-
-/// The paths of a recipe's files that people wrote.
-fn hand_written_recipes(recipe: &Recipe, tree: &dyn Tree) -> Result<Vec<String>, Finding> {
-    let mut paths = Vec::new();
-    for path in Dialect::ALL.map(|dialect| join(&recipe.folder, dialect.file_name())) {
-        paths.extend(tree.read(&path)?.filter(|text| !header::is_generated(text)).map(|_| path));
-    }
-    Ok(paths)
-}
-
-impl Checkout<'_> {
-    fn patch(&self, options: &Options<'_>) -> Result<ChangeSet, Failure> {
-        let mut draft = Draft::new(self.tree);
-        let mut refusals = Vec::new();
-        if options.covers(FileKind::Recipes) {
-            for recipe in self.repo.recipes.iter().filter(|recipe| !recipe.generate) {
-                refusals.extend(self.patch_recipe(&mut draft, recipe).err());
-            }
-        }
-        if options.covers(FileKind::Wheels) {
-            refusals.extend(self.patch_wheels(&mut draft));
-        }
-        if options.covers(FileKind::Cmake) {
-            refusals.extend(patch::cmake::patch(&mut draft, self.fleet, self.repo).err());
-        }
-        Failure::check(refusals).map(|()| draft.finish(self.repo, options.year))
-    }
-
-    fn is_generated(&self, file: &Planned<'_>, before: Option<&str>) -> Result<bool, Finding> {
-        Ok(before.is_some_and(header::is_generated)
-            || match file.source {
-                Source::Recipe(recipe, _) | Source::Variants(recipe) => {
-                    recipe.generate
-                        || before.is_none() && hand_written_recipes(recipe, self.tree)?.is_empty()
-                }
-                Source::Fragment(..) => false,
-                Source::Loader(_) | Source::Matrices => self.adopt || before.is_none(),
-                Source::Excludes(_) => self.adopt,
-            })
-    }
-
-    fn patch_recipe(&self, draft: &mut Draft<'_>, recipe: &Recipe) -> Result<(), Finding> {
-        patch::recipe::patch_variants(draft, self.fleet, recipe)?;
-        let patcher = patch::recipe::Patcher {
-            fleet: self.fleet,
-            repo: self.repo,
-            release: &self.renderer.release,
-            declared: recipe,
+impl<'a> Planner<'a> {
+    pub fn new(
+        fleet: &'a Fleet,
+        repo: &'a Repo,
+        tree: &'a dyn Tree,
+        options: &'a Options<'a>,
+    ) -> Result<Self, Finding> {
+        let own = checkout::release(tree)?;
+        let older = options.since.and_then(|older| older.repo_named(&repo.name));
+        let is_left_alone = older
+            .is_some_and(|older| older.manages(Managed::Release) && older.release == repo.release);
+        let is_moved = |own: &crate::model::Release| {
+            repo.manages(Managed::Release)
+                && !is_left_alone
+                && own.numbers() != repo.release.numbers()
         };
-        hand_written_recipes(recipe, self.tree)?
+        let release =
+            own.clone().filter(|own| !is_moved(own)).unwrap_or_else(|| repo.release.clone());
+        let renderer = Renderer {
+            is_in_checkout: true,
+            has_version_file: own.is_some(),
+            ..options.renderer(fleet, repo, release)?
+        };
+        Ok(Self { repo, tree, options, renderer })
+    }
+
+    /// The planner of the same checkout under another manifest, if that has the repo.
+    pub fn under(&self, fleet: &'a Fleet) -> Option<Self> {
+        Self::new(fleet, fleet.repo_named(&self.repo.name)?, self.tree, self.options).ok()
+    }
+
+    pub fn job(&self) -> Job<'_> {
+        Job { repo: self.repo, renderer: &self.renderer, only: self.options.only }
+    }
+
+    /// Reads the hand-written files that the manifest speaks of.
+    pub fn read(&self) -> Result<Checkout, Failure> {
+        Checkout::read(self.tree, &self.job().selection(self.tree), &self.repo.grid())
+    }
+
+    /// Those, and every other packaging file of the checkout.
+    pub fn whole_selection(&self) -> Selection {
+        let mut selection = self.job().selection(self.tree);
+        if self.repo.managed.iter().all(|what| *what == Managed::Blocks) {
+            selection.add(&Layout::read(self.tree));
+            selection.recipe_folders.retain(|folder| {
+                self.repo.recipes.iter().all(|recipe| !recipe.generate || recipe.folder != *folder)
+            });
+        }
+        selection
+    }
+
+    /// How the hand-written files differ from the manifest, before any edit.
+    pub fn compare(&self, checkout: &Checkout) -> Found {
+        Comparison::new(self.job(), self.tree, checkout).find(&Start::of(checkout), &[])
+    }
+
+    fn plan(&self) -> Result<ChangeSet, Failure> {
+        let older = self.options.since.and_then(|older| self.under(older));
+        let selection = self.job().selection(self.tree);
+        let patched =
+            patch::mend(self.job(), older.as_ref().map(Self::job), self.tree, &selection)?;
+        let mut set = self.patches(&patched);
+        let Generated { set: generated, spared } = self.generated(older.as_ref())?;
+        set.append(generated);
+        set.findings.extend(follow_up::steps(self, &patched, &set)?);
+        set.findings.extend(self.notes(&patched, &set));
+        let spared = spared + patched.spared.iter().filter(|drift| drift.is_difference()).count();
+        if spared > 0 {
+            let message = format!(
+                "{} left alone in {}, since the older manifest has the same drift",
+                count(spared, "difference"),
+                self.repo.name
+            );
+            set.findings.push(Finding::new(DRIFT_LEFT, message).help("`sync` takes such edits into the manifest, and `render` without `--since` undoes them"));
+        }
+        Ok(set)
+    }
+
+    /// The changes to hand-written files, and the steps that are left.
+    fn patches(&self, patched: &Patched<'_>) -> ChangeSet {
+        let (fleet, Patched { draft, done, .. }) = (self.renderer.fleet, patched);
+        let own_edits = self.own_edits(patched);
+        let mut set = ChangeSet { reached: patched.reached.clone(), ..ChangeSet::default() };
+        for (path, edited) in &draft.files {
+            let drifts = || edited.drifts.iter().map(|index| &done[*index]);
+            let key = |drift: &Drift| Some(fleet.packages[drift.package?].key.clone());
+            let phrase = |drift: &Drift| match (&drift.remedy, key(drift)) {
+                (Remedy::Edit { phrase, .. }, Some(key)) => Some(format!("{key}: {phrase}")),
+                (Remedy::Edit { phrase, .. }, None) => Some(phrase.clone()),
+                (Remedy::Tell(..), _) => None,
+            };
+            let reason = |drift: &Drift| Reason {
+                line: drift.line.filter(|_| drift.path == *path),
+                message: drift.message.clone(),
+                origin: drift.origin,
+                undoes_own_edit: own_edits.contains(&drift.topic()),
+            };
+            let after = match edited.before.as_ref() {
+                Some(before) if *before == edited.after => edited.after.clone(),
+                before => header::stamped(
+                    path,
+                    &edited.after,
+                    before.is_none(),
+                    &self.repo.copyright,
+                    self.options.year,
+                ),
+            };
+            set.record(Change {
+                repo: self.repo.name.clone(),
+                path: path.clone(),
+                before: edited.before.clone(),
+                after: Some(after),
+                packages: drifts().filter_map(key).collect::<IndexSet<_>>().into_iter().collect(),
+                summary: drifts().filter_map(phrase).collect::<IndexSet<_>>().into_iter().collect(),
+                reasons: drifts()
+                    .filter(|drift| drift.subject != Subject::Consequence)
+                    .map(reason)
+                    .collect::<IndexSet<_>>()
+                    .into_iter()
+                    .collect(),
+            });
+        }
+        let bound = fleet
+            .packages_of(self.repo)
             .iter()
-            .try_for_each(|path| patcher.patch(draft, path))
-    }
-
-    /// Patches each `pyproject.toml` and the `dependencies.yaml` behind it. Returns the refusals.
-    fn patch_wheels(&self, draft: &mut Draft<'_>) -> Vec<Finding> {
-        let mut refusals = Vec::new();
-        let mut by_source: IndexMap<_, Vec<_>> = IndexMap::new();
-        for package in self.fleet.packages_of(self.repo) {
-            let Some(wheel) = &package.wheel else { continue };
-            let path = wheel.file(PYPROJECT_FILE);
-            match Pyproject::read(self.tree, &path) {
-                Ok(Some(pyproject)) => {
-                    let source = dependencies::path_for(&pyproject);
-                    by_source.entry(source).or_default().push(Fed { package, wheel, pyproject });
-                }
-                Ok(None) => {
-                    let key = &package.key;
-                    let message = format!(
-                        "{key} has no {PYPROJECT_FILE} here, so its wheel's settings are not applied"
-                    );
-                    draft.findings.push(patch::step(
-                        key,
-                        &path,
-                        None,
-                        message,
-                        "create it, or correct `wheel.path`",
-                    ));
-                }
-                Err(finding) => refusals.push(finding),
+            .flat_map(|package| package.cmake.conda.iter().chain(&package.cmake.wheel));
+        let bound =
+            bound.map(|path| path.as_str()).filter(|_| self.options.covers(FileKind::Cmake));
+        let looked_at: HashSet<_> = patched.before.paths().chain(bound).collect();
+        set.unchanged += looked_at.iter().filter(|path| !draft.files.contains_key(**path)).count();
+        for drift in &patched.left {
+            if let Remedy::Tell(rule, help) = &drift.remedy {
+                let line = draft.original_line(&drift.path, drift.line);
+                set.findings.push(Drift { line, ..drift.clone() }.finding(fleet, rule, help));
             }
         }
-        for (source, wheels) in by_source {
-            refusals.extend(self.patch_wheels_of(draft, &source, wheels).err());
-        }
-        refusals
+        set
     }
 
-    /// Patches the wheels whose `dependencies.yaml` is, or would be, at `source`.
-    fn patch_wheels_of(
-        &self,
-        draft: &mut Draft<'_>,
-        source: &str,
-        wheels: Vec<Fed<'_>>,
-    ) -> Result<(), Finding> {
-        let Self { fleet, repo, .. } = *self;
-        let file = Dependencies::read(self.tree, source)?;
-        let is_fed = |fed: &Fed<'_>| {
-            file.as_ref().and_then(|file| file.file_for(&fed.wheel.path, "project")).is_some()
-        };
-        let are_fed: Vec<_> = wheels.iter().map(is_fed).collect();
-        if let Some(file) = file {
-            patch::dependencies::patch(draft, fleet, repo, &self.renderer.release, file, &wheels)?;
-        }
-        for (Fed { package, wheel, pyproject }, is_fed) in wheels.into_iter().zip(are_fed) {
-            let mut target = self.renderer.wheel_target();
-            if !target.suffixed {
-                target.cuda = pyproject.toolkit(&repo.toolkits).unwrap_or(target.cuda);
+    /// The topics of the drifts that every earlier version of the manifest has too. The checkout
+    /// never agreed with one of them there, so the repo has made those changes by itself.
+    fn own_edits(&self, patched: &Patched<'_>) -> HashSet<crate::drift::Topic> {
+        let mut versions =
+            self.options.history.iter().filter_map(|fleet| self.under(fleet)).peekable();
+        let mut topics: HashSet<_> =
+            patched.done.iter().filter(|_| versions.peek().is_some()).map(Drift::topic).collect();
+        for older in versions {
+            if topics.is_empty() {
+                break;
             }
-            Merge { fleet, repo, package, wheel, target, owns_dependencies: !is_fed }
-                .apply(draft, pyproject)?;
+            let theirs: HashSet<_> =
+                older.compare(&patched.before).drifts.iter().map(Drift::topic).collect();
+            topics.retain(|topic| theirs.contains(topic));
         }
-        Ok(())
+        topics
+    }
+
+    fn notes(&self, patched: &Patched<'_>, set: &ChangeSet) -> Vec<Finding> {
+        let is_changed = |path: &str| set.changes.iter().any(|change| change.path == path);
+        let sources = patched.before.dependency_files.iter().filter(|file| is_changed(&file.path));
+        let pending = sources.map(|file| {
+            let message = format!(
+                "{} changes, and the files that are generated from it must follow",
+                file.path
+            );
+            Finding::new(GENERATOR_PENDING, message)
+                .help(format!("run `{GENERATOR}`"))
+                .in_file(&file.path, None)
+        });
+        let mut notes: Vec<_> = pending.collect();
+        let moved_from: Vec<_> =
+            patched.done.iter().filter_map(|drift| drift.old_release.clone()).collect();
+        if !moved_from.is_empty() {
+            let mut stale = stale_release_notes(&patched.draft, &moved_from);
+            stale.retain(|note| {
+                set.changes.iter().all(|change| {
+                    !note.is_in(&change.path) || patched.draft.files.contains_key(&change.path)
+                })
+            });
+            notes.append(&mut stale);
+        }
+        notes
     }
 }

@@ -1,11 +1,16 @@
 //! Works out, without writing, what `render` would change in one repo.
 
 mod checkout;
+pub mod excludes;
+mod follow_up;
+mod generated;
+mod reach;
+mod replacement;
 
-use std::cell::LazyCell;
 use std::collections::HashSet;
 
-pub use checkout::checkout;
+pub use checkout::{Planner, checkout};
+pub use reach::{hidden_pins, unreached};
 
 use crate::change::{Change, ChangeSet};
 use crate::finding::{Failure, Finding};
@@ -14,6 +19,10 @@ use crate::render::{self, FileKind, Planned, Renderer, Templates, header};
 use crate::rules::input::CONFLICT;
 use crate::tree::Tree;
 
+/// The help for a file that differs from the manifest.
+pub const KEEP_EITHER: &str = "to keep what the manifest says, run `rapids-recipegen render`; to keep what this file says, run `rapids-recipegen sync`";
+
+#[derive(Clone, Copy)]
 pub struct Options<'a> {
     pub templates: &'a Templates,
     /// The kinds of file to consider; all of them if empty.
@@ -24,9 +33,18 @@ pub struct Options<'a> {
     pub adopt: bool,
     /// The year that the copyright header of a changed file ends in.
     pub year: i16,
+    /// An older manifest. Drift that it has too is left alone.
+    pub since: Option<&'a Fleet>,
+    /// Earlier versions of the manifest, which tell a repo's own edits from a change that is due.
+    pub history: &'a [Fleet],
 }
 
 impl<'a> Options<'a> {
+    /// Every kind of file, and nothing special.
+    pub fn new(templates: &'a Templates, year: i16) -> Self {
+        Self { templates, only: &[], cuda: None, adopt: false, year, since: None, history: &[] }
+    }
+
     pub fn covers(&self, kind: FileKind) -> bool {
         self.only.is_empty() || self.only.contains(&kind)
     }
@@ -44,29 +62,26 @@ impl<'a> Options<'a> {
             release,
             cuda,
             suffixed: self.cuda.is_some(),
+            python: repo.oldest_python(),
+            is_in_checkout: false,
+            has_version_file: false,
         })
     }
 }
 
-/// Every file whole, in a folder that belongs to the tool. In a git checkout, or a folder that holds
-/// none of the tool's files, a file without its header is someone's work and is refused.
+/// Every file whole. A file without the tool's header is someone's work, and is refused.
 pub fn standalone(
     fleet: &Fleet,
     repo: &Repo,
     tree: &dyn Tree,
-    is_checkout: bool,
     options: &Options<'_>,
 ) -> Result<ChangeSet, Failure> {
     let renderer = options.renderer(fleet, repo, repo.release.clone())?;
     let files = render::planned_files(fleet, repo);
-    let has_header = |file: &Planned<'_>| {
-        tree.read(&file.path).is_ok_and(|text| text.is_some_and(|text| header::is_generated(&text)))
-    };
-    let is_ours = LazyCell::new(|| !is_checkout && files.iter().any(has_header));
     let mut set = ChangeSet::default();
     for file in files.iter().filter(|file| options.covers(file.source.kind())) {
         let before = tree.read(&file.path).map_err(|finding| finding.repo(&repo.name))?;
-        if before.as_deref().is_some_and(|text| !header::is_generated(text)) && !*is_ours {
+        if before.as_deref().is_some_and(|text| !header::is_generated(text)) {
             let finding = Finding::new(CONFLICT, "`--out` would overwrite a hand-written file");
             return Err(finding
                 .help("use `--workspace` or `--checkout` to patch it, or remove it")
@@ -87,7 +102,12 @@ fn generate(
     before: Option<String>,
     year: i16,
 ) -> Result<Change, Finding> {
-    let after = header::complete(&file.path, &renderer.body(file.source)?, before.as_deref(), year);
+    let mut after = header::complete(&file.path, &renderer.body(file.source)?, before.as_deref());
+    if before.as_ref() != Some(&after) {
+        // Nobody commits what `--out` writes, and so its files stay the same from year to year.
+        let wording = if renderer.is_in_checkout { &repo.copyright[..] } else { &[] };
+        after = header::stamped(&file.path, &after, true, wording, year);
+    }
     let packages = file.source.packages(renderer.fleet);
     Ok(Change {
         repo: repo.name.clone(),
@@ -95,7 +115,7 @@ fn generate(
         before,
         after: Some(after),
         packages,
-        summary: Vec::new(),
+        ..Change::default()
     })
 }
 
@@ -111,14 +131,7 @@ pub fn leftovers(
         tree.find(&|name| FileKind::of_generated(name).is_some_and(|kind| options.covers(kind)));
     let removal = |path: String| {
         let text = tree.read(&path).ok()?.filter(|text| header::was_generated_at(text, &path))?;
-        Some(Change {
-            repo: repo.to_owned(),
-            path,
-            before: Some(text),
-            after: None,
-            packages: Vec::new(),
-            summary: Vec::new(),
-        })
+        Some(Change { repo: repo.to_owned(), path, before: Some(text), ..Change::default() })
     };
     candidates.into_iter().filter(|path| !wanted.contains(&**path)).filter_map(removal).collect()
 }

@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use minijinja::Environment;
 
+use super::settings;
+use crate::model::{Dialect, Template};
 use crate::yaml;
 
 /// The narrowest width that repos format Python at.
@@ -13,6 +15,9 @@ pub fn register(environment: &mut Environment<'_>) {
     environment.add_filter("yaml", yaml_text);
     environment.add_filter("yaml_expression", yaml_expression);
     environment.add_filter("variables", variables);
+    environment.add_filter("setting", |text: &str, sigil: &str| {
+        settings::scalar(&Template::parse(text), dialect(sigil))
+    });
     environment.add_filter("requirement", |text: &str, sigil: &str| {
         if text.contains('{') { variables(text, sigil) } else { yaml::scalar(text) }
     });
@@ -35,9 +40,14 @@ fn yaml_expression(text: &str) -> String {
     if is_plain { text.to_owned() } else { yaml::double_quoted(text, |c| c == '#') }
 }
 
-/// Turns each `{name}` into a recipe's `{{ name }}`, behind `sigil`.
+/// A template names its dialect by what stands before `{{`.
+fn dialect(sigil: &str) -> Dialect {
+    if sigil.is_empty() { Dialect::CondaBuild } else { Dialect::RattlerBuild }
+}
+
+/// Turns each placeholder into the recipe's Jinja.
 fn variables(text: &str, sigil: &str) -> String {
-    text.replace('}', " }}").replace('{', &format!("{sigil}{{{{ "))
+    Template::parse(text).in_recipe(dialect(sigil))
 }
 
 /// A double-quoted string that Python, TOML and Jinja all read back.

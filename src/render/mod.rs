@@ -3,14 +3,17 @@
 mod filters;
 pub mod header;
 mod recipe;
+mod settings;
 mod templates;
 mod wheel;
 
 pub use templates::Templates;
 
-use crate::condition::CudaVersion;
+use crate::condition::{CudaVersion, PythonVersion};
 use crate::finding::Finding;
-use crate::model::{Dialect, Fleet, Package, Recipe, Release, Repo, WheelBuild, WheelTarget, join};
+use crate::model::{
+    Dialect, Fleet, Package, Recipe, Release, Repo, SharedBuild, WheelBuild, WheelTarget, join,
+};
 
 pub const VARIANTS_FILE: &str = "conda_build_config.yaml";
 pub const FRAGMENT_FILE: &str = "pyproject.fragment.toml";
@@ -29,6 +32,8 @@ pub enum FileKind {
     Cmake,
     /// The CI matrix file.
     Matrix,
+    /// `VERSION`, and the places that `elsewhere` names.
+    Versions,
 }
 
 impl FileKind {
@@ -51,7 +56,7 @@ pub struct Planned<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
-    Recipe(&'a Recipe, Dialect),
+    Recipe(&'a Recipe, Dialect, SharedBuild),
     Variants(&'a Recipe),
     Fragment(&'a Package, &'a WheelBuild),
     Loader(&'a Package),
@@ -73,7 +78,7 @@ impl Source<'_> {
     pub fn packages(self, fleet: &Fleet) -> Vec<String> {
         match self {
             Self::Matrices => Vec::new(),
-            Self::Recipe(recipe, _) | Self::Variants(recipe) => {
+            Self::Recipe(recipe, ..) | Self::Variants(recipe) => {
                 recipe.outputs.iter().map(|&id| fleet.packages[id].key.clone()).collect()
             }
             Self::Fragment(package, _) | Self::Loader(package) | Self::Excludes(package) => {
@@ -89,7 +94,10 @@ pub fn planned_files<'a>(fleet: &'a Fleet, repo: &'a Repo) -> Vec<Planned<'a>> {
     let mut plan = |path, source| files.push(Planned { path, source });
     for recipe in &repo.recipes {
         for &dialect in &recipe.dialects {
-            plan(join(&recipe.folder, dialect.file_name()), Source::Recipe(recipe, dialect));
+            plan(
+                join(&recipe.folder, dialect.file_name()),
+                Source::Recipe(recipe, dialect, recipe.shared_build.unwrap_or_default()),
+            );
         }
         plan(join(&recipe.folder, VARIANTS_FILE), Source::Variants(recipe));
     }
@@ -116,6 +124,10 @@ pub struct Renderer<'a> {
     pub release: Release,
     pub cuda: CudaVersion,
     pub suffixed: bool,
+    pub python: PythonVersion,
+    /// In a checkout, a recipe can ask git for the commit and `VERSION` for the release.
+    pub is_in_checkout: bool,
+    pub has_version_file: bool,
 }
 
 impl Renderer<'_> {
@@ -123,14 +135,23 @@ impl Renderer<'_> {
         WheelTarget { cuda: self.cuda, suffixed: self.suffixed, release: &self.release }
     }
 
+    /// The `pyproject.toml` that a new wheel starts with.
+    pub fn new_project(
+        &self,
+        repo: &Repo,
+        package: &Package,
+        wheel: &WheelBuild,
+    ) -> Result<String, Finding> {
+        self.templates.render("pyproject.toml", &wheel::project(self, repo, package, wheel))
+    }
+
     /// A file's text, without its header.
     pub fn body(&self, source: Source<'_>) -> Result<String, Finding> {
         let templates = self.templates;
         match source {
             Source::Matrices => self.fleet.matrix.json_entries(),
-            Source::Recipe(recipe, dialect) => {
-                templates.render(dialect.file_name(), &recipe::view(self, recipe))
-            }
+            Source::Recipe(recipe, dialect, shared_build) => templates
+                .render(dialect.file_name(), &recipe::view(self, recipe, dialect, shared_build)),
             Source::Variants(recipe) => {
                 templates.render(VARIANTS_FILE, &recipe::variants(self.fleet, recipe))
             }

@@ -4,23 +4,29 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::Renderer;
+use super::settings::{Pairs, Spelled};
 use crate::condition::Condition;
 use crate::model::{
-    BUILD_SCRIPT, CUDA_VERSION, CUDART, CUDART_DEV, Closeness, CondaBuild, Cudart, Fleet, Kind,
-    Package, Python, Reason, Recipe, Requirement, SharedBuild, Version,
+    BUILD_SCRIPT, CUDA_VERSION, CUDART, CUDART_DEV, Closeness, CondaBuild, Cudart, Dialect, Fleet,
+    Kind, Package, Python, Reason, Recipe, Requirement, SharedBuild, Version,
 };
-use crate::requirement::strict_spec;
+use crate::requirement::clause::pinned_series;
+use crate::requirement::names::COMPILER;
+use crate::requirement::{Format, strict_spec};
 
 type Lines = IndexSet<Line>;
-type Pairs = Vec<(String, String)>;
 
 #[derive(Serialize)]
 pub struct View<'a> {
     name: String,
     version: String,
     cuda: String,
-    python: &'a str,
+    python: String,
     source: String,
+    /// Whether the version comes from the checkout's `VERSION`, and not from `version`.
+    reads_version_file: bool,
+    /// The variables that blocks define.
+    context: IndexMap<String, String>,
     /// The optional variables that something refers to.
     uses: Vec<&'static str>,
     shared_build: SharedBuild,
@@ -47,6 +53,8 @@ struct Output<'a> {
     is_compiled: bool,
     python: Option<Python>,
     build_string: String,
+    /// The lines of its build options.
+    options: Vec<String>,
     step: Step,
     run: Lines,
     constraints: Lines,
@@ -95,11 +103,31 @@ impl Line {
     }
 }
 
-pub fn view<'a>(renderer: &Renderer<'a>, recipe: &'a Recipe) -> View<'a> {
+pub fn view<'a>(
+    renderer: &Renderer<'a>,
+    recipe: &'a Recipe,
+    dialect: Dialect,
+    shared_build: SharedBuild,
+) -> View<'a> {
     let fleet = renderer.fleet;
-    let outputs: Vec<_> = builds(fleet, recipe)
-        .map(|(package, build)| Builder { fleet, recipe, package, build }.output())
+    let builder = |(package, build)| Builder {
+        fleet,
+        recipe,
+        package,
+        build,
+        settings: Spelled::new(build, dialect, renderer.is_in_checkout),
+    };
+    let builders: Vec<_> = builds(fleet, recipe).map(builder).collect();
+    let outputs: Vec<_> = builders.iter().map(Builder::output).collect();
+    let context: IndexMap<_, _> =
+        builders.iter().flat_map(|builder| builder.settings.context()).collect();
+    let in_settings: Vec<_> = builders
+        .iter()
+        .flat_map(|builder| builder.settings.variables())
+        .map(|name| format!("{{{name}}}"))
         .collect();
+    let mut uses = variables_used(&outputs, &in_settings.concat());
+    uses.retain(|variable| !context.contains_key(*variable));
     let is_split = outputs.len() > 1;
     let first = outputs.first().map(|output| output.name).unwrap_or_default();
     let shared = shared_step(&outputs).filter(|_| is_split);
@@ -112,10 +140,12 @@ pub fn view<'a>(renderer: &Renderer<'a>, recipe: &'a Recipe) -> View<'a> {
         name: if is_split { format!("{first}-split") } else { first.to_owned() },
         version: renderer.release.version(),
         cuda: renderer.cuda.to_string(),
-        python: &fleet.python,
+        python: renderer.python.to_string(),
+        reads_version_file: renderer.has_version_file,
+        context,
         source: if depth == 0 { ".".to_owned() } else { vec![".."; depth].join("/") },
-        uses: variables_used(&outputs),
-        shared_build: recipe.shared_build,
+        uses,
+        shared_build,
         shared,
         shared_names,
         outputs,
@@ -155,7 +185,7 @@ fn shared_step(outputs: &[Output<'_>]) -> Option<Step> {
     })
 }
 
-fn variables_used(outputs: &[Output<'_>]) -> Vec<&'static str> {
+fn variables_used(outputs: &[Output<'_>], in_settings: &str) -> Vec<&'static str> {
     let mentions = |word: &str| {
         outputs.iter().any(|output| {
             let mut lines =
@@ -163,6 +193,7 @@ fn variables_used(outputs: &[Output<'_>]) -> Vec<&'static str> {
                     .into_iter()
                     .flatten();
             output.build_string.contains(word)
+                || in_settings.contains(word)
                 || lines.any(|line| {
                     line.text.contains(word)
                         || line.when.as_ref().is_some_and(|when| when.contains(word))
@@ -183,6 +214,7 @@ struct Builder<'a> {
     recipe: &'a Recipe,
     package: &'a Package,
     build: &'a CondaBuild,
+    settings: Spelled,
 }
 
 impl<'a> Builder<'a> {
@@ -211,6 +243,7 @@ impl<'a> Builder<'a> {
             is_compiled: package.kind != Kind::Pure,
             python: build.python,
             build_string: self.build_string(),
+            options: self.settings.options(),
             has_requirements: [&step.build, &step.host, &run, &constraints, &run_exports, &ignored]
                 .iter()
                 .any(|lines| !lines.is_empty()),
@@ -231,7 +264,7 @@ impl<'a> Builder<'a> {
 
     fn step(&self) -> Step {
         let Self { recipe, build, .. } = *self;
-        let environment = &build.environment;
+        let (forward, set) = self.settings.environment();
         let has_nvcc = build.compilers.iter().any(|language| language == "cuda");
         // nvcc refuses to activate without both host compilers.
         let implied = ["c", "cxx"].into_iter().filter(|_| has_nvcc);
@@ -247,13 +280,9 @@ impl<'a> Builder<'a> {
         tools.extend(build.build.iter().map(|tool| self.line(tool)));
         Step {
             script: recipe.script_of(build),
-            secrets: environment.secrets.iter().cloned().collect(),
-            forward: environment.forward.clone().into_iter().collect(),
-            set: environment
-                .set
-                .iter()
-                .map(|(name, value)| (name.clone(), value.replace("{name}", &build.name)))
-                .collect(),
+            secrets: self.settings.secrets(),
+            forward,
+            set,
             build: tools,
             host: self.host(),
         }
@@ -345,7 +374,7 @@ impl<'a> Builder<'a> {
             (Version::Spec(spec), _) if !spec.is_empty() => {
                 Line::text(format!("{name} {}", strict_spec(spec)))
             }
-            (Version::Spec(_) | Version::Unstated, _) => Line::text(name),
+            (Version::Spec(_) | Version::Unstated | Version::Undecided, _) => Line::text(name),
         };
         line.when(needed.when)
     }
@@ -355,18 +384,13 @@ impl<'a> Builder<'a> {
             let cuda = if self.build.is_cuda_specific { "cuda{cuda_major}_" } else { "" };
             let python = match self.build.python {
                 None => "",
-                Some(Python::Each) => "py{py}_",
-                Some(Python::Abi3) => "cp{py}_abi3_",
+                Some(Python::Each) => "py{py_tag}_",
+                Some(Python::Abi3) => "cp{py_tag}_abi3_",
                 Some(Python::Noarch) => "py_",
             };
             format!("{cuda}{python}h{{hash}}_0")
         };
-        self.build
-            .build_string
-            .clone()
-            .unwrap_or_else(derived)
-            .replace("{py}", "{py_tag}")
-            .replace("{date}", "{date_string}")
+        self.settings.build_string().unwrap_or_else(derived)
     }
 }
 
@@ -391,6 +415,16 @@ pub fn variants(fleet: &Fleet, recipe: &Recipe) -> Variants {
     }
     if languages.iter().any(|language| *language == "cuda") {
         require("cuda_compiler", "cuda-nvcc");
+    }
+    let repo = builds(fleet, recipe).next().and_then(|(package, _)| fleet.repo_of(package));
+    let pins = fleet.pins_for(repo, Format::Conda, COMPILER, COMPILER);
+    let pinned = pins.iter().find_map(|pin| match pin.choices.conda.as_ref()?.last()? {
+        (_, Version::Spec(spec)) => pinned_series(Format::Conda, spec),
+        _ => None,
+    });
+    if let (Some(version), false) = (pinned, languages.is_empty()) {
+        require("c_compiler_version", version);
+        require("cxx_compiler_version", version);
     }
     variants.extend(recipe.variants.clone());
     Variants { variants: variants.into_iter().collect() }

@@ -20,12 +20,13 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../templates/", $name)))),*] };
 }
 
-const BUILT_IN: [(&str, &str); 6] = built_in![
+const BUILT_IN: [(&str, &str); 7] = built_in![
     "auditwheel-excludes.txt.j2",
     "conda_build_config.yaml.j2",
     "load.py.j2",
     "meta.yaml.j2",
     "pyproject.fragment.toml.j2",
+    "pyproject.toml.j2",
     "recipe.yaml.j2"
 ];
 

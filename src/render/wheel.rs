@@ -2,9 +2,13 @@
 
 use serde::Serialize;
 
+use super::Renderer;
 use crate::model::{
-    Fleet, Library, OnFailure, Package, Prefer, Preload, Returns, WheelBuild, WheelTarget,
+    Fleet, Kind, Library, OnFailure, Package, Prefer, Preload, Reason, Repo, Requirement, Returns,
+    Version, WheelBuild, WheelTarget,
 };
+use crate::path::folder_of;
+use crate::requirement::Format;
 
 #[derive(Serialize)]
 pub struct Fragment<'a> {
@@ -34,6 +38,65 @@ pub fn fragment<'a>(
         packages: &wheel.packages,
         install_dir: wheel.install_dir.as_deref(),
         py_api: wheel.py_api.as_deref(),
+    }
+}
+
+#[derive(Serialize)]
+pub struct Project<'a> {
+    #[serde(flatten)]
+    fragment: Fragment<'a>,
+    version: String,
+    summary: Option<&'a str>,
+    requires_python: String,
+    build_requires: Vec<String>,
+    is_compiled: bool,
+    /// The folder of its `CMakeLists.txt`, as seen from the wheel's.
+    source_dir: Option<String>,
+}
+
+pub fn project<'a>(
+    renderer: &Renderer<'_>,
+    repo: &Repo,
+    package: &'a Package,
+    wheel: &'a WheelBuild,
+) -> Project<'a> {
+    let (target, is_compiled) = (renderer.wheel_target(), package.kind != Kind::Pure);
+    let is_built_against = |needed: &&Requirement| {
+        needed.reason == Reason::Link
+            && needed.target.is_some_and(|id| renderer.fleet.packages[id].series.is_some())
+    };
+    let links = target.dependencies(package.run.wheel.iter().filter(is_built_against));
+    let backend = if is_compiled { "scikit-build-core" } else { "setuptools" };
+    let pins = renderer.fleet.pins_for(Some(repo), Format::Wheel, backend, backend);
+    let spec = pins.iter().find_map(|pin| match pin.choices.wheel.as_ref()?.last()? {
+        (_, Version::Spec(spec)) => Some(spec.as_str()),
+        _ => None,
+    });
+    let mut build_requires: Vec<_> = links
+        .iter()
+        .map(ToString::to_string)
+        .chain([format!("{backend}{}", spec.unwrap_or_default())])
+        .collect();
+    build_requires.sort();
+    let up = wheel.path.split('/').filter(|part| !part.is_empty()).map(|_| "..");
+    let source = package
+        .cmake
+        .wheel
+        .first()
+        .map(|file| folder_of(file))
+        .filter(|folder| *folder != wheel.path);
+    Project {
+        fragment: fragment(target, package, wheel),
+        version: renderer.release.version(),
+        summary: package.about.summary.as_ref().map(|summary| summary.trim()),
+        requires_python: format!(">={}", repo.oldest_python()),
+        build_requires,
+        is_compiled,
+        source_dir: source.map(|folder| {
+            up.chain(folder.split('/').filter(|part| !part.is_empty()))
+                .collect::<Vec<_>>()
+                .join("/")
+        }),
     }
 }
 

@@ -6,6 +6,24 @@ rules! {
     BUILD_REQUIREMENT = "build-requirement", Note, "A wheel gained a link, which its build requirements may need too.";
     MISSING_SCRIPT = "missing-script", Note, "A recipe that was just generated calls a script that the checkout lacks.";
     NOT_IMPORTED = "not-imported", Note, "`import` could not express something that a checkout says.";
+    UNMANAGED_COPY = "unmanaged-copy", Note, "An entry that the manifest does not manage now contradicts one that was patched.";
+    UNMANAGED_RELEASE = "unmanaged-release", Note, "A release pin was added, and the manifest does not manage `release`.";
+    UNREADABLE_ENTRY = "unreadable-entry", Note, "Only a builder can work out an entry's name or condition, and the answer matters.";
+    OLD_RELEASE = "old-release", Note, "A file still mentions the release that the checkout has just moved on from.";
+    UNREACHED_PIN = "unreached-pin", Warning, "A pin speaks for no entry in a whole workspace.";
+    UNMATCHED_TEXT = "unmatched-text", Warning, "A text under `elsewhere` matches nothing in a whole workspace.";
+    HIDDEN_PIN = "hidden-pin", Note, "A repo's own pin, or an exception, keeps a place out of a change to the fleet's pin.";
+    DRIFT_LEFT = "drift-left", Note, "Under `--since`, drift that the older manifest has too was left alone.";
+    REPO_LEFT_OUT = "repo-left-out", Note, "A folder or repo of a workspace was not looked at.";
+    NOT_SYNCED = "not-synced", Note, "`sync` could not express something that a checkout says.";
+    CHECKOUT_BEHIND = "checkout-behind", Note, "A checkout has yet to get a change of the manifest, so `sync` left that key alone.";
+    RISKY_EDIT = "risky-edit", Note, "`sync` took over a change of cudart or a loosened pin, which may be an accident.";
+    MANIFEST_DRIFT = "manifest-drift", Warning, "A file differs from the manifest, so `render` would change it.";
+    SPEC_MISMATCH = "spec-mismatch", Warning, "A conda package and its wheel ask for different versions of one dependency. It is an error if no version fits both.";
+    ONE_FORMAT_ONLY = "one-format-only", Warning, "A conda package has a run dependency that its wheel lacks, or the reverse.";
+    SPEC_CONFLICT = "spec-conflict", Error, "Specs that must hold together have no version in common.";
+    STALE_RELEASE = "stale-release", Warning, "A release pin disagrees with `VERSION`, or with the other pins to its series.";
+    PYTHON_MISMATCH = "python-mismatch", Warning, "A wheel's `requires-python` differs from its siblings', or allows a Python that a dependency does not.";
     CMAKE_MISMATCH = "cmake-mismatch", Warning, "A recipe and CMake disagree about the CUDA runtime.";
     CUDART_LEAK = "cudart-leak", Warning, "`cuda-cudart-dev` is in `host` with its run export not ignored, which brings in `cuda-cudart`.";
     PRELOAD_ORDER = "preload-order", Warning, "A hand-written loader loads a package before one that the package links.";
@@ -18,6 +36,11 @@ rules! {
 
 /// Those that `lint` looks for, and so can tell an unused waiver of.
 pub const LINTED: &[&super::Rule] = &[
+    MANIFEST_DRIFT,
+    SPEC_MISMATCH,
+    ONE_FORMAT_ONLY,
+    STALE_RELEASE,
+    PYTHON_MISMATCH,
     CMAKE_MISMATCH,
     CUDART_LEAK,
     PRELOAD_ORDER,

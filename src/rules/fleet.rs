@@ -11,6 +11,9 @@ rules! {
     FLOOR_BELOW_BUILD = "floor-below-build", Warning, "A library that must be at least as new as the toolkit that built its consumer has an older floor.";
     EXTERNAL_PRERELEASE = "external-prerelease", Warning, "A wheel's floor on a third-party package is a pre-release, which lets pip pick any pre-release of it.";
     UNUSED_PIN = "unused-pin", Warning, "A pin that nothing uses is named almost like a dependency that has none.";
+    UNDECIDED_PIN = "undecided-pin", Warning, "A spec is `todo`: a person has yet to choose it.";
+    VERSION_MISMATCH = "version-mismatch", Warning, "A matrix axis or a `py_api` disagrees with the manifest's `cuda` or `python`.";
+    UNBUILDABLE = "unbuildable", Error, "Outputs of one recipe need each other in a circle, or a conda name is one that YAML reads as a boolean.";
     INVALID_ABOUT = "invalid-about", Warning, "A licence is no SPDX expression or a homepage no URL, which rattler-build and wheel builds refuse.";
     WAIVER_WITHOUT_REASON = "waiver-without-reason", Error, "An `allow` entry gives no reason, so it waives nothing.";
     UNUSED_WAIVER = "unused-waiver", Warning, "An `allow` entry waives nothing.";

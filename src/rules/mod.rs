@@ -1,13 +1,6 @@
 //! The catalogue of rule ids. An id never changes its meaning, and is never reused.
 
-use crate::finding::Severity;
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Rule {
-    pub id: &'static str,
-    pub severity: Severity,
-    pub summary: &'static str,
-}
+pub use crate::finding::Rule;
 
 /// Declares one constant per rule, and `RULES`, the list of them.
 macro_rules! rules {

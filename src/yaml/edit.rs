@@ -1,99 +1,61 @@
-//! Small changes to a YAML text. Each is parsed again, and refused unless nothing else changed.
+//! Edits that remove and insert YAML in the layout that the document has.
 
 use std::ops::Range;
 
-use super::{Node, Style, Value, double_quoted};
-use crate::finding::Finding;
-use crate::text::{self, Splice, above_comments, line_start, lines_of};
+use super::{Document, Node, Style, Value, spell};
+use crate::text::{self, Edit, Obstacle, Splice, above_comments, line_start, lines_of};
 
-/// Why an edit cannot be made.
-pub type Obstacle = String;
-
-pub struct Edit {
-    pub splices: Vec<Splice>,
-    intent: Intent,
-    /// In how many places the change is meant to show, when aliases repeat what it edits.
-    pub copies: usize,
-}
-
-enum Intent {
-    /// Scalars change, wherever aliases repeat them.
-    Replace,
-    /// The values in these ranges go.
-    Remove(Vec<Range<usize>>),
-    /// The values of this YAML text appear, once.
-    Add(String),
-}
-
-impl Edit {
-    pub fn replacing(splices: Vec<Splice>) -> Self {
-        Self::new(splices, Intent::Replace)
-    }
-
-    /// Two removals as one edit.
-    pub fn and(&self, other: &Self) -> Option<Self> {
-        let (Intent::Remove(ours), Intent::Remove(theirs)) = (&self.intent, &other.intent) else {
-            return None;
-        };
-        Some(Self::new(
-            [&self.splices[..], &other.splices].concat(),
-            Intent::Remove([&ours[..], theirs].concat()),
-        ))
-    }
-
-    fn new(splices: Vec<Splice>, intent: Intent) -> Self {
-        Self { splices, intent, copies: 1 }
-    }
-}
-
-pub struct Editor<'a> {
-    pub text: &'a str,
-    pub root: &'a Node,
-    /// Conditional stretches of lines, which new lines must stay out of.
-    pub blocks: &'a [Range<usize>],
-}
-
-impl Editor<'_> {
+impl Document {
     /// Gives a scalar a new value, in the quotes that it has.
     pub fn replace(&self, node: &Node, value: &str) -> Splice {
-        let text = match node.style {
-            Style::SingleQuoted => format!("'{}'", value.replace('\'', "''")),
-            Style::Plain => spell(value, self.is_in_flow(node)),
-            _ => double_quoted(value, |_| false),
-        };
-        Splice { range: node.range.clone(), text }
-    }
-
-    fn is_in_flow(&self, wanted: &Node) -> bool {
-        descendants(self.root)
-            .any(|node| node.style == Style::Flow && node.range.contains(&wanted.range.start))
+        Splice { range: node.range.clone(), text: self.quotes(node).around(value) }
     }
 
     /// Removes one item of the list under `key`. A list that loses its last becomes `[]`.
-    pub fn remove_item(&self, key: &Node, list: &Node, index: usize) -> Result<Edit, Obstacle> {
-        self.check_own(list)?;
-        let items: Vec<_> = list.items().iter().map(|item| self.extent(item)).collect();
+    pub fn remove_item(&self, key: &Node, list: &Node, index: usize) -> Edit {
+        let key = self.defining_key(list).unwrap_or(key);
+        let item = self.extent(&list.items()[index]);
         let splices = match (&list.value, list.style) {
-            (Value::Sequence(_), Style::Flow) => {
-                vec![text::remove_listed(self.text, &items, index)]
+            (Value::Sequence(items), Style::Flow) => {
+                let items: Vec<_> = items.iter().map(|item| self.extent(item)).collect();
+                return Edit::from(text::remove_listed(&self.text, &items, index))
+                    .claiming(&list.range);
             }
-            (Value::Sequence(_), _) => {
-                let emptied =
-                    (items.len() == 1).then(|| Splice::insert(self.after_colon(key), " []"));
-                emptied
-                    .into_iter()
-                    .chain([Splice::remove(self.item_lines(&items[index]))])
-                    .collect()
-            }
-            _ => vec![Splice { range: items[index].clone(), text: "[]".to_owned() }],
+            (Value::Sequence(items), _) if items.len() == 1 => vec![
+                Splice::insert(self.after_colon(key), " []"),
+                Splice::remove(self.item_lines(&item)),
+            ],
+            (Value::Sequence(_), _) => vec![Splice::remove(self.item_lines(&item))],
+            _ => vec![Splice { range: item, text: "[]".to_owned() }],
         };
-        Ok(Edit::new(splices, Intent::Remove(vec![items[index].clone()])))
+        // The first item goes on its own, after the others, so that an emptied list is noticed.
+        if index == 0 { Edit::of(splices).claiming(&list.range) } else { Edit::of(splices) }
     }
 
-    /// Removes an entry of a block mapping, other than one on the line of a `-`.
-    pub fn remove_entry(&self, key: &Node, value: &Node) -> Edit {
-        let entry = key.range.start..value.written().end.max(key.range.end);
-        Edit::new(vec![Splice::remove(lines_of(self.text, &entry))], Intent::Remove(vec![entry]))
+    /// Removes the entry of `mapping` that has this key.
+    pub fn remove_entry(&self, mapping: &Node, key: &Node) -> Result<Edit, Obstacle> {
+        let own: Vec<_> = self.own_entries(mapping).collect();
+        let ranges: Vec<_> = own.iter().map(|entry| entry_range(entry)).collect();
+        let index = own.iter().position(|(other, _)| other.range == key.range);
+        let index = index.ok_or("it comes from another mapping, through `<<`")?;
+        let entry = &ranges[index];
+        let starts_its_line = self.text[line_start(&self.text, entry.start)..entry.start].trim();
+        let splice = match ranges.get(index + 1) {
+            _ if mapping.style == Style::Flow => text::remove_listed(&self.text, &ranges, index),
+            _ if starts_its_line.is_empty() => Splice::remove(lines_of(&self.text, entry)),
+            // The next entry moves up behind the `-`.
+            Some(next) => Splice::remove(entry.start..next.start),
+            None => Splice { range: entry.clone(), text: "{}".to_owned() },
+        };
+        if mapping.style == Style::Flow || index == 0 {
+            return Ok(Edit::from(splice).claiming(&mapping.range));
+        }
+        Ok(splice.into())
+    }
+
+    /// The entries that are written in a mapping, and not merged into it.
+    pub fn own_entries<'a>(&self, mapping: &'a Node) -> impl Iterator<Item = &'a (Node, Node)> {
+        mapping.entries().iter().filter(|(key, _)| mapping.range.contains(&key.range.start))
     }
 
     /// Inserts an item before `index` of the list under `key`. Its first line follows the `-`.
@@ -104,37 +66,44 @@ impl Editor<'_> {
         index: usize,
         lines: &[String],
     ) -> Result<Edit, Obstacle> {
-        self.check_own(list)?;
-        let items: Vec<_> = list.items().iter().map(|item| self.extent(item)).collect();
+        let key = self.defining_key(list).unwrap_or(key);
+        let items = list.items();
         let laid_out = |dash: &str| {
             let margins =
                 std::iter::once(dash.to_owned()).chain(std::iter::repeat(" ".repeat(dash.len())));
-            margins.zip(lines).map(|(margin, line)| margin + line).collect::<Vec<_>>()
+            let with_margin = |(margin, line): (String, &String)| match line.as_str() {
+                "" => String::new(),
+                line => margin + line,
+            };
+            margins.zip(lines).map(with_margin).collect::<Vec<_>>()
         };
         let splices = match (&list.value, list.style, lines) {
             (Value::Sequence(_), Style::Block, _) => {
-                let neighbour = self.item_lines(&items[index.min(items.len() - 1)]);
+                let neighbour = self.item_lines(&self.extent(&items[index.min(items.len() - 1)]));
                 let at = if index < items.len() {
-                    above_comments(self.text, neighbour.start)
+                    above_comments(&self.text, neighbour.start)
                 } else {
                     neighbour.end
                 };
-                let dash = format!("{}- ", text::indentation(self.text, neighbour.start));
-                vec![Splice::lines(self.text, self.outside_blocks(at, key), laid_out(&dash))]
+                let dash = format!("{}- ", text::indentation(&self.text, neighbour.start));
+                let at = self.outside_blocks(at, key);
+                return Ok(Splice::lines(&self.text, at, laid_out(&dash)).into());
             }
             (Value::Sequence(_), _, [line]) if !items.is_empty() => {
-                text::insert_listed(self.text, &items, index, &spell(line, true))
+                let items: Vec<_> = items.iter().map(|item| self.extent(item)).collect();
+                text::insert_listed(&self.text, &items, index, &flow_item(line))
             }
             (_, _, [line]) if list.style == Style::Flow && self.is_in_flow(key) => {
-                vec![Splice::insert(list.range.start + 1, spell(line, true))]
+                vec![Splice::insert(list.range.start + 1, flow_item(line))]
             }
             (Value::Mapping(_), ..) => return Err("it should be a list".to_owned()),
             _ if self.is_in_flow(key) || list.style == Style::Flow && !items.is_empty() => {
                 return Err("it is written in brackets, where this entry does not fit".to_owned());
             }
+            _ if list.alias.is_some() => return Err("it is an alias of one value".to_owned()),
             _ => self.open_list(key, list, laid_out)?,
         };
-        Ok(Edit::new(splices, Intent::Add(laid_out("- ").join("\n"))))
+        Ok(Edit::of(splices).claiming(&list.range))
     }
 
     /// Turns null, `[]` or a lone value into a block list, which ends with the new item.
@@ -150,15 +119,14 @@ impl Editor<'_> {
         let start =
             lone.as_ref().map_or(usize::MAX, |lone| self.text[..lone.start].trim_end().len());
         let start = start.min(self.after_colon(key));
-        let is_unwritten =
-            list.is_null() && !self.text[list.range.clone()].starts_with(['~', 'n', 'N']);
-        let old = start..if is_unwritten { start } else { list.range.end.max(start) };
+        let old = start..if self.is_unwritten(list) { start } else { list.range.end.max(start) };
         if self.text[old.clone()].contains('#') {
             return Err("a comment stands where the list would have to be rewritten".to_owned());
         }
         let kept =
-            lone.map(|lone| format!("{}{dash}{}", text::line_ending(self.text), &self.text[lone]));
-        let below = Splice::lines(self.text, text::next_line(self.text, old.end), laid_out(&dash));
+            lone.map(|lone| format!("{}{dash}{}", text::line_ending(&self.text), &self.text[lone]));
+        let below =
+            Splice::lines(&self.text, text::next_line(&self.text, old.end), laid_out(&dash));
         Ok(vec![Splice { range: old, text: kept.unwrap_or_default() }, below])
     }
 
@@ -171,130 +139,41 @@ impl Editor<'_> {
         after: Option<&(Node, Node)>,
         lines: &[String],
     ) -> Result<Edit, Obstacle> {
-        self.check_own(mapping)?;
-        let own = |(key, _): &&(Node, Node)| mapping.range.contains(&key.range.start);
-        let (column, end, anchor) = match (mapping.entries().iter().find(own), owner) {
-            (Some((first, _)), _) if mapping.style == Style::Block => {
-                let end = after.filter(own).map_or(mapping.range.end, |(key, value)| {
-                    value.written().end.max(key.range.end)
-                });
-                (self.column(first), end, owner.unwrap_or(first))
+        let is_own = |(key, _): &&(Node, Node)| mapping.range.contains(&key.range.start);
+        let (column, end, anchor) = match (mapping.entries().first(), owner) {
+            (Some(_), _) if mapping.style == Style::Block => {
+                let end =
+                    after.filter(is_own).map_or(mapping.range.end, |own| entry_range(own).end);
+                (self.column_at(mapping.range.start), end, mapping)
             }
-            (None, Some(owner)) if mapping.is_null() => {
+            (None, Some(owner)) if self.is_unwritten(mapping) => {
                 (self.column(owner) + self.layout().step, owner.range.end, owner)
             }
             _ => return Err("it is not a block mapping that an entry can be added to".to_owned()),
         };
-        let at = self.outside_blocks(lines_of(self.text, &(anchor.range.start..end)).end, anchor);
-        let indented = lines.iter().map(|line| format!("{}{line}", " ".repeat(column)));
-        Ok(Edit::new(vec![Splice::lines(self.text, at, indented)], Intent::Add(lines.join("\n"))))
+        let below = lines_of(&self.text, &(anchor.range.start..end)).end;
+        let at = self.outside_blocks(below, self.defining_key(mapping).or(owner).unwrap_or(anchor));
+        let indented = lines.iter().map(|line| match line.as_str() {
+            "" => String::new(),
+            line => format!("{}{line}", " ".repeat(column)),
+        });
+        Ok(Splice::lines(&self.text, at, indented).into())
     }
 
-    /// Inserts `lines` above the first entry of a block mapping, if that starts a line of its own.
-    pub fn insert_first_entry(
-        &self,
-        owner: &Node,
-        mapping: &Node,
-        lines: &[String],
-    ) -> Option<Edit> {
-        let (first, _) = mapping.entries().first()?;
-        let (start, margin) = (
-            line_start(self.text, first.range.start),
-            text::indentation(self.text, first.range.start),
-        );
-        let at = above_comments(self.text, start);
-        let fits = mapping.style == Style::Block
-            && mapping.alias.is_none()
-            && mapping.range.start == start + margin.len()
+    /// Inserts `lines` above the entry that has this key, if that starts a line of its own.
+    pub fn insert_entry_before(&self, owner: &Node, next: &Node, lines: &[String]) -> Option<Edit> {
+        let start = line_start(&self.text, next.range.start);
+        let margin = text::indentation(&self.text, next.range.start);
+        let at = above_comments(&self.text, start);
+        let fits = next.range.start == start + margin.len()
+            && !self.is_in_flow(next)
             && self.outside_blocks(at, owner) == at;
-        let splice =
-            Splice::lines(self.text, at, lines.iter().map(|line| format!("{margin}{line}")));
-        fits.then(|| Edit::new(vec![splice], Intent::Add(lines.join("\n"))))
-    }
-
-    /// How far the document indents a nested mapping, and a list under its key.
-    pub fn layout(&self) -> Layout {
-        let nested = |wanted: fn(&Value) -> bool| {
-            let mut entries = descendants(self.root).flat_map(Node::entries);
-            let (key, value) = entries.find(|(_, value)| {
-                value.style == Style::Block && value.alias.is_none() && wanted(&value.value)
-            })?;
-            let first = value
-                .entries()
-                .first()
-                .map_or_else(|| value.items().first(), |(key, _)| Some(key))?;
-            text::indentation(self.text, first.written().start).len().checked_sub(self.column(key))
-        };
-        let step = nested(|value| matches!(value, Value::Mapping(_)))
-            .filter(|step| *step > 0)
-            .unwrap_or(2);
-        Layout { step, dash: nested(|value| matches!(value, Value::Sequence(_))).unwrap_or(step) }
-    }
-
-    /// The new text, if parsing it with `parse` shows the intended change and no other.
-    pub fn apply(
-        &self,
-        edit: &Edit,
-        parse: impl Fn(&str) -> Result<Node, Finding>,
-    ) -> Result<String, Obstacle> {
-        let text = text::splice(self.text, &edit.splices);
-        let broken =
-            |finding: Finding| format!("the edit would break the file ({})", finding.message);
-        let reparsed = parse(&text).map_err(broken)?;
-        let is_spliced = |range: &Range<usize>| {
-            edit.splices
-                .iter()
-                .any(|splice| splice.range.start <= range.start && range.end <= splice.range.end)
-        };
-        let (before, after) = (leaves(self.root), leaves(&reparsed));
-        let (kept, new): (Vec<_>, _) = match &edit.intent {
-            Intent::Replace => {
-                let kept: Vec<_> =
-                    before.iter().filter(|leaf| !is_spliced(&leaf.node.range)).collect();
-                let replaced = before.len() - kept.len();
-                (kept, replaced)
-            }
-            Intent::Remove(ranges) => {
-                let is_meant =
-                    |leaf: &Range<usize>| ranges.iter().any(|range| range.contains(&leaf.start));
-                let is_gone = |leaf: &Leaf<'_>| {
-                    is_meant(&leaf.place) || edit.copies > 1 && is_meant(&leaf.node.range)
-                };
-                (before.iter().filter(|leaf| !is_gone(leaf)).collect(), 0)
-            }
-            Intent::Add(added) => (
-                before.iter().collect(),
-                leaves(&parse(added).map_err(broken)?).len() * edit.copies,
-            ),
-        };
-        let mut found = after.iter();
-        let is_intact = kept
-            .iter()
-            .all(|old| found.any(|new| new.keys == old.keys && new.node.text() == old.node.text()));
-        if is_intact && after.len() == kept.len() + new {
-            Ok(text)
-        } else {
-            Err("the edit would change other values too, as through an anchor".to_owned())
-        }
-    }
-
-    /// How often the document holds a value: once, and once more for each alias that leads to it.
-    pub fn appearances(&self, wanted: &Node) -> usize {
-        let is_it = |node: &&Node| node.range == wanted.range && node.style == wanted.style;
-        descendants(self.root).filter(is_it).count()
-    }
-
-    fn check_own(&self, node: &Node) -> Result<(), Obstacle> {
-        node.alias.as_ref().map_or(Ok(()), |alias| {
-            Err(format!(
-                "it is the alias `{}`, shared with other places",
-                &self.text[alias.clone()]
-            ))
-        })
+        let indented = lines.iter().map(|line| format!("{margin}{line}"));
+        fits.then(|| Splice::lines(&self.text, at, indented).into())
     }
 
     /// The bytes of an item, with its anchor.
-    fn extent(&self, item: &Node) -> Range<usize> {
+    pub fn extent(&self, item: &Node) -> Range<usize> {
         let Range { start, end } = item.written();
         let before = self.text[..start].trim_end_matches(' ');
         let word = before.rfind([' ', '[', ',', '\n']).map_or(0, |space| space + 1);
@@ -302,18 +181,27 @@ impl Editor<'_> {
     }
 
     /// The lines of a block item, from that of its `-`.
-    fn item_lines(&self, item: &Range<usize>) -> Range<usize> {
+    pub fn item_lines(&self, item: &Range<usize>) -> Range<usize> {
         let dash = self.text[..item.start].trim_end().len().saturating_sub(1);
         let start = if self.text.as_bytes().get(dash) == Some(&b'-') { dash } else { item.start };
-        lines_of(self.text, &(start..item.end))
+        lines_of(&self.text, &(start..item.end))
     }
 
-    fn column(&self, key: &Node) -> usize {
-        key.range.start - line_start(self.text, key.range.start)
+    pub fn column(&self, key: &Node) -> usize {
+        self.column_at(key.range.start)
+    }
+
+    fn column_at(&self, offset: usize) -> usize {
+        offset - line_start(&self.text, offset)
+    }
+
+    /// Whether nothing at all follows a key, not even `null`.
+    pub fn is_unwritten(&self, value: &Node) -> bool {
+        value.is_null() && !self.text[value.range.clone()].starts_with(['~', 'n', 'N'])
     }
 
     /// Where a value would start on the line of its key: past the colon, and past an anchor.
-    fn after_colon(&self, key: &Node) -> usize {
+    pub fn after_colon(&self, key: &Node) -> usize {
         let colon = key.range.end + self.text[key.range.end..].find(':').map_or(0, |at| at + 1);
         let anchor = self.text[colon..].trim_start_matches(' ').strip_prefix('&');
         anchor.map_or(colon, |rest| {
@@ -330,73 +218,14 @@ impl Editor<'_> {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Layout {
-    pub step: usize,
-    pub dash: usize,
+/// From the start of an entry's key to the end of its value.
+pub fn entry_range((key, value): &(Node, Node)) -> Range<usize> {
+    key.range.start..value.written().end.max(key.range.end)
 }
 
-/// A dependency or spec, quoted only if it must be. Jinja is left to the recipe's reader.
-pub fn spell(value: &str, in_flow: bool) -> String {
-    let is_number = value.contains('.') && value.parse::<f64>().is_ok();
-    let is_plain = (value.starts_with(|c: char| c.is_ascii_alphanumeric() || "_$".contains(c))
-        || value.starts_with("{{"))
-        && !(in_flow && value.contains([',', '[', ']', '{', '}']))
-        && !is_number
-        && ![": ", " #"].iter().any(|mark| value.contains(mark));
-    match value {
-        _ if is_plain => value.to_owned(),
-        _ if value.contains('"') && !value.contains('\'') => format!("'{value}'"),
-        _ => double_quoted(value, |_| false),
-    }
-}
-
-/// A node and all below it, in the order written.
-fn descendants(root: &Node) -> impl Iterator<Item = &Node> {
-    let mut pending = vec![root];
-    std::iter::from_fn(move || {
-        let node = pending.pop()?;
-        match &node.value {
-            Value::Sequence(items) => pending.extend(items.iter().rev()),
-            _ => pending.extend(node.entries().iter().rev().map(|(_, value)| value)),
-        }
-        Some(node)
-    })
-}
-
-struct Leaf<'a> {
-    keys: Vec<Option<&'a str>>,
-    node: &'a Node,
-    /// Where it stands: the outermost alias on the way to it, or itself.
-    place: Range<usize>,
-}
-
-fn leaves(root: &Node) -> Vec<Leaf<'_>> {
-    fn walk<'a>(
-        node: &'a Node,
-        keys: &mut Vec<Option<&'a str>>,
-        alias: Option<&Range<usize>>,
-        leaves: &mut Vec<Leaf<'a>>,
-    ) {
-        let alias = alias.or(node.alias.as_ref());
-        match &node.value {
-            Value::Scalar(_) if node.is_null() => {}
-            Value::Scalar(_) => leaves.push(Leaf {
-                keys: keys.clone(),
-                node,
-                place: alias.unwrap_or(&node.range).clone(),
-            }),
-            Value::Sequence(items) => items.iter().for_each(|item| walk(item, keys, alias, leaves)),
-            Value::Mapping(entries) => {
-                for (key, value) in entries.iter() {
-                    keys.push(key.text());
-                    walk(value, keys, alias, leaves);
-                    keys.pop();
-                }
-            }
-        }
-    }
-    let mut leaves = Vec::new();
-    walk(root, &mut Vec::new(), None, &mut leaves);
-    leaves
+/// A line that was spelled for a block list, as an item between brackets.
+fn flow_item(line: &str) -> String {
+    let is_ready =
+        line.starts_with(['"', '\'', '*', '[']) || line.starts_with('{') && !line.starts_with("{{");
+    if is_ready { line.to_owned() } else { spell(line, true) }
 }

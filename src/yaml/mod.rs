@@ -3,8 +3,10 @@
 //! Scalars keep their spelling (`3.10` stays `3.10`), aliases and `<<` are resolved, and byte
 //! ranges let a caller change one node without touching the bytes around it.
 
+mod anchors;
 mod de;
-pub mod edit;
+mod document;
+mod edit;
 mod parse;
 mod quote;
 
@@ -12,8 +14,10 @@ use std::ops::Range;
 use std::rc::Rc;
 
 pub use de::{Spanned, choice, deserialize};
-pub use parse::{Duplicates, MAX_NODES, parse};
-pub use quote::{double_quoted, flow_scalar, scalar};
+pub use document::{Document, Layout};
+pub use edit::entry_range;
+pub use parse::{Duplicates, MAX_NODES, Parsed, parse};
+pub use quote::{Quotes, double_quoted, flow_scalar, is_keyword, scalar, spell};
 
 use crate::finding::Position;
 
@@ -76,12 +80,41 @@ impl Node {
         }
     }
 
+    /// The entry of a mapping. Of several with one key, the last.
     pub fn entry(&self, key: &str) -> Option<&(Node, Node)> {
-        self.entries().iter().find(|(name, _)| name.text() == Some(key))
+        self.entries().iter().rfind(|(name, _)| name.text() == Some(key))
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|(_, value)| value)
+    }
+
+    /// The value that `keys` lead to, one inside the other.
+    pub fn at(&self, keys: &[&str]) -> Option<&Node> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
+    }
+
+    /// The items of the list under `key`; none if there is no such key.
+    pub fn items_of(&self, key: &str) -> &[Node] {
+        self.get(key).map_or(&[], Self::items)
+    }
+
+    /// The entries of the mapping under `key`; none if there is no such key.
+    pub fn entries_of(&self, key: &str) -> &[(Node, Node)] {
+        self.get(key).map_or(&[], Self::entries)
+    }
+
+    /// The node and all values below it, in the order written.
+    pub fn descendants(&self) -> impl Iterator<Item = &Node> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let node = pending.pop()?;
+            match &node.value {
+                Value::Sequence(items) => pending.extend(items.iter().rev()),
+                _ => pending.extend(node.entries().iter().rev().map(|(_, value)| value)),
+            }
+            Some(node)
+        })
     }
 
     /// How many values it holds, with aliases expanded. A long text counts as several.

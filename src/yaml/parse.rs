@@ -16,7 +16,8 @@ const MAX_TEXT_BYTES: usize = 64 << 20;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Duplicates {
     Refuse,
-    /// For `meta.yaml`, where selectors choose between entries with one key.
+    /// For `meta.yaml`, where selectors choose between entries with one key, and for
+    /// `dependencies.yaml`, where the last one counts.
     Keep,
 }
 
@@ -45,23 +46,34 @@ struct Builder {
     anchors: HashMap<usize, (Node, Weight)>,
     total: Weight,
     root: Option<Node>,
+    aliases: Vec<Node>,
+    first_tag: Option<Position>,
+}
+
+pub struct Parsed {
+    pub root: Node,
+    /// Every alias in the order written, those behind `<<` included.
+    pub aliases: Vec<Node>,
+    /// The first value that has a `!tag`.
+    pub first_tag: Option<Position>,
 }
 
 /// Parses one document. A failure is placed as if in the manifest.
-pub fn parse(text: &str, duplicates: Duplicates) -> Result<Node, Finding> {
+pub fn parse(text: &str, duplicates: Duplicates) -> Result<Parsed, Finding> {
     let body = text.strip_prefix(BOM).unwrap_or(text);
     let mut builder = Builder { offset: text.len() - body.len(), ..Builder::default() };
     for event in Parser::new_from_str(body) {
         let (event, span) = event.map_err(|error| syntax_error(body, &error))?;
         builder.take(event, span, duplicates)?;
     }
-    Ok(builder.root.unwrap_or_else(|| Node {
+    let root = builder.root.unwrap_or_else(|| Node {
         value: Value::Scalar("".into()),
         style: Style::Plain,
         range: 0..0,
         position: Position { line: 1, column: 1, width: 0 },
         alias: None,
-    }))
+    });
+    Ok(Parsed { root, aliases: builder.aliases, first_tag: builder.first_tag })
 }
 
 fn syntax_error(text: &str, error: &ScanError) -> Finding {
@@ -117,6 +129,12 @@ impl Builder {
         span: Span,
         duplicates: Duplicates,
     ) -> Result<(), Finding> {
+        if let Event::Scalar { tag: Some(_), .. }
+        | Event::SequenceStart { tag: Some(_), .. }
+        | Event::MappingStart { tag: Some(_), .. } = event
+        {
+            self.first_tag.get_or_insert(position(span));
+        }
         match event {
             Event::Scalar { value, style, anchor_id, .. } => {
                 let weight = Weight { nodes: 1, bytes: value.len(), depth: 0 };
@@ -146,7 +164,9 @@ impl Builder {
                     return Err(finding.help("a value cannot contain itself").at(position(span)));
                 };
                 self.charge(weight, span)?;
-                self.place(Node { alias: Some(self.range(span)), ..node }, weight, 0)
+                let alias = Node { alias: Some(self.range(span)), ..node };
+                self.aliases.push(alias.clone());
+                self.place(alias, weight, 0)
             }
             Event::SequenceStart { style, anchor_id, .. } => {
                 self.begin(span, false, style, anchor_id)

@@ -103,7 +103,7 @@ pub fn lacks_runtime(built: &Built<'_>, site: Option<&Site<'_>>) -> bool {
 }
 
 fn must_supply(built: &Built<'_>) -> bool {
-    built.package.supplies_cudart && built.package.over_dynamic[built.format]
+    built.package.supplies_cudart && !built.package.over_dynamic[built.format].is_empty()
 }
 
 fn has_no_use_for_runtime(built: &Built<'_>) -> bool {

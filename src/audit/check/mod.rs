@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use super::artifact::{Artifact, Libraries, Metadata};
 use super::soname::{is_version_of, matches, stem};
 use crate::finding::{Finding, list, tidy};
-use crate::lint::Waivers;
+use crate::model::Waivers;
 use crate::model::{Cudart, Fleet, Kind, Package};
 use crate::requirement::{Format, split_cuda_suffix};
 use crate::rules::Rule;

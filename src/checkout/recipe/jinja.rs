@@ -65,11 +65,14 @@ pub fn tags(text: &str) -> impl Iterator<Item = Result<Tag<'_>, usize>> {
 
 /// A stretch of `meta.yaml` that is there only if `condition` holds and none of `unless` does.
 /// A loop or macro has the condition `None`, which nobody can evaluate.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Branch {
     pub range: Range<usize>,
     pub condition: Option<String>,
     pub unless: Vec<String>,
+    /// The tags that open and close it.
+    pub opener: Range<usize>,
+    pub closer: Range<usize>,
 }
 
 #[derive(Debug, Default)]
@@ -104,8 +107,10 @@ pub fn mask(text: &str) -> Result<Masked, Finding> {
         masked.yaml.push_str(&filled(&text[tag.range.clone()], filler));
 
         let (keyword, rest) = tag.keyword();
-        let begin =
-            |condition, unless| Branch { range: tag.range.end..text.len(), condition, unless };
+        let begin = |condition, unless| {
+            let (range, opener) = (tag.range.end..text.len(), tag.range.clone());
+            Branch { range, condition, unless, opener, closer: 0..0 }
+        };
         if matches!(keyword, "if" | "for" | "macro") || keyword == "set" && !rest.contains('=') {
             open.push((
                 tag.range.start,
@@ -115,7 +120,7 @@ pub fn mask(text: &str) -> Result<Masked, Finding> {
             let (start, mut ended) = open
                 .pop()
                 .ok_or_else(|| fault("this Jinja statement closes nothing", tag.range.start))?;
-            ended.range.end = tag.range.start;
+            (ended.range.end, ended.closer) = (tag.range.start, tag.range.clone());
             // These print nothing where they stand.
             if matches!(keyword, "endmacro" | "endset") {
                 let body = filled(&masked.yaml[start..], ' ');
@@ -159,12 +164,47 @@ pub fn inline_statement(text: &str) -> Option<usize> {
     statements.find(is_leading).map(|tag| line_number(text, tag.range.start))
 }
 
+/// The inside of a plain string in Jinja.
+pub fn string_literal(expression: &str) -> Option<&str> {
+    ['"', '\''].into_iter().find_map(|quote| {
+        let inside = expression.strip_prefix(quote)?.strip_suffix(quote)?;
+        (!inside.contains([quote, '\\'])).then_some(inside)
+    })
+}
+
+/// Splits an expression at each `separator` that is outside brackets and strings.
+pub fn split_outside_brackets<'t>(text: &'t str, separator: &str) -> Vec<&'t str> {
+    let (mut parts, mut start, mut depth, mut quote) = (Vec::new(), 0, 0usize, None);
+    for (at, c) in text.char_indices() {
+        match (c, quote) {
+            (_, Some(open)) if c == open => quote = None,
+            (_, Some(_)) => {}
+            ('"' | '\'', _) => quote = Some(c),
+            ('(' | '[' | '{', _) => depth += 1,
+            (')' | ']' | '}', _) => depth = depth.saturating_sub(1),
+            _ if depth == 0 && at >= start && text[at..].starts_with(separator) => {
+                parts.push(&text[start..at]);
+                start = at + separator.len();
+            }
+            _ => {}
+        }
+    }
+    parts.push(&text[start..]);
+    parts
+}
+
 /// The selector in a line's closing `# [...]`.
 pub fn selector(line: &str) -> Option<&str> {
     let (_, comment) = line.split_once('#')?;
-    let (_, rest) = comment.split_once('[')?;
+    let (before, rest) = comment.rsplit_once('[')?;
     let (selector, after) = rest.split_once(']')?;
-    (!after.contains(['(', ')'])).then_some(selector.trim())
+    // Subscripts have brackets too, so an opening one right after the `#` goes to the last.
+    match comment.trim_start().strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
+        Some((whole, after)) if before.contains('[') && after.trim().is_empty() => {
+            Some(whole.trim())
+        }
+        _ => (!after.contains(['(', ')'])).then_some(selector.trim()),
+    }
 }
 
 #[cfg(test)]

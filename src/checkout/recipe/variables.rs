@@ -1,306 +1,262 @@
-//! A recipe's variables, and its conditions evaluated in each configuration.
+//! Where a recipe's variables are defined: in variant files, in `context`, or by `{% set %}`.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
+use std::rc::Rc;
 
-use minijinja::{Environment, Value};
+use indexmap::IndexMap;
+use minijinja::Value;
 
-use super::jinja::{TagKind, selector, tags};
+use super::jinja::{Tag, selector, tags};
+use super::scope::{Scope, Truths, Values, both, negated, typed};
 use crate::checkout::{in_file, read_patchable};
-use crate::condition::{Arch, Cell, Condition, CudaVersion};
+use crate::condition::{Arch, Grid};
 use crate::finding::Finding;
-use crate::model::join;
+use crate::model::{Dialect, join};
+use crate::path::{folder_of, name_of};
 use crate::render::VARIANTS_FILE;
-use crate::text::lines_of;
+use crate::text::next_line;
 use crate::tree::Tree;
-use crate::yaml::{self, Duplicates, Node, edit::Editor};
+use crate::yaml::{Document, Duplicates, Node, Style};
 
-/// Whether something holds in each cell; `None` where that cannot be told.
-pub type Truths = Vec<Option<bool>>;
+/// Where conda-forge's tools put the variants of each build, beside the recipe's folder.
+pub const CI_SUPPORT: &str = ".ci_support";
 
-pub fn both(one: &Truths, other: &Truths) -> Truths {
-    let and = |pair| match pair {
-        (&Some(false), _) | (_, &Some(false)) => Some(false),
-        (one, other) => one.and(*other),
-    };
-    one.iter().zip(other).map(and).collect()
-}
-
-pub fn negated(truths: &Truths) -> Truths {
-    truths.iter().map(|truth| truth.map(|truth| !truth)).collect()
-}
-
-/// `conda_build_config.yaml` or `variants.yaml`.
+/// `conda_build_config.yaml`, `variants.yaml`, or a file in `.ci_support`.
 pub struct VariantFile {
     pub path: String,
-    pub text: String,
-    pub root: Node,
+    pub document: Document,
 }
 
 impl VariantFile {
-    pub fn read_all(tree: &dyn Tree, folder: &str) -> Result<Vec<Self>, Finding> {
+    /// The files that apply to the recipe in `folder`. A later one wins.
+    pub fn read_all(tree: &dyn Tree, folder: &str) -> Result<Vec<Rc<Self>>, Finding> {
+        let generated = tree.list(&join(folder_of(folder), CI_SUPPORT));
+        let generated = generated
+            .into_iter()
+            .filter(|path| name_of(path).starts_with("linux_") && path.ends_with(".yaml"));
         let mut files = Vec::new();
-        for path in [VARIANTS_FILE, "variants.yaml"].map(|name| join(folder, name)) {
+        for path in generated.chain([VARIANTS_FILE, "variants.yaml"].map(|name| join(folder, name)))
+        {
             if let Some(text) = read_patchable(tree, &path)? {
-                let root = Self::parse(&text).map_err(|finding| in_file(finding, &path))?;
-                files.push(Self { path, text, root });
+                let document = Document::parse(text, Duplicates::Keep);
+                let document = document.map_err(|finding| in_file(finding, &path))?;
+                files.push(Rc::new(Self { path, document }));
             }
         }
         Ok(files)
     }
 
-    pub fn editor(&self) -> Editor<'_> {
-        Editor { text: &self.text, root: &self.root, blocks: &[] }
+    pub fn is_ci_support(&self) -> bool {
+        name_of(folder_of(&self.path)) == CI_SUPPORT
     }
 
-    pub fn parse(text: &str) -> Result<Node, Finding> {
-        yaml::parse(text, Duplicates::Keep)
+    /// The selector at the end of a node's line.
+    pub fn selector_after(&self, node: &Node) -> Option<&str> {
+        let (text, end) = (&self.document.text, node.written().end);
+        selector(&text[end..next_line(text, end)])
+    }
+
+    /// The cells that the whole file is for.
+    fn applies(&self, grid: &Grid) -> Truths {
+        let is_for = |arch: Arch| {
+            let platform = if arch == Arch::X86_64 { "linux_64" } else { "linux_aarch64" };
+            !self.is_ci_support() || name_of(&self.path).starts_with(platform)
+        };
+        grid.cells.iter().map(|cell| Some(is_for(cell.arch))).collect()
     }
 }
 
+/// One value of a variant variable.
+pub struct VariantValue {
+    pub file: Rc<VariantFile>,
+    pub node: Node,
+    pub holds: Truths,
+}
+
 pub enum Definition {
-    /// In the variant file of this index, with each of its values.
-    Variant {
-        file: usize,
-        values: Vec<Node>,
+    Variant(Vec<VariantValue>),
+    /// In the recipe's `context`.
+    Context {
+        key: Node,
+        value: Node,
     },
-    /// Plain text in the recipe's `context`.
-    Context(Node),
-    /// A string in `{% set %}`; the range is that between its quotes.
-    Set(Range<usize>),
+    /// By `{% set %}`. `literal` is the range between the quotes of a plain string.
+    Set {
+        tag: Range<usize>,
+        expression: Range<usize>,
+        literal: Option<Range<usize>>,
+    },
+    /// By a loop, a macro, or more than one `{% set %}`.
     Computed,
 }
 
 pub struct Variables {
-    pub files: Vec<VariantFile>,
-    pub definitions: HashMap<String, Definition>,
-    /// What is known in each cell.
-    scopes: Vec<BTreeMap<String, Value>>,
-    environment: Environment<'static>,
-    truths: RefCell<HashMap<String, Truths>>,
-}
-
-fn platform(cell: Cell) -> BTreeMap<String, Value> {
-    let is_x86 = cell.arch == Arch::X86_64;
-    let target = if is_x86 { "linux-64" } else { "linux-aarch64" };
-    let flags = [
-        ("linux", true),
-        ("unix", true),
-        ("x86_64", is_x86),
-        ("linux64", is_x86),
-        ("aarch64", !is_x86),
-    ];
-    let absent = ["osx", "win", "arm64", "ppc64le", "s390x"].map(|name| (name, false));
-    let texts = [
-        ("target_platform", target.to_owned()),
-        ("cuda_major", cell.cuda.major.to_string()),
-        ("cuda_version", cell.cuda.to_string()),
-        ("cuda_number", cell.cuda.number().to_string()),
-    ];
-    let flags =
-        flags.into_iter().chain(absent).map(|(name, flag)| (name.to_owned(), Value::from(flag)));
-    flags.chain(texts.map(|(name, text)| (name.to_owned(), Value::from(text)))).collect()
+    pub scope: Scope,
+    pub definitions: IndexMap<String, Definition>,
 }
 
 impl Variables {
-    pub fn new(text: &str, root: &Node, files: Vec<VariantFile>, cells: &[Cell]) -> Self {
-        let mut environment = Environment::new();
-        environment.set_fuel(Some(1000));
-        environment.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
-        environment.add_function("match", |version: &str, range: &str| {
-            let verdict = CudaVersion::parse(version).zip(Condition::parse_cuda(range));
-            verdict.map_or(Value::UNDEFINED, |(version, range)| range.admits(version).into())
-        });
-        let scopes = cells.iter().map(|cell| platform(*cell)).collect();
-        let mut variables = Self {
-            files: Vec::new(),
-            definitions: HashMap::new(),
-            scopes,
-            environment,
-            truths: RefCell::default(),
+    pub fn new(
+        dialect: Dialect,
+        recipe: &Document,
+        files: &[Rc<VariantFile>],
+        grid: &Grid,
+    ) -> Self {
+        let mut variables = Self { scope: Scope::new(grid), definitions: IndexMap::new() };
+        let is_read = |file: &&Rc<VariantFile>| {
+            dialect == Dialect::RattlerBuild || name_of(&file.path) != "variants.yaml"
         };
-        for (index, file) in files.iter().enumerate() {
-            variables.define_variants(index, file);
+        for file in files.iter().filter(is_read) {
+            variables.define_variants(dialect, file);
         }
-        variables.files = files;
-        for (key, value) in root.get("context").map_or(&[][..], Node::entries) {
-            let (Some(name), written) = (key.text(), value.text().unwrap_or("{{")) else {
-                continue;
-            };
-            if written.contains("{{") {
-                variables.compute(
-                    name,
-                    written
-                        .strip_prefix("${{")
-                        .and_then(|rest| rest.strip_suffix("}}"))
-                        .unwrap_or_default(),
-                );
-            } else {
-                variables
-                    .define(name, Definition::Context(value.clone()), |_| Some(written.into()));
+        match dialect {
+            Dialect::RattlerBuild => {
+                for (key, value) in recipe.root.entries_of("context") {
+                    variables.define_context(key, value);
+                }
             }
-        }
-        for tag in tags(text).flatten() {
-            variables.define_statement(text, &tag);
+            Dialect::CondaBuild => {
+                for tag in tags(&recipe.text).flatten() {
+                    variables.define_statement(&recipe.text, &tag);
+                }
+            }
         }
         variables
     }
 
-    fn define_variants(&mut self, index: usize, file: &VariantFile) {
-        for name in file.root.entries().iter().filter_map(|(key, _)| key.text()) {
-            let entries = file.root.entries().iter().filter(|(key, _)| key.text() == Some(name));
-            let values: Vec<_> = entries.flat_map(|(_, values)| values.items()).cloned().collect();
-            let selected = |value: &Node| {
-                selector(&file.text[value.range.end..lines_of(&file.text, &value.range).end])
-                    .map(|selector| self.holds(selector))
+    pub fn defines(&self, name: &str) -> bool {
+        self.definitions.contains_key(name)
+    }
+
+    /// The values of a variant variable that may hold in a cell.
+    pub fn variant_values(&self, name: &str, cell: usize) -> Vec<&VariantValue> {
+        match self.definitions.get(name) {
+            Some(Definition::Variant(values)) => {
+                values.iter().filter(|value| value.holds[cell] != Some(false)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn define_variants(&mut self, dialect: Dialect, file: &Rc<VariantFile>) {
+        let mut by_name: IndexMap<&str, Vec<_>> = IndexMap::new();
+        for (key, list) in file.document.root.entries() {
+            let selected = file.selector_after(key).map(|selector| self.scope.selects(selector));
+            let holds =
+                both(&file.applies(&self.scope.grid), &selected.unwrap_or(self.scope.always()));
+            self.collect_values(
+                file,
+                list,
+                &holds,
+                by_name.entry(key.text().unwrap_or_default()).or_default(),
+            );
+        }
+        for (name, mut values) in by_name {
+            // Each file in `.ci_support` is for one build, so their values add up.
+            if let (true, Some(Definition::Variant(earlier))) =
+                (file.is_ci_support(), self.definitions.get_mut(name))
+            {
+                values.append(earlier);
+            }
+            self.definitions.insert(name.to_owned(), Definition::Variant(values));
+            let agreed = |cell: usize| {
+                let values = self.variant_values(name, cell);
+                let first = values.first()?;
+                let is_one = values.iter().all(|other| other.node.text() == first.node.text());
+                Some((first.node.text().filter(|_| is_one)?, first.node.style == Style::Plain))
             };
-            let selections: Vec<_> = values
-                .iter()
-                .map(|value| (value.text().map(Value::from), selected(value)))
-                .collect();
-            self.define(name, Definition::Variant { file: index, values }, |cell| {
-                let mut possible = selections.iter().filter(|(_, truths)| {
-                    truths.as_ref().is_none_or(|truths| truths[cell] != Some(false))
-                });
-                possible.next().filter(|_| possible.next().is_none())?.0.clone()
-            });
+            let cells: Vec<_> = (0..self.scope.grid.cells.len()).map(agreed).collect();
+            let in_jinja = |(text, is_plain): (&str, bool)| match dialect {
+                Dialect::RattlerBuild if is_plain => typed(text),
+                _ => Value::from(text),
+            };
+            let in_selectors: Values =
+                cells.iter().map(|cell| cell.map(|(text, _)| typed(text))).collect();
+            let in_jinja: Values = cells.iter().map(|cell| cell.map(in_jinja)).collect();
+            self.scope.define(name, in_jinja);
+            self.scope.define_for_selectors(name, in_selectors);
         }
     }
 
-    fn define_statement(&mut self, text: &str, tag: &super::jinja::Tag<'_>) {
-        let (keyword, rest) = tag.keyword();
-        match (keyword, rest.split_once('=')) {
-            ("set", Some((name, expression))) if !name.contains(',') => {
-                let (name, expression) = (name.trim(), expression.trim());
-                let literal = ['"', '\''].into_iter().find_map(|quote| {
-                    expression
-                        .strip_prefix(quote)?
-                        .strip_suffix(quote)
-                        .filter(|inside| !inside.contains([quote, '\\']))
-                });
-                match (literal, text[tag.range.clone()].rfind(expression)) {
-                    // A second `set` stands in some branch, and either may be the one that counts.
-                    _ if matches!(
-                        self.definitions.get(name),
-                        Some(Definition::Set(_) | Definition::Computed)
-                    ) =>
-                    {
-                        self.compute(name, "")
-                    }
-                    (Some(value), Some(offset)) => {
-                        let start = tag.range.start + offset + 1;
-                        self.define(name, Definition::Set(start..start + value.len()), |_| {
-                            Some(value.into())
-                        });
-                    }
-                    _ => self.compute(name, expression),
-                }
-            }
-            ("set" | "for" | "macro" | "import" | "from", _) => {
-                let names = rest
-                    .split(" in ")
-                    .next()
-                    .unwrap_or_default()
-                    .split(|c: char| !c.is_alphanumeric() && c != '_');
-                names.for_each(|name| self.compute(name, ""));
-            }
-            _ => {}
-        }
-    }
-
-    fn compute(&mut self, name: &str, expression: &str) {
-        let values = self.evaluate(expression);
-        self.define(name, Definition::Computed, |cell| values[cell].clone());
-    }
-
-    fn define(
-        &mut self,
-        name: &str,
-        definition: Definition,
-        value: impl Fn(usize) -> Option<Value>,
+    fn collect_values(
+        &self,
+        file: &Rc<VariantFile>,
+        list: &Node,
+        holds: &Truths,
+        found: &mut Vec<VariantValue>,
     ) {
+        for item in list.items() {
+            if let Some(condition) = item.get("if") {
+                let then = self.scope.holds(condition.text().unwrap_or_default());
+                for (branch, truths) in [("then", then.clone()), ("else", negated(&then))] {
+                    if let Some(list) = item.get(branch) {
+                        self.collect_values(file, list, &both(holds, &truths), found);
+                    }
+                }
+                continue;
+            }
+            let selected = file.selector_after(item).map(|selector| self.scope.selects(selector));
+            let holds = selected.map_or(holds.clone(), |selected| both(holds, &selected));
+            found.push(VariantValue { file: file.clone(), node: item.clone(), holds });
+        }
+    }
+
+    fn define_context(&mut self, key: &Node, value: &Node) {
+        let Some(name) = key.text() else { return };
+        let lone_tag = |text: &str| {
+            let tag = tags(text).next()?.ok().filter(|tag| tag.range == (1..text.len()))?;
+            Some(self.scope.evaluate(tag.body))
+        };
+        let values = match value.text() {
+            Some(text) if text.contains("${{") => lone_tag(text).unwrap_or_else(|| {
+                self.scope.render(text).into_iter().map(|text| text.map(Value::from)).collect()
+            }),
+            Some(text) if value.style == Style::Plain => self.scope.constant(Some(typed(text))),
+            text => self.scope.constant(text.map(Value::from)),
+        };
+        self.scope.define(name, values);
+        let definition = Definition::Context { key: key.clone(), value: value.clone() };
         self.definitions.insert(name.to_owned(), definition);
-        // These are worked out from the environment, and mean what they say.
-        if !matches!(name, "cuda_major" | "cuda_version" | "cuda_number") {
-            for (cell, scope) in self.scopes.iter_mut().enumerate() {
-                _ = match value(cell) {
-                    Some(value) => scope.insert(name.to_owned(), value),
-                    None => scope.remove(name),
-                };
+    }
+
+    fn define_statement(&mut self, text: &str, tag: &Tag<'_>) {
+        let (keyword, rest) = tag.keyword();
+        let (names, expression) = match (keyword, rest.split_once('=')) {
+            ("set", Some((name, expression))) if !name.contains(',') => {
+                (name, Some(expression.trim()))
             }
-            self.truths.get_mut().clear();
-        }
-    }
-
-    /// An expression's value in each cell. Only a short one, made of known variables, has any.
-    pub fn evaluate(&self, expression: &str) -> Vec<Option<Value>> {
-        let is_tame =
-            !expression.is_empty() && expression.len() < 200 && !expression.contains(['*', '%']);
-        let compiled =
-            is_tame.then(|| self.environment.compile_expression(expression).ok()).flatten();
-        let names = compiled
-            .iter()
-            .flat_map(|compiled| compiled.undeclared_variables(false))
-            .filter(|name| name != "match");
-        let names: Vec<_> = names.collect();
-        let is_harmless = |filter: &str| {
-            ["int", "float", "string", "lower", "trim", "split", "join", "first"]
-                .iter()
-                .any(|name| filter.trim_start().starts_with(name))
+            ("set", Some((names, _))) => (names, None),
+            ("set" | "for" | "macro" | "import" | "from", _) => {
+                (rest.split(" in ").next().unwrap_or_default(), None)
+            }
+            _ => return,
         };
-        let compiled = compiled.filter(|_| expression.split('|').skip(1).all(is_harmless));
-        let in_scope = |scope: &BTreeMap<String, Value>| {
-            let known: BTreeMap<_, _> = names
-                .iter()
-                .map(|name| Some((name.clone(), scope.get(name)?.clone())))
-                .collect::<Option<_>>()?;
-            compiled.as_ref()?.eval(Value::from(known)).ok().filter(|value| {
-                !value.is_undefined() && value.len().is_none_or(|length| length < 200)
-            })
-        };
-        self.scopes.iter().map(in_scope).collect()
-    }
-
-    pub fn holds(&self, condition: &str) -> Truths {
-        let mut truths = self.truths.borrow_mut();
-        let evaluate = || {
-            self.evaluate(condition)
-                .iter()
-                .map(|value| value.as_ref().map(Value::is_true))
-                .collect()
-        };
-        truths.entry(condition.to_owned()).or_insert_with(evaluate).clone()
-    }
-
-    /// `template` with its expressions filled in, for each cell.
-    pub fn render(&self, template: &str) -> Vec<Option<String>> {
-        let mut texts = vec![Some(String::new()); self.scopes.len()];
-        let mut done = 0;
-        for tag in tags(template) {
-            let Some(tag) = tag.ok().filter(|tag| tag.kind == TagKind::Expression) else {
-                return vec![None; texts.len()];
+        for name in crate::text::words(names) {
+            // A second `set` stands in some branch, and either may be the one that counts.
+            let is_first = !matches!(
+                self.definitions.get(name),
+                Some(Definition::Set { .. } | Definition::Computed)
+            );
+            let (definition, values) = match expression {
+                Some(expression) if is_first => {
+                    let start =
+                        tag.range.start + text[tag.range.clone()].rfind(expression).unwrap_or(0);
+                    let end = start + expression.len();
+                    let string = super::jinja::string_literal(expression);
+                    let values = match string {
+                        Some(string) => self.scope.constant(Some(string.into())),
+                        None => self.scope.evaluate(expression),
+                    };
+                    let literal = string.map(|_| start + 1..end - 1);
+                    (
+                        Definition::Set { tag: tag.range.clone(), expression: start..end, literal },
+                        values,
+                    )
+                }
+                _ => (Definition::Computed, self.scope.constant(None)),
             };
-            let literal = template[done..tag.range.start].trim_end_matches('$');
-            for (text, value) in texts.iter_mut().zip(self.evaluate(tag.body)) {
-                *text =
-                    text.take().zip(value).map(|(text, value)| format!("{text}{literal}{value}"));
-            }
-            done = tag.range.end;
+            self.scope.define(name, values);
+            self.definitions.insert(name.to_owned(), definition);
         }
-        texts.into_iter().map(|text| Some(text? + &template[done..])).collect()
-    }
-
-    /// The variables that an expression reads and nothing here defines. Functions are left out.
-    pub fn undefined_in(&self, expression: &str) -> HashSet<String> {
-        let compiled = (expression.len() < 1000)
-            .then(|| self.environment.compile_expression(expression).ok())
-            .flatten();
-        let mut names =
-            compiled.map(|compiled| compiled.undeclared_variables(false)).unwrap_or_default();
-        names.retain(|name| {
-            !self.definitions.contains_key(name) && !expression.contains(&format!("{name}("))
-        });
-        names
     }
 }

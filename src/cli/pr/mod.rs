@@ -7,27 +7,20 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::git::REPOSITORY_VARIABLES;
+use super::manifest_file::cache_folder;
 use super::output::Report;
 use super::render::Files;
 use super::session::Session;
 use crate::campaign::{Access, Campaign, Forge, Request, Token, Wording, is_branch_name};
 use crate::finding::{Failure, Finding};
+use crate::plan::Options;
 use crate::rules::campaign::NO_PERMISSION;
 use crate::rules::input::USAGE;
 use terminal::Terminal;
 
 /// In order of precedence.
 const TOKEN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
-/// A git hook sets these. Passed on, they would make git work on the caller's repository.
-const REPOSITORY_VARIABLES: [&str; 7] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_NAMESPACE",
-    "GIT_PREFIX",
-];
 
 /// Apply the manifest to the repos as pull requests, in link order
 #[derive(clap::Args)]
@@ -142,8 +135,15 @@ impl Open {
         };
         wording.check()?;
         let templates = files.templates()?;
+        let older = session.load_since(files.since.as_deref())?;
+        let history = if older.is_none() { session.file()?.history() } else { Vec::new() };
+        let history: Vec<_> = history.into_iter().map(|earlier| earlier.fleet).collect();
         let request = Request {
-            options: &files.options(&templates),
+            options: &Options {
+                since: older.as_ref(),
+                history: &history,
+                ..files.options(&templates)
+            },
             wording,
             labels: &self.labels,
             commands: &self.commands,
@@ -212,12 +212,7 @@ impl Shared {
     }
 
     fn cache(&self) -> Result<PathBuf, Finding> {
-        let declared = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-        let root = declared
-            .filter(|folder| folder.is_absolute())
-            .or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        let default = root.map(|root| root.join("rapids-recipegen"));
-        self.cache.clone().or(default).ok_or_else(|| {
+        self.cache.clone().or_else(cache_folder).ok_or_else(|| {
             Finding::new(USAGE, "there is no home folder to keep clones in")
                 .help("name a folder with `--cache`")
         })

@@ -1,22 +1,21 @@
 //! Hand-written loaders: what they load, and in which order.
 
 use super::Check;
-use crate::checkout::dependencies::Declared;
-use crate::checkout::loader;
+use crate::checkout::{Product, Role, loader, loader_path};
 use crate::finding::{Finding, list};
 use crate::lint::dependencies::{provides, unprovided};
 use crate::model::{Package, Preload};
 use crate::render::header;
-use crate::requirement::{Format, Parts, family};
+use crate::requirement::{Format, family};
 use crate::rules::checkout::{MISSING_PRELOAD, PRELOAD_ORDER};
 
 impl Check<'_> {
     pub(super) fn loader(
         &self,
         package: &Package,
-        listed: &[Declared],
+        product: &Product,
     ) -> Result<Vec<Finding>, Finding> {
-        let Some(path) = package.loader_path() else { return Ok(Vec::new()) };
+        let Some(path) = loader_path(self.tree, package) else { return Ok(Vec::new()) };
         let Some(text) = self.tree.read(&path)?.filter(|text| !header::is_generated(text)) else {
             return Ok(Vec::new());
         };
@@ -28,10 +27,7 @@ impl Check<'_> {
             .into_iter()
             .map(|(preload, line)| (owner(&preload), preload, line))
             .collect();
-        let names: Vec<_> = listed
-            .iter()
-            .filter_map(|entry| Some(family(Parts::split(&entry.text)?.name)))
-            .collect();
+        let names: Vec<_> = product.with_role(Role::Run).map(|site| family(&site.name)).collect();
         let known = names
             .iter()
             .filter_map(|name| self.fleet.by_name(Format::Wheel, name))

@@ -1,114 +1,41 @@
-//! Hand-written recipes: the CUDA runtime, undeclared outputs and undefined variables.
+//! Hand-written recipes: the CUDA runtime, and undefined variables.
 
-use indexmap::{IndexMap, IndexSet};
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
 
 use super::Check;
 use crate::checkout::cmake::{self, Choice, ChoiceKind};
-use crate::checkout::recipe::jinja::{TagKind, tags};
-use crate::checkout::recipe::{Part, Recipe};
+use crate::checkout::recipe::{Recipe, variables_in};
+use crate::checkout::{Product, Role};
 use crate::finding::{Finding, closest};
-use crate::model::{CUDART, CUDART_DEV, Cudart, Dialect, Package, Reason, join};
-use crate::path::folder_of;
-use crate::render::header;
-use crate::rules::checkout::{CMAKE_MISMATCH, CUDART_LEAK, UNDECLARED_PACKAGE, UNDEFINED_VARIABLE};
-use crate::text::{line_number, line_start};
+use crate::model::{CUDART, CUDART_DEV, Cudart, Package, Reason};
+use crate::requirement::Format;
+use crate::rules::checkout::{CMAKE_MISMATCH, CUDART_LEAK, UNDEFINED_VARIABLE};
+use crate::text::words;
 
 /// What the builders define. Names in capitals come from them or the environment, and are not checked.
-const BUILT_IN: [&str; 42] = [
-    "env",
-    "git",
-    "hash",
-    "environ",
-    "os",
-    "datetime",
-    "time",
-    "loop",
-    "target_platform",
-    "build_platform",
-    "host_platform",
-    "linux",
-    "linux32",
-    "linux64",
-    "osx",
-    "win",
-    "win32",
-    "win64",
-    "unix",
-    "emscripten",
-    "x86",
-    "x86_64",
-    "aarch64",
-    "arm64",
-    "armv7l",
-    "ppc64le",
-    "s390x",
-    "wasm32",
-    "python",
-    "python_min",
-    "python_impl",
-    "py",
-    "py3k",
-    "numpy",
-    "np",
-    "perl",
-    "lua",
-    "r_base",
-    "cuda_compiler_version",
-    "cdt_name",
-    "channel_targets",
-    "build_number",
-];
+const BUILT_IN: &str = "env git hash environ os datetime time loop target_platform build_platform host_platform \
+    linux linux32 linux64 osx win win32 win64 unix emscripten x86 x86_64 aarch64 arm64 armv7l ppc64le s390x wasm32 \
+    python python_min python_impl py py3k numpy np perl lua r_base cuda_compiler_version cdt_name channel_targets build_number";
 
 impl Check<'_> {
-    pub(super) fn recipes(&self) -> Result<Vec<Finding>, Finding> {
-        let declared_paths = self.repo.recipes.iter().flat_map(|recipe| {
-            Dialect::ALL.map(|dialect| join(&recipe.folder, dialect.file_name()))
-        });
+    pub(super) fn recipes(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for path in
-            declared_paths.chain(self.layout.recipes.iter().cloned()).collect::<IndexSet<_>>()
-        {
-            let Some(recipe) = Recipe::read(self.tree, &path, &self.repo.cells())?
-                .filter(|recipe| !header::is_generated(&recipe.text))
-            else {
-                continue;
-            };
-            let declared =
-                self.repo.recipes.iter().find(|declared| declared.folder == folder_of(&path));
-            let packages: Vec<_> = declared
-                .iter()
-                .flat_map(|declared| &declared.outputs)
-                .map(|&id| &self.fleet.packages[id])
-                .collect();
-            for (name, part) in recipe.outputs() {
-                let is_built = |package: &&&Package| {
-                    package
-                        .conda
-                        .as_ref()
-                        .is_some_and(|build| recipe.builds(part, &build.name, packages.len()))
-                };
-                match packages.iter().find(is_built) {
-                    Some(package) => {
-                        let found = [leak(&recipe, part, package), self.cmake_mismatch(&recipe, part, package)];
-                        findings.extend(found.into_iter().flatten().map(|finding| finding.package(&package.key)));
-                    }
-                    None => findings.push(
-                        Finding::new(UNDECLARED_PACKAGE, format!("this recipe builds `{name}`, which the manifest does not declare here"))
-                            .help(format!("add it to {} with `conda: {{recipe: {}}}`", self.repo.name, folder_of(&path)))
-                            .in_file(&path, part.line),
-                    ),
-                }
-            }
-            findings.extend(undefined_variables(&recipe));
+        for (_, product, package) in self.comparison.declared_products(Format::Conda) {
+            let found = [leak(product, package), self.cmake_mismatch(product, package)];
+            findings
+                .extend(found.into_iter().flatten().map(|finding| finding.package(&package.key)));
         }
-        Ok(findings)
+        findings.extend(self.comparison.checkout.recipes.iter().flat_map(undefined_variables));
+        findings
     }
 
-    fn cmake_mismatch(&self, recipe: &Recipe, part: &Part, package: &Package) -> Option<Finding> {
+    fn cmake_mismatch(&self, product: &Product, package: &Package) -> Option<Finding> {
         if package.run.conda.iter().any(|needed| needed.reason == Reason::SuppliesCudart) {
             return None;
         }
-        let source = recipe.cudart_source(part);
+        let source = product.cudart_source();
         let bound: Vec<_> =
             package.cmake.conda.iter().filter_map(|path| self.project.file(path)).collect();
         let own = || {
@@ -142,7 +69,7 @@ impl Check<'_> {
         let (path, choice) = choices
             .iter()
             .min_by_key(|(path, choice)| (choice.kind != ChoiceKind::Literal, path.len()))?;
-        let has_split_runtime = recipe.cells.iter().any(|cell| cell.cuda.has_cudart_package());
+        let has_split_runtime = product.cells.iter().any(|cell| cell.cuda.has_cudart_package());
         let (message, help, line) = match (verdict, source) {
             (Cudart::Static, Some(entry)) => (
                 format!(
@@ -158,65 +85,53 @@ impl Check<'_> {
                     package.key, choice.line
                 ),
                 "link the static runtime there, or declare it `cudart: dynamic` and render",
-                part.line,
+                product.line,
             ),
             _ => return None,
         };
-        Some(Finding::new(CMAKE_MISMATCH, message).help(help).in_file(&recipe.path, line))
+        Some(Finding::new(CMAKE_MISMATCH, message).help(help).in_file(&product.path, line))
     }
 }
 
-fn leak(recipe: &Recipe, part: &Part, package: &Package) -> Option<Finding> {
+fn leak(product: &Product, package: &Package) -> Option<Finding> {
     let is_meant = package.run.conda.iter().any(|needed| needed.name == CUDART)
-        && part.run.iter().any(|entry| entry.name == CUDART);
-    let entry = recipe.cudart_leak(part).filter(|_| !is_meant)?;
+        && product.own(Role::Run).any(|entry| entry.name == CUDART);
+    let entry = product.cudart_leak().filter(|_| !is_meant)?;
     let message = format!("{} gets {CUDART} from the run export of {CUDART_DEV}", package.key);
     let help = format!(
         "if it is static, declare that and render, which ignores the export; if not, list {CUDART} in `run`"
     );
-    Some(Finding::new(CUDART_LEAK, message).help(help).in_file(&recipe.path, entry.line))
+    Some(Finding::new(CUDART_LEAK, message).help(help).in_file(&product.path, entry.line))
 }
 
 fn undefined_variables(recipe: &Recipe) -> Vec<Finding> {
-    let text = &recipe.text;
-    let is_meta = recipe.dialect == Dialect::CondaBuild;
-    let mut expressions = Vec::new();
-    for tag in tags(text)
-        .flatten()
-        .filter(|tag| !text[line_start(text, tag.range.start)..tag.range.start].contains('#'))
-    {
-        match (tag.kind, tag.keyword()) {
-            (TagKind::Expression, _) if is_meta || text[..tag.range.start].ends_with('$') => {
-                expressions.push((tag.range.start, tag.body))
-            }
-            (_, ("if" | "elif", condition)) => expressions.push((tag.range.start, condition)),
-            (_, ("set", assignment)) => expressions
-                .extend(assignment.split_once('=').map(|(_, value)| (tag.range.start, value))),
-            _ => {}
-        }
-    }
-    let conditions = recipe
-        .parts
-        .iter()
-        .flat_map(Part::entries)
-        .flat_map(|entry| &entry.sites)
-        .filter_map(|site| site.list.items()[site.index].get("if"));
-    expressions.extend(
-        conditions.filter_map(|condition| Some((condition.range.start, condition.text()?))),
-    );
-    expressions.sort_unstable();
-
+    let expressions = recipe.expressions();
+    // A recipe that tests whether a variable is defined expects it to be missing at times.
+    let guards = expressions.iter().filter(|(_, expression)| {
+        words(expression).any(|word| word == "defined" || word == "undefined")
+    });
+    let guarded: HashSet<_> = guards.flat_map(|(_, expression)| words(expression)).collect();
+    let bound_by_loops: HashSet<_> = recipe
+        .document
+        .text
+        .split("for ")
+        .skip(1)
+        .filter_map(|rest| rest.split_once(" in "))
+        .flat_map(|(names, _)| words(names))
+        .collect();
+    let is_known = |name: &str| {
+        recipe.variables.defines(name)
+            || guarded.contains(name)
+            || bound_by_loops.contains(name)
+            || !name.contains(char::is_lowercase)
+            || BUILT_IN.split(' ').any(|own| own == name)
+    };
     let mut first_uses = IndexMap::new();
-    for (offset, expression) in expressions.into_iter().filter(|(_, expression)| {
-        !expression.contains("defined") && !expression.replace(' ', "").contains("|default")
+    for (offset, expression) in expressions.iter().filter(|(_, expression)| {
+        !words(expression).all(is_known) && !expression.replace(' ', "").contains("|default")
     }) {
-        for name in recipe
-            .variables
-            .undefined_in(expression)
-            .into_iter()
-            .filter(|name| !BUILT_IN.contains(&&**name) && name.contains(char::is_lowercase))
-        {
-            first_uses.entry(name).or_insert(offset);
+        for name in variables_in(expression).into_iter().filter(|name| !is_known(name)) {
+            first_uses.entry(name).or_insert(*offset);
         }
     }
     let finding = |(name, offset): (String, usize)| {
@@ -233,7 +148,7 @@ fn undefined_variables(recipe: &Recipe) -> Vec<Finding> {
             });
         Finding::new(UNDEFINED_VARIABLE, format!("`{name}` is defined nowhere"))
             .help(help)
-            .in_file(&recipe.path, line_number(text, offset))
+            .in_file(&recipe.path, recipe.document.line_at(offset))
     };
     first_uses.into_iter().map(finding).collect()
 }

@@ -24,7 +24,6 @@ pub enum Shape {
     Folder,
     GitHub,
     Branch,
-    Python,
     Tag,
     BuildString,
     Line,
@@ -77,14 +76,8 @@ impl Shape {
             Self::Branch => {
                 only(text, "._-/+@") && !text.starts_with(['-', '/']) && !text.contains("..")
             }
-            Self::Python => {
-                text.split('.').count() == 2
-                    && text.split('.').all(|part| part.parse::<u8>().is_ok() && only(part, ""))
-            }
             Self::Tag => only(text, "._"),
-            Self::BuildString => {
-                only(&without(text, &["{cuda_major}", "{py}", "{date}", "{hash}"]), "._+")
-            }
+            Self::BuildString => only(text, "._+"),
             Self::Line => {
                 !text.trim().is_empty()
                     && !text.chars().any(|c| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'))
@@ -119,11 +112,10 @@ impl Shape {
             Self::Folder => ("a folder name", "use letters, digits, spaces, `.`, `_` and `-`"),
             Self::GitHub => ("a repository", "write `owner/name`"),
             Self::Branch => ("a branch name", "write a name such as `release/26.10`"),
-            Self::Python => ("a Python version", "write two numbers, such as \"3.11\""),
             Self::Tag => ("a tag", "use letters, digits, `.` and `_`"),
             Self::BuildString => (
                 "a build string",
-                "use letters, digits, `.`, `_`, `+`, `{cuda_major}`, `{py}`, `{date}` and `{hash}`",
+                "use letters, digits, `.`, `_`, `+` and placeholders such as `{cuda_major}`",
             ),
             Self::Prose => (
                 "free of Jinja",
@@ -144,15 +136,15 @@ impl Shape {
 impl Resolver<'_> {
     pub(super) fn checked(&mut self, text: &Text, shape: Shape) -> String {
         if !shape.fits(text) {
-            let (expected, help) = shape.advice();
-            self.fault(
-                INVALID_NAME,
-                text.at,
-                format!("`{}` is not {expected}", text.escape_debug()),
-                help,
-            );
+            self.refuse(text, shape);
         }
         text.to_string()
+    }
+
+    pub(super) fn refuse(&mut self, text: &Text, shape: Shape) {
+        let (expected, help) = shape.advice();
+        let message = format!("`{}` is not {expected}", text.escape_debug());
+        self.fault(INVALID_NAME, text.at, message, help);
     }
 
     pub(super) fn optional(&mut self, text: &Option<Text>, shape: Shape) -> Option<String> {

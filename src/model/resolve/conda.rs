@@ -3,13 +3,10 @@
 use indexmap::IndexMap;
 
 use super::{Resolver, Shape};
-use crate::finding::suggest;
-use crate::manifest::{self, Text};
-use crate::model::{
-    CondaBuild, Cudart, Dialect, Environment, Kind, PackageId, Python, Reason, Recipe, Version,
-};
+use crate::manifest;
+use crate::model::{CondaBuild, Cudart, Dialect, Kind, PackageId, Python, Reason, Recipe, Version};
 use crate::requirement::Format;
-use crate::rules::input::{CONFLICT, UNKNOWN_REFERENCE};
+use crate::rules::input::CONFLICT;
 
 impl Resolver<'_> {
     pub(super) fn build_conda(&mut self, id: PackageId, settings: &manifest::Package) {
@@ -64,8 +61,7 @@ impl Resolver<'_> {
                     || compilers.iter().any(|language| language == "cuda"),
             ),
             script: written.script.as_ref().map(|script| self.path(script)),
-            environment: self.environment(written.env.iter().flatten()),
-            build_string: self.optional(&written.build_string, Shape::BuildString),
+            settings: self.settings(&name, written),
             run_export: written.run_export.unwrap_or(kind == Kind::Library),
             ignore_run_exports: self
                 .each(written.ignore_run_exports.iter().flatten(), Shape::Package),
@@ -84,47 +80,6 @@ impl Resolver<'_> {
             python,
         };
         self.fleet.packages[id].conda = Some(build);
-    }
-
-    pub(super) fn check_environment(&mut self, block: &manifest::Environment) {
-        self.each(
-            block.secrets.iter().chain(block.forward.keys()).chain(block.set.keys()),
-            Shape::Variable,
-        );
-        let values =
-            block.forward.values().flat_map(|default| &default.0).chain(block.set.values());
-        self.each(values.filter(|value| !value.is_empty()), Shape::Exported);
-    }
-
-    /// The named blocks, merged. A later one wins.
-    fn environment<'t>(&mut self, names: impl Iterator<Item = &'t Text>) -> Environment {
-        let blocks = &self.manifest.environments;
-        let mut merged = Environment::default();
-        for name in names {
-            let Some(block) = blocks.get(name) else {
-                let help = suggest(name, blocks.keys().map(|key| &*key.value));
-                self.fault(
-                    UNKNOWN_REFERENCE,
-                    name.at,
-                    format!("`environments` has no block `{name}`"),
-                    help,
-                );
-                continue;
-            };
-            merged.secrets.extend(block.secrets.iter().map(Text::to_string));
-            for (variable, default) in &block.forward {
-                merged.set.shift_remove(&variable.value);
-                merged.forward.insert(
-                    variable.to_string(),
-                    default.0.as_ref().map(Text::to_string).unwrap_or_default(),
-                );
-            }
-            for (variable, value) in &block.set {
-                merged.forward.shift_remove(&variable.value);
-                merged.set.insert(variable.to_string(), value.to_string());
-            }
-        }
-        merged
     }
 
     pub(super) fn group_recipes(&mut self, settings: &[manifest::Package]) {
@@ -158,9 +113,7 @@ impl Resolver<'_> {
             dialects: self
                 .agreed(outputs, "dialect", |conda| conda.dialect)
                 .map_or(Dialect::ALL.to_vec(), |one| vec![one]),
-            shared_build: self
-                .agreed(outputs, "shared_build", |conda| conda.shared_build)
-                .unwrap_or_default(),
+            shared_build: self.agreed(outputs, "shared_build", |conda| conda.shared_build),
             generate: self.agreed(outputs, "generate", |conda| conda.generate).unwrap_or(false),
             variants,
         }

@@ -3,22 +3,21 @@
 use super::{Resolver, Shape};
 use crate::condition::{Condition, CudaVersion};
 use crate::finding::{Position, suggest};
-use crate::manifest::{Closeness, Dependency, DependencyTable, Either, Map, Pin, Text, When};
-use crate::model::{Naming, PackageId, PerFormat, Reason, RepoId, Requirement, Version};
-use crate::requirement::{ALPHA_FLOOR, Format, Parts, check_spec, split_cuda_suffix, tidy_spec};
+use crate::manifest::{Closeness, Dependency, DependencyTable, Either, Managed, Text, When};
+use crate::model::{Choices, Naming, PackageId, Pin, Reason, RepoId, Requirement, Version};
+use crate::requirement::names::identity;
+use crate::requirement::{Format, Parts, split_cuda_suffix};
 use crate::rules::input::*;
 use crate::yaml::Spanned;
 
 /// Stands in for the real toolkit while a text with placeholders is checked.
-const ANY_TOOLKIT: CudaVersion = CudaVersion { major: 12, minor: 9 };
-
-type Choices = Vec<(Condition, Version)>;
+pub(super) const ANY_TOOLKIT: CudaVersion = CudaVersion { major: 12, minor: 9 };
 
 /// A dependency with its text taken apart.
 struct Wanted<'a> {
     name: &'a str,
     extras: Vec<String>,
-    spec: Option<Spanned<Pin>>,
+    spec: Option<Spanned<crate::manifest::Pin>>,
     table: Option<&'a DependencyTable>,
     at: Position,
 }
@@ -129,20 +128,26 @@ impl Resolver<'_> {
         naming.takes_suffix &= wanted.table.and_then(|table| table.suffix).unwrap_or(true);
 
         let repo = self.fleet.packages[consumer].repo;
-        let written = wanted.spec.as_ref().and_then(|spec| self.choices(format, spec));
-        let choices = written
-            .or_else(|| self.pinned(repo, format, wanted.name, target, &naming))
-            .unwrap_or_else(|| {
-                let closeness = wanted.table.and_then(|table| table.pin);
-                vec![(Condition::default(), self.release_version(consumer, target, closeness))]
-            });
+        let written =
+            wanted.spec.as_ref().and_then(|spec| Some((self.choices(format, spec)?, spec.at)));
+        let has_own_spec = written.is_some();
+        let stated = written.or_else(|| self.pinned(repo, format, wanted.name, target, &naming));
+        let series = target.and_then(|target| self.fleet.packages[target].series.as_ref());
+        let version_at = stated.as_ref().map(|(_, at)| *at).or(series.and_then(|series| series.at));
+        let takes_alpha_floor = series.is_some_and(|series| series.owner.is_none());
+        let choices = stated.map(|(choices, _)| choices).unwrap_or_else(|| {
+            let closeness = wanted.table.and_then(|table| table.pin);
+            vec![(Condition::default(), self.release_version(consumer, target, closeness))]
+        });
         let when = wanted
             .table
             .and_then(|table| table.when.as_ref())
             .map(|when| self.condition(when))
             .unwrap_or_default();
         self.check_majors(consumer, format, wanted, when, &naming, &choices);
-        expand(wanted.name, target, &naming, &choices, when, reason, wanted.at)
+        let all = expand(wanted.name, target, &naming, &choices, when, reason, wanted.at);
+        let complete = |one| Requirement { has_own_spec, version_at, takes_alpha_floor, ..one };
+        all.into_iter().map(complete).collect()
     }
 
     /// A pin chooses a spec. One that lacks a CUDA major must not take the dependency away.
@@ -171,7 +176,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn target(&mut self, format: Format, name: &str, at: Position) -> Option<PackageId> {
+    pub(super) fn target(&mut self, format: Format, name: &str, at: Position) -> Option<PackageId> {
         let find =
             |name: &str| self.fleet.by_key(name).or_else(|| self.fleet.by_name(format, name));
         if let Some(target) = find(name) {
@@ -200,7 +205,12 @@ impl Resolver<'_> {
         self.fault(UNKNOWN_REFERENCE, wanted.at, format!("unknown link `{}`", wanted.name), help);
     }
 
-    fn naming(&self, format: Format, name: &str, target: Option<PackageId>) -> Option<Naming> {
+    pub(super) fn naming(
+        &self,
+        format: Format,
+        name: &str,
+        target: Option<PackageId>,
+    ) -> Option<Naming> {
         target.map_or_else(
             || Some(Naming::plain(name)),
             |target| self.fleet.packages[target].naming[format].clone(),
@@ -238,92 +248,35 @@ impl Resolver<'_> {
         name: &str,
         target: Option<PackageId>,
         naming: &Naming,
-    ) -> Option<Choices> {
-        let manifest = self.manifest;
-        let key = target.map(|id| self.fleet.packages[id].key.clone());
-        let layers = repo.map(Some).into_iter().chain([None]);
-        let keys: Vec<_> = key
-            .as_deref()
-            .into_iter()
-            .chain([name])
-            .chain(naming.names.iter().map(|(_, name)| &**name))
-            .collect();
-        let in_layer = |layer: Option<RepoId>| {
-            let pins = layer.map_or(&manifest.pins, |repo| &manifest.repos[repo].pins);
-            let respelt = |key: &&str| self.pins.get(&(layer, format, format.canonical(key)));
-            let exact = keys.iter().filter_map(|key| pins.get(*key));
-            exact.chain(keys.iter().filter_map(respelt).copied()).collect::<Vec<_>>()
-        };
-        let candidates: Vec<_> = layers.flat_map(in_layer).collect();
-        candidates.into_iter().find_map(|pin| self.choices(format, pin))
-    }
-
-    /// What a pin says about a format, if anything.
-    fn choices(&mut self, format: Format, pin: &Spanned<Pin>) -> Option<Choices> {
-        let specs = match &pin.value {
-            Either::Short(spec) => {
-                vec![(Condition::default(), Text { value: spec.clone(), at: pin.at })]
-            }
-            Either::Long(table) => {
-                let own = if format == Format::Conda { &table.conda } else { &table.wheel };
-                match (own, &table.cuda, &table.release) {
-                    (Some(own), _, _) => self.by_major(own),
-                    (_, Some(majors), _) => self.majors(majors),
-                    (_, _, release) => {
-                        return Some(vec![(
-                            Condition::default(),
-                            Version::Named(self.release(release.as_ref()?)),
-                        )]);
-                    }
-                }
-            }
-        };
-        Some(
-            specs
-                .iter()
-                .map(|(when, spec)| (*when, Version::Spec(self.spec(format, spec))))
-                .collect(),
-        )
-    }
-
-    fn spec(&mut self, format: Format, written: &Text) -> String {
-        let spec = tidy_spec(written);
-        if spec == "*" {
-            return String::new();
+    ) -> Option<(Choices, Position)> {
+        let fleet = &self.fleet;
+        let repo = repo.map(|repo| &fleet.repos[repo]);
+        let key = target.map(|id| &*fleet.packages[id].key);
+        let names =
+            key.into_iter().chain([name]).chain(naming.names.iter().map(|(_, name)| &**name));
+        let is_wide = repo.is_some_and(|repo| repo.manages(Managed::Pins));
+        let mut pins = Vec::new();
+        for name in names {
+            let found = fleet.pins_for(repo, format, name, &identity(&ANY_TOOLKIT.fill(name)));
+            pins.extend(found.into_iter().filter(|pin| is_wide || pin.is_named(format, name)));
         }
-        if spec.split(',').any(|clause| clause == ALPHA_FLOOR) {
-            let help =
-                "remove it; to hold a package at another release, pin it to `{release: \"26.08\"}`";
-            self.fault(
-                LITERAL_ALPHA_FLOOR,
-                written.at,
-                format!("`{ALPHA_FLOOR}` is derived, and only for packages that follow a release"),
-                help,
-            );
-        } else if let Err(why) = check_spec(format, &ANY_TOOLKIT.fill(&spec)) {
-            let filled = ANY_TOOLKIT.fill(&spec);
-            let (which, help) =
-                if Format::ALL.iter().any(|other| check_spec(*other, &filled).is_ok()) {
-                    (
-                        format.to_string(),
-                        format!(
-                            "{why}; give one spec for each format with `{{conda: ..., wheel: ...}}`"
-                        ),
-                    )
-                } else {
-                    (
-                        "version".to_owned(),
-                        "write clauses such as `>=1.2,<2`, or `*` for any version".to_owned(),
-                    )
-                };
-            self.fault(
-                INVALID_SPEC,
-                written.at,
-                format!("`{}` is not a valid {which} spec", written.escape_debug()),
-                help,
-            );
-        }
-        spec
+        // Toolkit components share one wheel, but not their pins.
+        pins.retain(|pin| pin.target.is_none() || target.is_none() || pin.target == target);
+        let is_own = |pin: &Pin| {
+            repo.is_some_and(|repo| {
+                repo.pins.all.iter().any(|own| own.at == pin.at && own.key == pin.key)
+            })
+        };
+        pins.sort_by_key(|pin| !is_own(pin));
+        let pin = pins
+            .iter()
+            .find(|pin| pin.choices[format].is_some() || !pin.faults[format].is_empty())?;
+        let (choices, faults) = (
+            pin.choices[format].clone().map(|choices| (choices, pin.at)),
+            pin.faults[format].clone(),
+        );
+        self.faults.extend(faults);
+        choices
     }
 
     fn condition(&mut self, when: &When) -> Condition {
@@ -341,57 +294,10 @@ impl Resolver<'_> {
         });
         Condition { arch: when.arch, ..cuda.unwrap_or_default() }
     }
-
-    pub(super) fn resolve_pins(&mut self) {
-        let manifest = self.manifest;
-        let repos = manifest.repos.values().enumerate().map(|(id, repo)| (Some(id), &repo.pins));
-        for (layer, pins) in repos.chain([(None, &manifest.pins)]) {
-            for (key, pin) in pins {
-                let spellings = Format::ALL.map(|format| (layer, format, format.canonical(key)));
-                self.pins.extend(spellings.map(|spelling| (spelling, pin)));
-            }
-        }
-        self.fleet.pins = self.pins_as_requirements(&manifest.pins);
-        for (id, repo) in manifest.repos.values().enumerate() {
-            self.fleet.repos[id].pins = self.pins_as_requirements(&repo.pins);
-        }
-    }
-
-    fn pins_as_requirements(&mut self, pins: &Map<Spanned<Pin>>) -> PerFormat<Vec<Requirement>> {
-        let mut resolved = PerFormat::<Vec<Requirement>>::default();
-        for (key, pin) in pins {
-            self.checked(key, Shape::PackagePattern);
-            // A spec for both formats may suit just one, as long as nothing uses it in the other.
-            let suits = |format| match &pin.value {
-                Either::Short(spec) => {
-                    check_spec(format, &ANY_TOOLKIT.fill(&tidy_spec(spec))).is_ok() || spec == "*"
-                }
-                Either::Long(_) => true,
-            };
-            let suits_none = !Format::ALL.into_iter().any(suits);
-            for format in Format::ALL.into_iter().filter(|format| suits_none || suits(*format)) {
-                let target = self.target(format, key, key.at);
-                if let (Some(choices), Some(naming)) =
-                    (self.choices(format, pin), self.naming(format, key, target))
-                {
-                    resolved[format].extend(expand(
-                        key,
-                        target,
-                        &naming,
-                        &choices,
-                        Condition::default(),
-                        Reason::Declared,
-                        key.at,
-                    ));
-                }
-            }
-        }
-        resolved
-    }
 }
 
 /// One requirement for each combination of a name and a version that can hold together.
-fn expand(
+pub(super) fn expand(
     key: &str,
     target: Option<PackageId>,
     naming: &Naming,
@@ -410,7 +316,10 @@ fn expand(
                 name: name.clone(),
                 takes_suffix: naming.takes_suffix,
                 extras: naming.extras.clone(),
+                takes_alpha_floor: false,
                 version: version.clone(),
+                has_own_spec: false,
+                version_at: None,
                 when: declared_when.and(*name_when)?.and(*version_when)?,
                 declared_when,
                 reason,

@@ -73,12 +73,21 @@ impl Resolver<'_> {
             packages[id].depth =
                 edges[id].iter().map(|&link| packages[link].depth + 1).max().unwrap_or(0);
             for format in Format::ALL {
-                let is_dynamic = |&link: &PackageId| {
-                    packages[link].cudart[format] == Cudart::Dynamic
-                        || packages[link].over_dynamic[format]
+                let mut conditions = IndexSet::new();
+                for link in
+                    packages[id].run[format].iter().filter(|link| link.reason == Reason::Link)
+                {
+                    let Some(below) = link.target.map(|target| &packages[target]) else { continue };
+                    let itself = (below.cudart[format] == Cudart::Dynamic).then(Condition::default);
+                    let ways = below.over_dynamic[format].iter().copied().chain(itself);
+                    conditions.extend(ways.filter_map(|way| way.and(link.declared_when)));
+                }
+                let all = Vec::from_iter(conditions);
+                let is_implied = |one: &Condition| {
+                    all.iter().any(|other| other != one && one.and(*other) == Some(*one))
                 };
                 packages[id].over_dynamic[format] =
-                    packages[id].links[format].iter().any(is_dynamic);
+                    all.iter().copied().filter(|one| !is_implied(one)).collect();
             }
         }
     }
@@ -111,14 +120,16 @@ impl Resolver<'_> {
         let has_python = package.conda.as_ref().is_some_and(|conda| conda.python.is_some());
         let needs_runtime_wheel = package.exists_in(Format::Wheel) && package.needs_runtime_wheel();
         let preloads_runtime = needs_runtime_wheel && package.loader.is_some();
-        let runtime = match package.cudart.conda {
-            _ if !package.exists_in(Format::Conda) => None,
-            Cudart::Dynamic => Some(Reason::SharedRuntime),
-            _ => (package.supplies_cudart && package.over_dynamic.conda)
-                .then_some(Reason::SuppliesCudart),
+        let (reason, conditions) = match package.cudart.conda {
+            _ if !package.exists_in(Format::Conda) => (Reason::SharedRuntime, Vec::new()),
+            Cudart::Dynamic => (Reason::SharedRuntime, vec![Condition::default()]),
+            _ if package.supplies_cudart => {
+                (Reason::SuppliesCudart, package.over_dynamic.conda.clone())
+            }
+            _ => (Reason::SuppliesCudart, Vec::new()),
         };
-        if let Some(reason) = runtime {
-            self.add_derived(id, Format::Conda, reason, CUDART, Condition::default());
+        for when in conditions {
+            self.add_derived(id, Format::Conda, reason, CUDART, when);
         }
         if has_python {
             self.add_derived(id, Format::Conda, Reason::Python, "python", Condition::default());

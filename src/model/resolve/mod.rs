@@ -1,47 +1,50 @@
 //! From the manifest to the fleet. Faults are collected, so that one run reports them all.
 
+mod blocks;
 mod checks;
 mod conda;
 mod dependencies;
 mod links;
 mod packages;
+mod pins;
+mod support;
 mod wheels;
 
-use std::collections::HashMap;
+use indexmap::IndexMap;
 
-use super::{Fleet, Release, Repo, RepoId, Scope, Series, Waiver};
-use crate::condition::CudaVersion;
+use super::{DEFAULT_PYTHON, Fleet, Release, Repo, Scope, Series, Settings, Waiver};
+use crate::condition::{CudaVersion, PythonVersion};
 use crate::finding::{Failure, Finding, Position, suggest};
-use crate::manifest::{self, Manifest, Merge, Pin, Text, Waivers};
+use crate::manifest::{self, Managed, Manifest, Merge, Text, Waivers};
 use crate::matrix::is_matrix_file;
 use crate::path::name_of;
-use crate::requirement::Format;
 use crate::rules::{self, input::*};
-use crate::yaml::Spanned;
 use checks::Shape;
 
 pub const DEFAULT_TOOLKITS: [CudaVersion; 2] =
     [CudaVersion { major: 12, minor: 9 }, CudaVersion { major: 13, minor: 3 }];
-const DEFAULT_PYTHON: &str = "3.11";
 
 struct Resolver<'a> {
     manifest: &'a Manifest,
     fleet: Fleet,
-    /// The fleet's own toolkits and release, which repos may override.
-    toolkits: Vec<CudaVersion>,
+    /// The fleet's own release, which repos may override.
     release: Option<Release>,
-    /// The pins of each repo and of the fleet, by the spelling under which a format knows a name.
-    pins: HashMap<(Option<RepoId>, Format, String), &'a Spanned<Pin>>,
+    environments: IndexMap<String, Settings>,
+    blocks: IndexMap<String, Settings>,
     faults: Vec<Finding>,
 }
 
 pub fn resolve(manifest: &Manifest) -> Result<Fleet, Failure> {
     let mut resolver = Resolver {
         manifest,
-        fleet: Fleet::default(),
-        toolkits: DEFAULT_TOOLKITS.to_vec(),
+        fleet: Fleet {
+            toolkits: DEFAULT_TOOLKITS.to_vec(),
+            pythons: DEFAULT_PYTHON.and_later(),
+            ..Fleet::default()
+        },
         release: None,
-        pins: HashMap::new(),
+        environments: IndexMap::new(),
+        blocks: IndexMap::new(),
         faults: Vec::new(),
     };
     resolver.fleet_settings();
@@ -71,6 +74,10 @@ pub fn resolve(manifest: &Manifest) -> Result<Fleet, Failure> {
     }
     resolver.group_recipes(&settings);
     resolver.check_claims();
+    resolver.fleet.mentions = resolver.mentions(&manifest.elsewhere);
+    for (id, repo) in manifest.repos.values().enumerate() {
+        resolver.fleet.repos[id].mentions = resolver.mentions(&repo.elsewhere);
+    }
     resolver.matrices();
 
     Failure::check(resolver.faults).map(|()| resolver.fleet)
@@ -90,14 +97,27 @@ impl Resolver<'_> {
     fn fleet_settings(&mut self) {
         let manifest = self.manifest;
         self.release = manifest.release.as_ref().map(|text| self.release(text));
-        self.toolkits = self.toolkits(&manifest.cuda);
-        self.fleet.python = self
-            .optional(&manifest.python, Shape::Python)
-            .unwrap_or_else(|| DEFAULT_PYTHON.to_owned());
-        self.add_waivers(&manifest.allow, Scope::Fleet);
-        for environment in manifest.environments.values() {
-            self.check_environment(environment);
+        self.fleet.toolkits = self.toolkits(&manifest.cuda);
+        self.fleet.other_cuda = self.other_cuda(&manifest.other_cuda);
+        self.fleet.pythons = self.pythons(&manifest.python);
+        self.fleet.pythons_at = manifest.python.first().map(|first| first.at);
+        self.fleet.lists_every_python =
+            manifest.python.len() > 1 || manifest.manage.contains(&Managed::Python);
+        // Before `python` was a list, it named the oldest one and only the matrix had them all.
+        if manifest.python.len() < 2 {
+            let on_axis =
+                manifest.matrix.python_axis().filter_map(|value| PythonVersion::parse(value));
+            let mut on_axis: Vec<_> = on_axis.collect();
+            on_axis.sort();
+            let oldest = self.fleet.pythons[0];
+            if on_axis.first() == Some(&oldest) {
+                self.fleet.pythons = on_axis;
+            } else if !manifest.manage.contains(&Managed::Python) {
+                self.fleet.pythons = oldest.and_later();
+            }
         }
+        self.add_waivers(&manifest.allow, Scope::Fleet);
+        self.resolve_blocks();
     }
 
     fn release(&mut self, text: &Text) -> Release {
@@ -112,28 +132,11 @@ impl Resolver<'_> {
         })
     }
 
-    fn toolkits(&mut self, written: &[Text]) -> Vec<CudaVersion> {
-        let mut toolkits = Vec::new();
-        for text in written {
-            match CudaVersion::parse(text) {
-                Some(version) => toolkits.push(version),
-                None => self.fault(
-                    INVALID_VALUE,
-                    text.at,
-                    format!("`{text}` is not a CUDA version"),
-                    "write one such as \"12.9\"",
-                ),
-            }
-        }
-        toolkits.sort();
-        toolkits.dedup();
-        if toolkits.is_empty() { self.toolkits.clone() } else { toolkits }
-    }
-
     /// The series of a repo or external package: its own if it has a `release`, else the fleet's.
     fn series(&mut self, owner: &Text, release: Option<&Text>) -> Series {
         if let Some(release) = release {
-            return Series { owner: Some(owner.to_string()), release: self.release(release) };
+            let (owner, at) = (Some(owner.to_string()), Some(release.at));
+            return Series { owner, release: self.release(release), at };
         }
         if self.release.is_none() {
             let message = format!("`{owner}` has no release, and neither has the fleet");
@@ -144,7 +147,8 @@ impl Resolver<'_> {
                 "add `release: \"26.10\"` at the top of the manifest",
             );
         }
-        Series { owner: None, release: self.release.get_or_insert_default().clone() }
+        let at = self.manifest.release.as_ref().map(|release| release.at);
+        Series { owner: None, release: self.release.get_or_insert_default().clone(), at }
     }
 
     fn add_repo(
@@ -155,12 +159,23 @@ impl Resolver<'_> {
     ) {
         let id = self.fleet.repos.len();
         let series = self.series(name, written.release.as_ref());
+        let manifest = self.manifest;
+        let first_at =
+            |own: &[Text], fleet: &[Text]| own.iter().chain(fleet).next().map(|text| text.at);
         let repo = Repo {
             name: self.checked(name, Shape::Folder),
             at: name.at,
             github: self.optional(&written.github, Shape::GitHub),
             release: series.release.clone(),
             toolkits: self.toolkits(&written.cuda),
+            other_cuda: self.other_cuda(&written.other_cuda),
+            pythons: self.pythons(&written.python),
+            release_at: series.at,
+            toolkits_at: first_at(&written.cuda, &manifest.cuda),
+            pythons_at: first_at(&written.python, &manifest.python),
+            managed: written.manage.as_ref().unwrap_or(&manifest.manage).clone(),
+            copyright: self
+                .each(written.copyright.as_ref().unwrap_or(&manifest.copyright), Shape::Line),
             base: self.optional(&written.base, Shape::Branch),
             labels: written.labels.clone(),
             after: written.after.clone(),
@@ -185,7 +200,9 @@ impl Resolver<'_> {
 
     fn matrices(&mut self) {
         let section = &self.manifest.matrix;
-        match crate::matrix::resolve(section) {
+        match crate::matrix::resolve(
+            &section.with_versions(&self.fleet.toolkits, &self.fleet.pythons),
+        ) {
             Ok(matrices) => self.fleet.matrix = matrices,
             Err(Failure(faults)) => self.faults.extend(faults),
         }
@@ -226,7 +243,8 @@ impl Resolver<'_> {
                     name,
                     at: file.repo.at,
                     github,
-                    toolkits: self.toolkits.clone(),
+                    toolkits: self.fleet.toolkits.clone(),
+                    pythons: self.fleet.pythons.clone(),
                     ..Repo::default()
                 });
             }

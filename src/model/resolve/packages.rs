@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::dependencies::ANY_TOOLKIT;
 use super::{Resolver, Shape};
 use crate::condition::Condition;
 use crate::finding::Position;
@@ -9,7 +10,7 @@ use crate::manifest::{self, ByMajor, CudartSetting, Either, External, Map, Text}
 use crate::model::{
     About, Cudart, Kind, Library, Naming, Package, PerFormat, RepoId, Scope, Series,
 };
-use crate::requirement::Format;
+use crate::requirement::{Format, family};
 use crate::rules::input::{CONFLICT, INVALID_VALUE};
 use crate::yaml::Spanned;
 
@@ -73,6 +74,10 @@ impl Resolver<'_> {
                 .map(|setting| setting.at)
                 .or((kind == Kind::Pure).then_some(key.at)),
             supplies_cudart: settings.supplies_cudart.unwrap_or(false),
+            has_run_export: settings
+                .conda
+                .as_ref()
+                .is_some_and(|conda| conda.run_export.unwrap_or(kind == Kind::Library)),
             naming: PerFormat {
                 conda: conda_name.map(|name| Naming::plain(&name.to_ascii_lowercase())),
                 wheel: None,
@@ -91,7 +96,7 @@ impl Resolver<'_> {
             },
             ..Package::default()
         };
-        self.describe_wheel(key, settings, &mut package);
+        self.describe_wheel(key, own.loader.is_given(), settings, &mut package);
         self.register(key, package, &settings.allow);
     }
 
@@ -118,6 +123,8 @@ impl Resolver<'_> {
             bundled: self.libraries(&external.bundled, Shape::LibraryPattern),
             vendored: self.texts(&external.vendored, Shape::LibraryPattern),
             preloaded_as: external.preload.as_ref().and_then(|preload| self.preload(preload)),
+            has_run_export: external_format(&external.conda)
+                .is_some_and(|conda| conda.run_export.unwrap_or(true)),
             is_toolkit: external.toolkit,
             follows_build: external.follows_build,
             ..Package::default()
@@ -158,6 +165,9 @@ impl Resolver<'_> {
             return;
         };
         for (_, name) in &naming.names {
+            if format == Format::Wheel {
+                self.fleet.by_family.entry(family(&ANY_TOOLKIT.fill(name))).or_insert(package.id);
+            }
             let first =
                 *self.fleet.by_name[format].entry(format.canonical(name)).or_insert(package.id);
             let rival = self.fleet.packages.get(first).filter(|rival| rival.repo.is_some());

@@ -23,6 +23,7 @@ impl Resolver<'_> {
     pub(super) fn describe_wheel(
         &mut self,
         key: &Text,
+        asks_for_loader: bool,
         settings: &manifest::Package,
         package: &mut Package,
     ) {
@@ -41,8 +42,19 @@ impl Resolver<'_> {
             self.checked(written.import.as_ref().unwrap_or(&derived_import), Shape::Module);
         let is_library = package.kind == Kind::Library;
         let loaded = package.bundled.iter().filter(|library| library.preload).count();
-        let has_loader = is_library && loaded > 0;
-        package.preloaded_as = has_loader.then(|| Preload::Module { name: import.clone() });
+        let has_loader = (is_library || asks_for_loader) && loaded > 0;
+        if has_loader && is_library {
+            package.preloaded_as = Some(Preload::Module { name: import.clone() });
+        }
+        if asks_for_loader && !has_loader && !is_library {
+            let message = format!("`{key}` has `loader` settings, but no library to load");
+            self.fault(
+                CONFLICT,
+                key.at,
+                message,
+                "list its libraries under `bundled`, or remove `loader`",
+            );
+        }
         let loader = self.loader(&settings.loader, &import, loaded);
 
         let Some(path) = &written.path else { return };
@@ -67,10 +79,18 @@ impl Resolver<'_> {
             };
             wheel.install_dir = unless_false(&written.install_dir)
                 .and_then(|own| own.map(|own| self.path(own)).or(is_library.then_some(folder)));
-            wheel.py_api = unless_false(&written.py_api).and_then(|own| {
-                own.map(|own| self.checked(own, Shape::Tag))
-                    .or(is_library.then(|| "py3".to_owned()))
-            });
+            let oldest = package.repo.map(|repo| self.fleet.repos[repo].oldest_python());
+            wheel.py_api = match unless_false(&written.py_api) {
+                Some(Some(own)) if own.value == "abi3" => {
+                    oldest.map(|oldest| format!("cp{}", oldest.tag()))
+                }
+                Some(Some(own)) => {
+                    wheel.py_api_at = Some(own.at);
+                    Some(self.checked(own, Shape::Tag))
+                }
+                Some(None) if is_library => Some("py3".to_owned()),
+                _ => None,
+            };
         }
         package.wheel = Some(WheelBuild { import, ..wheel });
         package.loader = has_loader.then_some(loader);

@@ -1,0 +1,172 @@
+//! `bump`.
+
+use std::fmt::Write;
+
+use serde_json::json;
+
+use super::output::{Report, paint_diff};
+use super::session::Session;
+use crate::bump;
+use crate::bump::pin::PinChange;
+use crate::edit::{self, Data};
+use crate::finding::{Failure, count};
+use crate::model::{Fleet, Managed};
+
+/// Change a pin, the release, or the supported CUDA or Python versions in the manifest
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rapids-recipegen bump pin numpy --floor 2.1
+  rapids-recipegen bump release 26.12
+  rapids-recipegen bump cuda --add 13.4
+  rapids-recipegen bump python --add 3.15 --drop 3.11
+
+Only the manifest changes. `render` or `pr open` then carries the change to the repos.")]
+pub struct Bump {
+    #[command(subcommand)]
+    what: What,
+}
+
+#[derive(clap::Subcommand)]
+enum What {
+    /// Give a dependency a new spec, or change one clause in each spec that it has
+    Pin(Pin),
+    /// Move the fleet, or whatever is on another release, to a new release
+    Release {
+        /// The new release, such as 26.12
+        new: String,
+        /// Move what is on this release: the fleet, repos, externals and pins [default: the fleet's]
+        #[arg(long, value_name = "OLD")]
+        from: Option<String>,
+    },
+    /// Add or drop a CUDA version; `--drop 12` drops every 12.x
+    Cuda(Versions),
+    /// Add or drop a Python version
+    Python(Versions),
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
+struct Pin {
+    /// The dependency, by its conda or its PyPI name
+    name: String,
+    /// A whole spec, such as '>=2.0,<3'; it replaces the pin and the repos' own
+    #[arg(group = "change")]
+    spec: Option<String>,
+    /// Require at least this version
+    #[arg(long, value_name = "V", group = "change")]
+    floor: Option<String>,
+    /// Require a version below this one
+    #[arg(long, value_name = "V", group = "change", conflicts_with = "no_cap")]
+    cap: Option<String>,
+    /// Remove the upper bound
+    #[arg(long, group = "change")]
+    no_cap: bool,
+    /// Rule out this version; may be repeated
+    #[arg(long, value_name = "V", group = "change")]
+    exclude: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = true)]
+struct Versions {
+    /// Support this version too; may be repeated
+    #[arg(long, value_name = "V")]
+    add: Vec<String>,
+    /// Stop supporting this version; may be repeated
+    #[arg(long, value_name = "V")]
+    drop: Vec<String>,
+}
+
+impl Bump {
+    pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
+        let fleet = session.load_fleet()?;
+        let file = session.file()?;
+        file.check_is_writable()?;
+        let mut bump =
+            bump::Bump { fleet: &fleet, data: Data::read(&file.text)?, notes: Vec::new() };
+        let managed = match &self.what {
+            What::Pin(Pin { name, spec, floor, cap, no_cap, exclude }) => {
+                let change = PinChange {
+                    spec: spec.as_deref(),
+                    floor: floor.as_deref(),
+                    cap: cap.as_deref(),
+                    lifts_cap: *no_cap,
+                    excluded: exclude,
+                };
+                bump.pin(name, &change).map(|()| Managed::Pins)
+            }
+            What::Release { new, from } => {
+                bump.release(new, from.as_deref()).map(|()| Managed::Release)
+            }
+            What::Cuda(Versions { add, drop }) => bump.cuda(add, drop).map(|()| Managed::Cuda),
+            What::Python(Versions { add, drop }) => {
+                bump.python(add, drop).map(|()| Managed::Python)
+            }
+        }?;
+        bump.note_unmanaged(managed);
+        let text = edited_text(session, &bump.data)?;
+        let file = session.file()?;
+        let (lines, name) = (changed_lines(&file.text, &text), file.path.display().to_string());
+        file.save(text)?;
+        let placed =
+            bump.notes.into_iter().map(|(path, note)| match edit::position_of(&file.text, &path) {
+                Some(at) => note.at(at),
+                None => note,
+            });
+        let mut shown = String::new();
+        for (line, old, new) in &lines {
+            _ = writeln!(shown, "@@ {name}:{line}");
+            old.iter().for_each(|old| _ = writeln!(shown, "-{old}"));
+            new.iter().for_each(|new| _ = writeln!(shown, "+{new}"));
+        }
+        let changed: usize = lines.iter().map(|(_, old, new)| old.len().max(new.len())).sum();
+        let summary = if changed == 0 {
+            format!("{name} says this already")
+        } else {
+            format!("{} of {name} changed", count(changed, "line"))
+        };
+        let report = Report {
+            text: paint_diff(shown),
+            findings: placed.collect(),
+            summary: Some(summary),
+            ..Report::default()
+        };
+        let lines: Vec<_> = lines
+            .iter()
+            .map(|(line, old, new)| json!({"line": line, "old": old, "new": new}))
+            .collect();
+        Ok(report.with("updated", changed > 0).with("changes", lines))
+    }
+}
+
+/// The manifest's text with new data, and with its stored matrix rows brought up to date. It is
+/// resolved once more, so that no invalid manifest is ever written.
+pub fn edited_text(session: &mut Session, data: &Data) -> Result<String, Failure> {
+    let file = session.file()?;
+    let text = data.written_into(&file.text)?;
+    let has_new_axes = |fleet: &Fleet| {
+        Fleet::parse(&file.text).is_ok_and(|old| !fleet.matrix.has_axes_of(&old.matrix))
+    };
+    let finished = Fleet::parse(&text).and_then(|fleet| {
+        let text =
+            if has_new_axes(&fleet) { fleet.matrix.stored_in(&text, false)? } else { text.clone() };
+        Fleet::parse(&text).map(|_| text)
+    });
+    // The findings point into the text that was not written.
+    finished.inspect_err(|_| file.text = text)
+}
+
+/// Each run of changed lines: where it starts in the new text, the old lines and the new.
+fn changed_lines(old: &str, new: &str) -> Vec<(usize, Vec<String>, Vec<String>)> {
+    let diff = similar::TextDiff::from_lines(old, new);
+    let lines = |text: &str, range: std::ops::Range<usize>| {
+        text.lines().skip(range.start).take(range.len()).map(str::to_owned).collect()
+    };
+    let changes = diff.ops().iter().filter(|op| op.tag() != similar::DiffTag::Equal);
+    changes
+        .map(|op| {
+            (op.new_range().start + 1, lines(old, op.old_range()), lines(new, op.new_range()))
+        })
+        .collect()
+}

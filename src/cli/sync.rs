@@ -1,0 +1,113 @@
+//! `sync`.
+
+use super::bump::edited_text;
+use super::checkouts::Checkouts;
+use super::git::Git;
+use super::output::{Exit, Report, paint_diff};
+use super::session::{Session, current_year};
+use crate::finding::{Failure, Finding, count};
+use crate::lift::Source;
+use crate::plan::{Options, Planner};
+use crate::render::Templates;
+use crate::rules::input::USAGE;
+use crate::sync::{self, behind};
+use crate::tree::{Folder, Tree};
+
+/// How many of a checkout's commits are searched for an edit that is later than the manifest's.
+const MAX_COMMITS: usize = 30;
+
+/// Take the checkouts' own edits into the manifest
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rapids-recipegen sync --workspace ~/rapids          follow every checkout there
+  rapids-recipegen sync --checkout rmm --fleet        make rmm's edits the fleet's
+  rapids-recipegen sync --workspace . --check         print a diff; exit 1 if there is one
+
+Only the manifest changes.")]
+pub struct Sync {
+    #[command(flatten)]
+    checkouts: Checkouts,
+    /// Make a checkout's value the whole fleet's, and not an override for that repo
+    #[arg(long)]
+    fleet: bool,
+    /// Write nothing; print the manifest's diff, and exit with 1 if there is one
+    #[arg(long)]
+    check: bool,
+}
+
+impl Sync {
+    pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
+        let fleet = session.load_fleet()?;
+        let checkouts = self.checkouts.open(session, &fleet)?;
+        let checkouts = checkouts.ok_or_else(|| {
+            Finding::new(USAGE, "`sync` needs checkouts to read")
+                .help("add `--checkout DIR` or `--workspace DIR`")
+        })?;
+        let file = session.file()?.clone();
+        if !self.check {
+            file.check_is_writable()?;
+        }
+        let (templates, history) = (Templates::built_in()?, file.history());
+        let options = Options::new(&templates, current_year());
+        let mut sources = Vec::new();
+        for (repo, folder) in checkouts.iter().filter(|(repo, _)| {
+            !repo.packages.is_empty()
+                || fleet.matrix.file.as_ref().is_none_or(|(name, _)| *name != repo.name)
+        }) {
+            let in_repo = |Failure(faults)| {
+                Failure(faults.into_iter().map(|fault: Finding| fault.repo(&repo.name)).collect())
+            };
+            let planner = Planner::new(&fleet, repo, folder, &options)
+                .map_err(|fault| in_repo(fault.into()))?;
+            let behind = behind::topics(&planner, &history, &|since, paths| {
+                revisions_since(folder, since, paths)
+            })
+            .map_err(in_repo)?;
+            sources.push(Source { repo: repo.name.clone(), tree: folder, behind });
+        }
+        let synced = sync::sync(&file.text, &fleet, &sources, &options, self.fleet)?;
+        let text = edited_text(session, &synced.data)?;
+        let edits: Vec<_> = synced.alterations.iter().map(ToString::to_string).collect();
+        let (name, is_changed) = (file.path.display().to_string(), text != file.text);
+        let diff = file.change_to(text.clone()).diff(crate::path::name_of(&name));
+        if !self.check {
+            session.file()?.save(text)?;
+        }
+        let in_words: String = edits.iter().map(|edit| format!("{edit}\n")).collect();
+        let summary = match (is_changed, self.check) {
+            (false, _) => format!("{name} is up to date"),
+            (true, false) => format!("{} made in {name}", count(edits.len(), "edit")),
+            (true, true) => {
+                format!("{in_words}{} would be made in {name}", count(edits.len(), "edit"))
+            }
+        };
+        let exit = if self.check && is_changed { Exit::Findings } else { Exit::Clean };
+        let report = Report {
+            text: if self.check { paint_diff(diff.clone()) } else { in_words },
+            findings: synced.notes,
+            summary: Some(summary),
+            exit,
+            ..Report::default()
+        };
+        Ok(report
+            .with("updated", is_changed && !self.check)
+            .with("edits", edits)
+            .with("diff", diff))
+    }
+}
+
+/// `HEAD`, and the parent of each commit since a moment that changes one of `paths`.
+fn revisions_since(folder: &Folder, since: i64, paths: &[&str]) -> Vec<Box<dyn Tree>> {
+    let git = Git(folder.root().to_owned());
+    let commits = git.log("HEAD", MAX_COMMITS, paths);
+    let head = commits.first().map(|_| "HEAD".to_owned());
+    let parents =
+        commits.into_iter().filter(|(_, time, _)| *time >= since).filter_map(|(.., parent)| parent);
+    let has_files = |tree: &super::git::Revision| !tree.files().is_empty();
+    head.into_iter()
+        .chain(parents)
+        .filter_map(|commit| git.tree(&commit).ok().filter(has_files))
+        .map(|tree| Box::new(tree) as Box<dyn Tree>)
+        .collect()
+}

@@ -1,0 +1,127 @@
+//! The recipe settings that a package takes from blocks, as one flat table.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+
+use super::Template;
+use crate::finding::Position;
+
+pub type Settings = IndexMap<SettingKey, Setting>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum SettingKey {
+    Secret(String),
+    Env(String),
+    BuildString,
+    Context(String),
+    /// The keys below `build:` in a `recipe.yaml`.
+    Option(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum SettingValue {
+    /// The key must not be there.
+    Absent,
+    /// Empty for a secret.
+    Text(Template),
+    List(Vec<Template>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub value: SettingValue,
+    pub at: Position,
+}
+
+/// The keys under `build:` that a block can hold.
+pub const BUILD_OPTIONS: [&str; 4] =
+    ["always_include_files", "dynamic_linking", "prefix_detection", "python"];
+
+/// Options as rattler-build names them, each with its key under `build:` in a `meta.yaml`.
+const META_OPTIONS: [(&str, &str); 12] = [
+    ("dynamic_linking.binary_relocation", "binary_relocation"),
+    ("dynamic_linking.missing_dso_allowlist", "missing_dso_whitelist"),
+    ("dynamic_linking.overdepending_behavior", "error_overdepending"),
+    ("dynamic_linking.overlinking_behavior", "error_overlinking"),
+    ("dynamic_linking.rpath_allowlist", "runpath_whitelist"),
+    ("dynamic_linking.rpaths", "rpaths"),
+    ("prefix_detection.ignore", "ignore_prefix_files"),
+    ("python.entry_points", "entry_points"),
+    ("python.preserve_egg_dir", "preserve_egg_dir"),
+    ("python.skip_pyc_compilation", "skip_compile_pyc"),
+    ("python.version_independent", "python_version_independent"),
+    ("always_include_files", "always_include_files"),
+];
+
+impl SettingKey {
+    pub fn option(dotted: &str) -> Self {
+        Self::Option(dotted.split('.').map(str::to_owned).collect())
+    }
+
+    /// Whether it is a setting of the build script, which a shared build has too.
+    pub fn is_of_script(&self) -> bool {
+        matches!(self, Self::Secret(_) | Self::Env(_))
+    }
+
+    /// conda-build's name for an option, if it has that option.
+    pub fn in_meta(&self) -> Option<&'static str> {
+        let found = META_OPTIONS.iter().find(|(dotted, _)| Self::option(dotted) == *self);
+        found.map(|(_, key)| *key)
+    }
+
+    pub fn from_meta(key: &str) -> Option<Self> {
+        META_OPTIONS.iter().find(|(_, own)| *own == key).map(|(dotted, _)| Self::option(dotted))
+    }
+}
+
+impl fmt::Display for SettingKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Secret(name) => write!(f, "the secret {name}"),
+            Self::Env(name) => write!(f, "the script variable {name}"),
+            Self::BuildString => f.write_str("the build string"),
+            Self::Context(name) => write!(f, "the recipe variable {name}"),
+            Self::Option(keys) => write!(f, "build.{}", keys.join(".")),
+        }
+    }
+}
+
+impl SettingValue {
+    pub fn templates(&self) -> &[Template] {
+        match self {
+            Self::Absent => &[],
+            Self::Text(template) => std::slice::from_ref(template),
+            Self::List(templates) => templates,
+        }
+    }
+
+    pub fn map(&self, change: impl Fn(&Template) -> Template) -> Self {
+        match self {
+            Self::Absent => Self::Absent,
+            Self::Text(template) => Self::Text(change(template)),
+            Self::List(templates) => Self::List(templates.iter().map(change).collect()),
+        }
+    }
+
+    /// Translates between rattler-build's `error` and `ignore`, and conda-build's booleans.
+    pub fn translated(&self, meta_key: &str, is_for_meta: bool) -> Self {
+        let pairs = [("error", "true"), ("ignore", "false")];
+        let word = |template: &Template| {
+            let mut pairs = pairs.iter().map(|&(a, b)| if is_for_meta { (a, b) } else { (b, a) });
+            let found = pairs.find(|(from, _)| template.to_string().eq_ignore_ascii_case(from));
+            found.map_or(template.clone(), |(_, to)| Template::text(to))
+        };
+        if meta_key.starts_with("error_") { self.map(word) } else { self.clone() }
+    }
+}
+
+impl fmt::Display for SettingValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let texts: Vec<_> = self.templates().iter().map(Template::to_string).collect();
+        match self {
+            Self::List(_) => write!(f, "[{}]", texts.join(", ")),
+            _ => f.write_str(&texts.concat()),
+        }
+    }
+}

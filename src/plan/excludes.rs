@@ -1,0 +1,71 @@
+//! What a wheel script fails to keep auditwheel from copying in. Scripts are never edited.
+
+use crate::checkout::scripts::{Repair, Scripts};
+use crate::finding::{Finding, list};
+use crate::model::{Fleet, Library, Package, Repo};
+use crate::render::EXCLUDES_FILE;
+use crate::rules::checkout::{MANUAL_STEP, MISSING_EXCLUDE};
+
+/// How a package's wheel is repaired, unless that is by the generated list or not at all.
+pub fn repair_by_hand<'a>(
+    scripts: &'a Scripts,
+    fleet: &Fleet,
+    repo: &Repo,
+    package: &Package,
+) -> Option<Repair<'a>> {
+    let wheel = package.wheel.as_ref()?;
+    let wheels = fleet.packages_of(repo).iter().filter_map(|package| package.wheel.as_ref());
+    let all: Vec<_> = wheels.map(|wheel| &*wheel.name).collect();
+    scripts.repair(&wheel.path, &wheel.name, &all).filter(|repair| !repair.reads_list)
+}
+
+/// A finding for those of `links` none of whose libraries the script excludes, and for the shared
+/// runtime if the wheel `shares_runtime`.
+pub fn unexcluded<'a>(
+    repair: &Repair<'_>,
+    package: &Package,
+    links: impl IntoIterator<Item = &'a Package>,
+    shares_runtime: bool,
+) -> Option<Finding> {
+    const RUNTIME: &str = "libcudart.so.*";
+    let is_settled = |library: &Library| repair.excludes(library) || package.vendors(library);
+    let is_open = |link: &&Package| !link.bundled.iter().any(is_settled);
+    let libraries: Vec<_> = links
+        .into_iter()
+        .filter(is_open)
+        .filter_map(|link| Some(&*link.bundled.first()?.soname))
+        .chain((shares_runtime && !repair.excludes_name(RUNTIME)).then_some(RUNTIME))
+        .collect();
+    let message = format!(
+        "the links of {} lead to {}, which its wheel script does not exclude",
+        package.key,
+        list(&libraries, 12)
+    );
+    let help = format!(
+        "auditwheel copies in whatever a binary needs: add `--exclude`, or pass it the lines of {EXCLUDES_FILE}; if no binary needs it, it is not a link"
+    );
+    (!libraries.is_empty()).then(|| {
+        Finding::new(MISSING_EXCLUDE, message)
+            .help(help)
+            .package(&package.key)
+            .in_file(repair.path, repair.line)
+    })
+}
+
+/// The step for a script that does not read the exclude lists which `--adopt` has just written.
+pub fn unread_list(lists: &[(&Package, &str)]) -> Finding {
+    let keys = list(lists.iter().map(|(package, _)| &package.key), 12);
+    let path = match lists {
+        [(_, only)] => format!("$(git rev-parse --show-toplevel)/{only}"),
+        _ => format!("${{package_dir}}/{EXCLUDES_FILE}"),
+    };
+    let variable = if lists.len() > 1 { ", with the wheel's folder in `package_dir`" } else { "" };
+    let help = format!(
+        "put this above the call of auditwheel{variable}:\n\
+         mapfile -t excludes < <(sed -n 's/^[^#]/--exclude=&/p' \"{path}\")\n\
+         and this in place of its `--exclude` options:\n\
+         \"${{excludes[@]}}\""
+    );
+    let message = format!("this script does not read the generated exclude list of {keys}");
+    Finding::new(MANUAL_STEP, message).help(help).package(&lists[0].0.key)
+}

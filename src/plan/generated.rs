@@ -1,0 +1,146 @@
+//! The files of a checkout that the tool writes whole.
+
+use super::{Planner, generate, leftovers, replacement};
+use crate::change::ChangeSet;
+use crate::checkout::recipe::{RECIPE_FILES, dialect_of};
+use crate::checkout::{Layout, loader_path};
+use crate::finding::Finding;
+use crate::model::{Recipe, SharedBuild, join};
+use crate::render::{self, Planned, Source, header};
+
+pub struct Generated {
+    pub set: ChangeSet,
+    /// How many files differ, and are left alone because the older manifest renders them alike.
+    pub spared: usize,
+}
+
+impl<'a> Planner<'a> {
+    pub fn generated(&self, older: Option<&Planner<'_>>) -> Result<Generated, Finding> {
+        let Self { repo, tree, options, renderer } = self;
+        let (files, older_files) = (self.files(), older.map(Planner::files).unwrap_or_default());
+        let (mut set, mut spared) = (ChangeSet::default(), 0);
+        for file in files.iter().filter(|file| options.covers(file.source.kind())) {
+            let before = tree.read(&file.path)?;
+            if !self.is_generated(file, before.as_deref()) {
+                continue;
+            }
+            if let Source::Recipe(recipe, ..) = file.source {
+                set.reached.extend(
+                    recipe
+                        .outputs
+                        .iter()
+                        .flat_map(|id| renderer.fleet.packages[*id].conda_origins()),
+                );
+            }
+            let change = generate(renderer, repo, file, before, options.year)?;
+            let renders_alike = |older: &Planner<'_>| {
+                let same_file = older_files.iter().find(|other| {
+                    other.path == file.path && older.is_generated(other, change.before.as_deref())
+                });
+                same_file.is_some_and(|other| {
+                    older.renderer.body(other.source).ok() == renderer.body(file.source).ok()
+                })
+            };
+            // `--adopt` is asked for on the command line, and not by either manifest.
+            let is_adopted =
+                options.adopt && !change.before.as_deref().is_some_and(header::is_generated);
+            if change.before != change.after && !is_adopted && older.is_some_and(renders_alike) {
+                spared += 1;
+            } else {
+                set.record(change);
+            }
+        }
+        let mut removals = leftovers(&repo.name, *tree, &files, options);
+        let known = removals.len();
+        removals.retain(|removal| {
+            older.is_none() || older_files.iter().any(|file| file.path == removal.path)
+        });
+        spared += known - removals.len();
+        set.changes.append(&mut removals);
+        for recipe in &repo.recipes {
+            set.findings.extend(replacement::losses(self, recipe, &set.changes));
+        }
+        Ok(Generated { set, spared })
+    }
+
+    /// The files that the manifest calls for, at the paths and in the dialects that this checkout has.
+    fn files(&self) -> Vec<Planned<'a>> {
+        let in_place = |file: Planned<'a>| match file.source {
+            Source::Loader(package) => {
+                Some(Planned { path: loader_path(self.tree, package)?, ..file })
+            }
+            Source::Recipe(recipe, dialect, _) => {
+                let models = self.models_for(recipe);
+                let is_used =
+                    models.is_empty() || models.iter().any(|(path, _)| dialect_of(path) == dialect);
+                let has_cache = models
+                    .iter()
+                    .any(|(_, text)| text.lines().any(|line| line.trim_end() == "cache:"));
+                let shared_build = recipe.shared_build.unwrap_or(if has_cache {
+                    SharedBuild::Cache
+                } else {
+                    SharedBuild::Staging
+                });
+                let existing = self
+                    .recipes_in(&recipe.folder)
+                    .into_iter()
+                    .find(|(path, _)| dialect_of(path) == dialect);
+                let path = existing.map_or(file.path, |(path, _)| path);
+                (is_used || recipe.dialects.len() == 1).then_some(Planned {
+                    path,
+                    source: Source::Recipe(recipe, dialect, shared_build),
+                })
+            }
+            _ => Some(file),
+        };
+        render::planned_files(self.renderer.fleet, self.repo)
+            .into_iter()
+            .filter_map(in_place)
+            .collect()
+    }
+
+    /// The path and text of each recipe in a folder.
+    fn recipes_in(&self, folder: &str) -> Vec<(String, String)> {
+        let paths = RECIPE_FILES.map(|name| join(folder, name));
+        paths
+            .into_iter()
+            .filter_map(|path| self.tree.scan(&path).map(|text| (path, text)))
+            .collect()
+    }
+
+    /// Whether a recipe's folder holds no recipe at all.
+    pub fn lacks_recipe(&self, recipe: &Recipe) -> bool {
+        self.recipes_in(&recipe.folder).is_empty()
+    }
+
+    /// The recipes whose dialect a generated one follows: those in its folder, or else the repo's
+    /// hand-written ones.
+    fn models_for(&self, recipe: &Recipe) -> Vec<(String, String)> {
+        let own = self.recipes_in(&recipe.folder);
+        if !own.is_empty() {
+            return own;
+        }
+        let others = Layout::read(self.tree)
+            .recipe_folders
+            .into_iter()
+            .flat_map(|folder| self.recipes_in(&folder));
+        others.filter(|(_, text)| !header::is_generated(text)).collect()
+    }
+
+    fn is_generated(&self, file: &Planned<'_>, before: Option<&str>) -> bool {
+        before.is_some_and(header::is_generated)
+            || match file.source {
+                Source::Recipe(recipe, ..) | Source::Variants(recipe) => {
+                    recipe.generate
+                        || before.is_none()
+                            && self
+                                .recipes_in(&recipe.folder)
+                                .iter()
+                                .all(|(_, text)| header::is_generated(text))
+                }
+                Source::Fragment(..) => false,
+                Source::Loader(_) | Source::Matrices => self.options.adopt || before.is_none(),
+                Source::Excludes(_) => self.options.adopt,
+            }
+    }
+}
