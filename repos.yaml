@@ -1,11 +1,17 @@
-# How the RAPIDS fleet links. docs/manifest.md describes every key.
+# How the RAPIDS fleet is packaged. docs/reference/manifest.md describes every key.
 #
-# These are linkage and dependency facts, read from the public repositories. Build commands are not
-# here: each generated recipe calls a script beside it, which its repo owns.
+# These are facts about links, dependencies and settings, read from the public repositories.
+# Build commands are not here: each generated recipe calls a script beside it, which its repo owns.
 schema: 1
 requires: ">=0.1"
+manage: [pins, release, cuda, python, blocks]
 release: "26.10"
 cuda: ["12.9", "13.3"]
+other_cuda: ["12.2", "12.5", "12.8", "13.0", "13.1", "13.2"]
+python: ["3.11", "3.12", "3.13", "3.14"]
+copyright:
+  - &holder "SPDX-FileCopyrightText: Copyright (c) {years}, NVIDIA CORPORATION & AFFILIATES. All rights reserved."
+  - "SPDX-License-Identifier: Apache-2.0"
 
 defaults:
   cudart: static
@@ -13,8 +19,7 @@ defaults:
   loader: {prefer: wheel}
   conda:
     build: [cmake, ninja]
-    env: [sccache]
-    variants: {c_compiler_version: 14, cxx_compiler_version: 14}
+    blocks: [strict-linking, string-datetime]
   wheel:
     excludes: [libcuda.so.1, libnvidia-ml.so.1]  # the driver's
 
@@ -31,9 +36,16 @@ x-shared:
   cython: &cython [cython, rapids-build-backend, scikit-build-core]
   setuptools: &setuptools [rapids-build-backend, setuptools]
   extension: &extension {abi3: true, host: *cython}
-  pure: &pure {build: [], env: [], variants: {c_compiler_version: [], cxx_compiler_version: []}, host: *setuptools}
+  pure: &pure {build: [], host: *setuptools}
+  # The blocks of a package that runs a build.
+  cached: &cached [sccache, sccache-dist, cache-keys]
+  cached-flat: &cached-flat [sccache, sccache-dist, cache-keys-flat]
 
 pins:
+  boto3: ">=1.21.21"
+  breathe: ">=4.35.0"
+  clang: &clang "==20.1.8"
+  clang-tools: *clang
   cmake: ">=4.0"
   cuda-bindings: &cuda-bindings {cuda: {12: ">=12.9.2,<13.0", 13: ">=13.0.1,<14.0"}}
   cuda-python: *cuda-bindings
@@ -41,11 +53,16 @@ pins:
   cupy: ">=14.0.1,!=14.1.0"
   cython: ">=3.2.2"
   dlpack: ">=0.8,<1.0"
+  doxygen: {conda: "=1.9.1"}
   fsspec: ">=0.6.0"
+  gcc: {conda: "14"}
+  identify: ">=2.5.20"
+  libopenblas: "<=0.3.30"
   libucx:
     conda: ">=1.18.0,<1.21.0"
     wheel: {12: ">=1.18.0,<1.20", 13: ">=1.19.0,<1.21"}
   mkl: {conda: "=2023"}
+  moto: ">=4.0.8"
   nccl: ">=2.19"
   numba: ">=0.60.0,<0.65.0"
   numba-cuda: ">=0.22.2"
@@ -56,25 +73,109 @@ pins:
   nvtx: ">=0.2.1"
   openmpi: ">=5.0"
   pyarrow: ">=19.0.0,<24"
+  pytest: "*"
+  pytest-rerunfailures: "!=16.0.0"
   rapids-build-backend: ">=0.4.0,<0.5.0"
   rapids-logger: {release: "0.2"}
+  ray: ">=2.55.1"
   scikit-build-core: ">=0.11.0"
   setuptools: ">=77.0.0"
+  sysroot: "==2.28"
   treelite: ">=4.7.0,<5.0.0"
 
-environments:
+blocks:
   sccache:
-    secrets: [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN, SCCACHE_DIST_AUTH_TOKEN]
-    forward:
-      CMAKE_C_COMPILER_LAUNCHER: ""
-      CMAKE_CUDA_COMPILER_LAUNCHER: ""
-      CMAKE_CXX_COMPILER_LAUNCHER: ""
-      CMAKE_GENERATOR: Ninja
-      PARALLEL_LEVEL: 8
-      SCCACHE_BUCKET: ""
-      SCCACHE_REGION: ""
-    set:
-      SCCACHE_S3_KEY_PREFIX: "{name}/cuda{cuda_major}"
+    env:
+      NVCC_APPEND_FLAGS: "{env:NVCC_APPEND_FLAGS=}"
+      PARALLEL_LEVEL: "{env:PARALLEL_LEVEL=8}"
+      RAPIDS_ARTIFACTS_DIR: "{env:RAPIDS_ARTIFACTS_DIR=}"
+      SCCACHE_BUCKET: "{env:SCCACHE_BUCKET=}"
+      SCCACHE_DIST_AUTH_TYPE: "{env:SCCACHE_DIST_AUTH_TYPE=token}"
+      SCCACHE_DIST_FALLBACK_TO_LOCAL_COMPILE: "{env:SCCACHE_DIST_FALLBACK_TO_LOCAL_COMPILE=false}"
+      SCCACHE_DIST_MAX_RETRIES: "{env:SCCACHE_DIST_MAX_RETRIES=inf}"
+      SCCACHE_DIST_REQUEST_TIMEOUT: "{env:SCCACHE_DIST_REQUEST_TIMEOUT=7140}"
+      SCCACHE_DIST_SCHEDULER_URL: "{env:SCCACHE_DIST_SCHEDULER_URL=}"
+      SCCACHE_ERROR_LOG: "{env:SCCACHE_ERROR_LOG=/tmp/sccache.log}"
+      SCCACHE_IDLE_TIMEOUT: "{env:SCCACHE_IDLE_TIMEOUT=0}"
+      SCCACHE_NO_CACHE: "{env:SCCACHE_NO_CACHE=}"
+      SCCACHE_RECACHE: "{env:SCCACHE_RECACHE=}"
+      SCCACHE_REGION: "{env:SCCACHE_REGION=}"
+      SCCACHE_S3_NO_CREDENTIALS: "{env:SCCACHE_S3_NO_CREDENTIALS=false}"
+      SCCACHE_S3_USE_PREPROCESSOR_CACHE_MODE: "{env:SCCACHE_S3_USE_PREPROCESSOR_CACHE_MODE=true}"
+      SCCACHE_S3_USE_SSL: "{env:SCCACHE_S3_USE_SSL=true}"
+      SCCACHE_SERVER_LOG: "{env:SCCACHE_SERVER_LOG=sccache=debug}"
+      CMAKE_C_COMPILER_LAUNCHER: "{env:CMAKE_C_COMPILER_LAUNCHER}"
+      CMAKE_CXX_COMPILER_LAUNCHER: "{env:CMAKE_CXX_COMPILER_LAUNCHER}"
+      CMAKE_GENERATOR: "{env:CMAKE_GENERATOR}"
+      CMAKE_CUDA_COMPILER_LAUNCHER: "{env:CMAKE_CUDA_COMPILER_LAUNCHER}"
+    secrets: [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN]
+  sccache-dist: {secrets: [SCCACHE_DIST_AUTH_TOKEN]}
+  cache-keys:
+    env:
+      SCCACHE_S3_KEY_PREFIX: "{name}/{env:RAPIDS_CONDA_ARCH}/cuda{cuda_major}"
+      SCCACHE_S3_PREPROCESSOR_CACHE_KEY_PREFIX: "{name}/{env:RAPIDS_CONDA_ARCH}/cuda{cuda_major}/conda/preprocessor-cache"
+  cache-keys-flat:
+    env:
+      SCCACHE_S3_KEY_PREFIX: "{name}-{env:RAPIDS_CONDA_ARCH}"
+      SCCACHE_S3_PREPROCESSOR_CACHE_KEY_PREFIX: "{name}-{env:RAPIDS_CONDA_ARCH}-cuda{cuda_major}-conda-preprocessor-cache"
+  sccache-cucim:
+    secrets: [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN]
+    env:
+      CMAKE_C_COMPILER_LAUNCHER: "{env:CMAKE_C_COMPILER_LAUNCHER}"
+      CMAKE_CUDA_COMPILER_LAUNCHER: "{env:CMAKE_CUDA_COMPILER_LAUNCHER}"
+      CMAKE_CXX_COMPILER_LAUNCHER: "{env:CMAKE_CXX_COMPILER_LAUNCHER}"
+      CMAKE_GENERATOR: "{env:CMAKE_GENERATOR}"
+      PARALLEL_LEVEL: "{env:PARALLEL_LEVEL}"
+      SCCACHE_BUCKET: "{env:SCCACHE_BUCKET}"
+      SCCACHE_IDLE_TIMEOUT: "{env:SCCACHE_IDLE_TIMEOUT}"
+      SCCACHE_REGION: "{env:SCCACHE_REGION}"
+      SCCACHE_S3_USE_SSL: "{env:SCCACHE_S3_USE_SSL}"
+      SCCACHE_S3_NO_CREDENTIALS: "{env:SCCACHE_S3_NO_CREDENTIALS}"
+  strict-linking: {build: {dynamic_linking: {overlinking_behavior: error}}}
+  keep-own-prefix: {build: {prefix_detection: {ignore: ["lib/{name}.so"]}}}
+  keep-binary-prefixes: {build: {prefix_detection: {ignore_binary_files: true}}}
+  allow-libpython: {build: {dynamic_linking: {missing_dso_allowlist: [lib/libpython*.so.*]}}}
+  allow-nvml: {build: {dynamic_linking: {missing_dso_allowlist: [libnvidia-ml.so.1]}}}
+  py-version: {context: {py_abi_min: "{env:RAPIDS_PY_VERSION}"}, env: {RAPIDS_PY_VERSION: "{py_abi_min}"}}
+  py-version-optional: {env: {RAPIDS_PY_VERSION: "{env:RAPIDS_PY_VERSION=}"}}
+  string-date:
+    context: {date_string: "{env:RAPIDS_DATE_STRING}", head_rev: "{commit}"}
+    string: "cuda{cuda_major}_{date_string}_{head_rev}"
+  string-datetime:
+    context: {datetime_string: "{env:RAPIDS_DATETIME_STRING}", head_rev: "{commit}"}
+    string: "cuda{cuda_major}_{datetime_string}_{head_rev}"
+  string-abi3-date:
+    context:
+      py_abi_min: "{env:RAPIDS_PY_VERSION}"
+      py_buildstring: "{py_abi_min|tag}"
+      date_string: "{env:RAPIDS_DATE_STRING}"
+      head_rev: "{commit}"
+    string: "cuda{cuda_major}_cp{py_buildstring}_abi3_{date_string}_{head_rev}"
+  string-abi3-datetime:
+    context:
+      py_abi_min: "{env:RAPIDS_PY_VERSION}"
+      py_buildstring: "{py_abi_min|tag}"
+      datetime_string: "{env:RAPIDS_DATETIME_STRING}"
+      head_rev: "{commit}"
+    string: "cuda{cuda_major}_cp{py_buildstring}_abi3_{datetime_string}_{head_rev}"
+  string-without-cuda:
+    context: {datetime_string: "{env:RAPIDS_DATETIME_STRING}", head_rev: "{commit}"}
+    string: "{datetime_string}_{head_rev}"
+
+# Versions in files that are not about packaging.
+elsewhere:
+  - files: .devcontainer/*/devcontainer.json
+    text:
+      - "rapidsai/devcontainers:{release:fleet}-"
+      - "/devcontainer:{release}-"
+      - "${localWorkspaceFolderBasename}-{release:fleet}-"
+      - "features/cuda:{release_pep440:fleet}"
+      - "features/rapids-build-utils:{release_pep440:fleet}"
+  - files: .github/workflows/*.yaml
+    text: ["rapidsai/ci-conda:{release:fleet}-", "rapidsai/ci-wheel:{release:fleet}-", "rapidsai/citestwheel:{release:fleet}-"]
+  - {files: UCXX_VERSION, text: "{release:ucxx}"}
+  - {files: "**/pyproject.toml", text: ["\ntarget-version = \"py{python_min_tag}\"", "\ntarget-version = [\"py{python_min_tag}\"]"]}
+  - {files: ["**/CMakeLists.txt", "**/*.cmake"], text: "cmake_minimum_required(VERSION {floor:cmake}"}
 
 external:
   # CUDA Toolkit components. As wheels they are extras of cuda-toolkit, reached through RPATH.
@@ -160,14 +261,20 @@ repos:
     release: "0.3"
     labels: &labels [improvement, non-breaking]
     after: &after [rapids-dependency-file-generator]
-    defaults: &gcc-13
-      conda: {variants: {c_compiler_version: 13, cxx_compiler_version: 13}}
+    other_cuda: []
+    python: ["3.10", "3.11", "3.12", "3.13", "3.14"]
+    pins:
+      gcc: {conda: "13"}
     packages:
       rapids-logger:
         summary: Logging shared by the RAPIDS libraries
         cudart: none
         bundled: [librapids_logger.so]
-        conda: {recipe: conda/recipes/rapids-logger, build: [cmake, git, ninja], env: [], run_export: false}
+        conda:
+          recipe: conda/recipes/rapids-logger
+          build: [cmake, git, ninja]
+          run_export: false
+          blocks: [strict-linking]
         wheel: {path: python/rapids-logger, suffix: false}
         loader: {env: RAPIDS_LOGGER_PREFER_SYSTEM_LIBRARY}
 
@@ -175,24 +282,40 @@ repos:
     github: rapidsai/rmm
     labels: *labels
     after: *after
+    pins:
+      numba-cuda: ">=0.22.1"
     packages:
       librmm:
         summary: Device memory allocators for C++
         links: [rapids-logger]
         bundled: [librmm.so]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/librmm, host: [cuda-driver-dev]}
+        conda:
+          recipe: conda/recipes/librmm
+          host: [cuda-driver-dev]
+          blocks: [*cached-flat, strict-linking, string-date, keep-own-prefix]
         wheel: {path: python/librmm}
       librmm-tests:
         kind: programs
         cudart: dynamic  # one test links the shared runtime on purpose
         links: [librmm, rapids-logger]
         cmake: cpp/tests/CMakeLists.txt
-        conda: {recipe: conda/recipes/librmm, host: [cuda-driver-dev]}
+        conda:
+          recipe: conda/recipes/librmm
+          host: [cuda-driver-dev]
+          blocks: [strict-linking, string-date]
+          settings: {build: {dynamic_linking: {missing_dso_allowlist: [libcuda.so.1]}}}
       librmm-example:
         kind: programs
         links: [librmm]
-        conda: {recipe: conda/recipes/librmm}
+        conda:
+          recipe: conda/recipes/librmm
+          blocks: [sccache, string-date]
+          settings:
+            env:
+              SCCACHE_S3_KEY_PREFIX: "librmm-{env:RAPIDS_CONDA_ARCH}"
+              SCCACHE_S3_PREPROCESSOR_CACHE_KEY_PREFIX: "librmm-{env:RAPIDS_CONDA_ARCH}-cuda{cuda_major}-conda-preprocessor-cache"
+            drop_secrets: [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN]
       rmm:
         kind: extension
         summary: Device memory allocators for Python
@@ -204,12 +327,15 @@ repos:
           host: [*cython, cuda-python]
           constraints: [cupy]
           ignore_run_exports: [cuda-python]
-        wheel: {path: python/rmm, py_api: cp311}
+          blocks: [*cached-flat, py-version, string-abi3-date]
+        wheel: {path: python/rmm, py_api: abi3}
 
   kvikio:
     github: rapidsai/kvikio
     labels: *labels
     after: *after
+    pins:
+      sysroot: {conda: "=2.28"}
     packages:
       libkvikio:
         summary: File and remote I/O for GPUs, in C++
@@ -223,6 +349,7 @@ repos:
           run: [libcufile-dev]
           ignore_run_exports: [libcufile]
           run_export: false
+          blocks: [*cached, strict-linking, string-date, keep-own-prefix]
         wheel:
           path: python/libkvikio
           run: [cuda-pathfinder, cufile, &cufile-12 {name: nvidia-cufile-cu12, when: {cuda: 12}}]
@@ -233,12 +360,12 @@ repos:
             - {pathfinder: cufile}
       libkvikio-tests:
         kind: programs
-        links: [libkvikio]
         cmake: cpp/tests/CMakeLists.txt
         conda:
           recipe: conda/recipes/libkvikio
-          host: [libcufile-dev, libcurl ==8.13.0]
+          host: [libkvikio, libcufile-dev, libcurl ==8.13.0]  # its recipe does not depend on libkvikio
           ignore_run_exports: [libcufile]
+          blocks: [strict-linking, string-date]
       kvikio:
         kind: extension
         summary: File and remote I/O for GPUs, in Python
@@ -249,14 +376,23 @@ repos:
           recipe: conda/recipes/kvikio
           host: [*cython, libcurl ==8.13.0]
           ignore_run_exports: [libcurl]
-        wheel: {path: python/kvikio, py_api: cp311}
+          blocks: [*cached, py-version, keep-binary-prefixes, string-abi3-date]
+        wheel: {path: python/kvikio, py_api: abi3}
 
   cudf:
     github: NVIDIA/cudf
     labels: *labels
     after: *after
     pins:
-      pandas: {conda: ">=3.0.0,<3.1.0", wheel: ">=3.0.0,<3.0.4a0"}
+      pandas:
+        conda: ">=3.0.0,<3.1.0"
+        wheel: ">=3.0.0,<3.0.4a0"
+        lists: {test_base: "*"}
+        except: [test_python_cudf_common, test_cudf_pandas_compat]
+      nvcomp: {lists: {depends_on_libnvcomp/conda: "==5.3.0.16"}}
+      cython: {conda: ">=3.2.2", wheel: ">=3.2.2,<3.3.0a0"}
+      numpy: {lists: {third_party_integration_tests: "*"}}
+      pytest: {spec: "<9.1.0", lists: {test_base: "*"}}
     packages:
       libcudf:
         summary: GPU data frames for C++
@@ -269,6 +405,7 @@ repos:
           run: [cuda-sanitizer-api, dlpack]
           host: [croaring =4.4.2, cuda-nvtx-dev, cuda-sanitizer-api, dlpack, flatbuffers ==24.3.25, zlib >=1.2.13]
           ignore_run_exports: [cuda-nvtx, cuda-sanitizer-api, flatbuffers, libzlib]
+          blocks: [*cached-flat, strict-linking, string-datetime, keep-own-prefix]
         wheel: {path: python/libcudf, run: [nvjitlink]}
         loader:
           preload: [{pathfinder: nvJitLink}, {pathfinder: nvrtc}]
@@ -285,13 +422,25 @@ repos:
       libcudf-example:
         kind: programs
         links: [libcudf]
-        conda: {recipe: conda/recipes/libcudf, host: [cuda-nvtx-dev], run: [cuda-nvtx], ignore_run_exports: [cuda-nvtx]}
+        conda:
+          recipe: conda/recipes/libcudf
+          host: [cuda-nvtx-dev]
+          run: [cuda-nvtx]
+          ignore_run_exports: [cuda-nvtx]
+          blocks: [sccache, strict-linking, string-datetime]
+          settings:
+            env:
+              SCCACHE_S3_KEY_PREFIX: "libcudf-{env:RAPIDS_CONDA_ARCH}"
+              SCCACHE_S3_PREPROCESSOR_CACHE_KEY_PREFIX: "libcudf-{env:RAPIDS_CONDA_ARCH}-cuda{cuda_major}-conda-preprocessor-cache"
       libcudf-tests:
         kind: programs
         links: [libcudf, libcudf_kafka, curand]
         run: [cuda-sanitizer-api]
         cmake: cpp/tests/CMakeLists.txt
-        conda: {recipe: conda/recipes/libcudf, host: [cuda-profiler-api]}
+        conda:
+          recipe: conda/recipes/libcudf
+          host: [cuda-profiler-api]
+          blocks: [strict-linking, string-datetime, allow-nvml]
       libcudf-streaming-tests:
         kind: programs
         links: [libcudf, libcudf-streaming, librmm, librapidsmpf, openmpi]
@@ -306,7 +455,8 @@ repos:
           recipe: conda/recipes/pylibcudf
           host: [*cython, dlpack]
           constraints: [numpy, pyarrow]
-        wheel: {path: python/pylibcudf, py_api: cp311}
+          blocks: [*cached-flat, string-abi3-datetime, py-version-optional]
+        wheel: {path: python/pylibcudf, py_api: abi3}
       cudf:
         kind: extension
         summary: GPU data frames for Python
@@ -317,9 +467,10 @@ repos:
           recipe: conda/recipes/cudf
           host: [*cython, dlpack, numba-cuda]
           links: [*x86-cufile]
+          blocks: [*cached-flat, py-version, string-abi3-datetime]
         wheel:
           path: python/cudf
-          py_api: cp311
+          py_api: abi3
           run:
             - cuda-toolkit[nvcc,nvrtc]
             - {name: cufile, when: {cuda: 13}}
@@ -327,28 +478,48 @@ repos:
             - numba-cuda-mlir[cu{cuda_major}] >=0.3.0
       cudf_kafka:
         kind: extension
-        conda: {<<: *extension, recipe: conda/recipes/cudf_kafka, links: [libcudf_kafka, pylibcudf]}
-        wheel: {path: python/cudf_kafka, py_api: cp311, links: [cudf]}
+        conda:
+          <<: *extension
+          recipe: conda/recipes/cudf_kafka
+          links: [libcudf_kafka, pylibcudf]
+          blocks: [sccache, sccache-dist, string-abi3-datetime, py-version-optional]
+          settings:
+            env:
+              SCCACHE_S3_KEY_PREFIX: "cudf-kafka-{env:RAPIDS_CONDA_ARCH}"
+              SCCACHE_S3_PREPROCESSOR_CACHE_KEY_PREFIX: "cudf-kafka-{env:RAPIDS_CONDA_ARCH}-cuda{cuda_major}-conda-preprocessor-cache"
+        wheel: {path: python/cudf_kafka, py_api: abi3, links: [cudf]}
       cudf-streaming:
         kind: extension
         links: [{name: libcudf-streaming, pin: release}, pylibcudf, rapidsmpf]
-        conda: {<<: *extension, recipe: conda/recipes/cudf_streaming}
+        conda:
+          <<: *extension
+          recipe: conda/recipes/cudf_streaming
+          blocks: [*cached-flat, string-abi3-datetime, py-version-optional]
         wheel: {path: python/cudf_streaming, links: [rmm]}
       cudf-polars:
         kind: pure
         summary: A GPU engine for Polars
         run: [cuda-bindings, cudf-streaming, nvidia-ml-py, packaging, "polars >=1.35,<1.43", pylibcudf, rapidsmpf]
-        conda: {<<: *pure, recipe: conda/recipes/cudf-polars, constraints: [ray-default >=2.55.1], tests: {imports: []}}
+        conda:
+          <<: *pure
+          recipe: conda/recipes/cudf-polars
+          constraints: [ray-default]
+          tests: {imports: []}
+          blocks: [string-datetime]
         wheel: {path: python/cudf_polars, run: [typing_extensions >=4.0.0]}
       dask-cudf:
         kind: pure
         run: [cudf, nvidia-ml-py, rapids-dask-dependency]
-        conda: {<<: *pure, recipe: conda/recipes/dask-cudf}
+        conda: {<<: *pure, recipe: conda/recipes/dask-cudf, blocks: [string-without-cuda]}
         wheel: {path: python/dask_cudf, run: [cupy, fsspec, numpy, pandas]}
       custreamz:
         kind: pure
         run: [cudf, {name: cudf_kafka, suffix: false}, streamz]
-        conda: {<<: *pure, recipe: conda/recipes/custreamz, run: [python-confluent-kafka, rapids-dask-dependency]}
+        conda:
+          <<: *pure
+          recipe: conda/recipes/custreamz
+          run: [python-confluent-kafka, rapids-dask-dependency]
+          blocks: [string-without-cuda]
         wheel: {path: python/custreamz, run: [confluent-kafka]}
 
   cucim:
@@ -357,6 +528,7 @@ repos:
     after: *after
     pins:
       nvimgcodec: ">=0.8.0,<0.9.0"
+      pytest: ">=7.0.0,<9.0.0"
       scikit-image: ">=0.23.2,<0.27.0"
       scipy: {conda: ">=1.6", wheel: ">=1.11.2"}
       setuptools: ">=80.9.0"
@@ -369,9 +541,10 @@ repos:
           recipe: conda/recipes/libcucim
           build: [binutils, cmake, make, ninja, {name: yasm, when: {arch: x86_64}}]
           host: [nvtx-c >=3.1.0, openslide]
-          constraints: ["libnvimgcodec-dev >=0.8.0,<0.9.0"]
+          constraints: ["libnvimgcodec-dev >=0.8.0,<0.9.0", openslide]
           ignore_run_exports: [openslide]
           run_export: false
+          blocks: [sccache-cucim]
       cucim:
         kind: extension
         summary: Image I/O and processing on GPUs, in Python
@@ -383,21 +556,29 @@ repos:
           links: [libcucim]
           run: [lazy_loader >=0.1, python-gil]
           constraints: [openslide-python >=1.3.0]
+          blocks: [sccache-cucim]
         wheel: {path: python/cucim, backend: setuptools, run: [lazy-loader >=0.4, nvimgcodec]}
 
   raft:
     github: NVIDIA/raft
     labels: *labels
     after: *after
-    cuda: ["12.9", "13.0"]  # its wheels are built with the first CUDA 13
+    pins:
+      nvjitlink: &first-nvjitlink {wheel: {12: ">={cuda_version},<13", 13: ">=13.0,<14"}}
+      cuda-toolkit: {except: [cuda_wheels/wheel]}
+      clang-tools: {conda: "=20.1.8"}
+      doxygen: ">=1.8.20"
+      libucx: {conda: {12: "==1.17.0", 13: "==1.19.0"}, wheel: {12: ">=1.17.0,<1.17.1", 13: ">=1.19.0,<1.19.1"}}
+    allow: &built-with-13-0
+      floor-below-build: Its wheels are built with the first CUDA 13.
     packages:
       libraft-headers-only:
         links: [librmm, rapids-logger]
-        conda: {recipe: conda/recipes/libraft, run_export: false}
+        conda: {recipe: conda/recipes/libraft, run_export: false, blocks: [strict-linking, string-date]}
       libraft-headers:
         links: [libraft-headers-only, librmm, nccl]
         run: [cuda-profiler-api, *math-headers, ucxx]
-        conda: {recipe: conda/recipes/libraft, host: [ucxx], run_export: false}
+        conda: {recipe: conda/recipes/libraft, host: [ucxx], run_export: false, blocks: [strict-linking, string-date]}
       libraft:
         summary: GPU primitives for machine learning and retrieval, in C++
         links: *math
@@ -409,16 +590,22 @@ repos:
           host: [cuda-profiler-api]
           run: [cuda-profiler-api]
           run_export: false
+          blocks: [*cached, strict-linking, string-date]
         wheel: {path: python/libraft, links: [rapids-logger, librmm, nccl, nvjitlink]}
       libraft-static:
         links: *math
         cmake: cpp/CMakeLists.txt
-        conda: *libraft
+        conda:
+          <<: *libraft
+          blocks: [strict-linking, string-date]
       libraft-tests:
         kind: programs
         links: [libraft, *math]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/libraft, host: [cuda-profiler-api, libraft-static]}
+        conda:
+          recipe: conda/recipes/libraft
+          host: [cuda-profiler-api, libraft-static]
+          blocks: [strict-linking, string-date]
       pylibraft:
         kind: extension
         summary: Python bindings of libraft
@@ -430,7 +617,8 @@ repos:
           host: [*cython, cuda-python]
           links: [libraft-headers]
           constraints: [cupy]
-        wheel: {path: python/pylibraft, py_api: cp311}
+          blocks: [*cached, strict-linking, py-version, string-abi3-date]
+        wheel: {path: python/pylibraft, py_api: abi3}
       raft-dask:
         kind: extension
         summary: Multi-GPU communicators for Dask
@@ -443,17 +631,19 @@ repos:
           links: [rmm]
           run: [cuda-python]
           constraints: [cupy]
-        wheel: {path: python/raft-dask, py_api: cp311, links: [libraft], excludes: [libcuda.so.1, libucp.so.0]}
+          blocks: [*cached, strict-linking, py-version, string-abi3-date]
+        wheel: {path: python/raft-dask, py_api: abi3, links: [libraft], excludes: [libcuda.so.1, libucp.so.0]}
 
   cuvs:
     github: NVIDIA/cuvs
     labels: *labels
     after: *after
-    cuda: ["12.9", "13.0"]  # as raft
+    allow: *built-with-13-0
     pins:
-      dlpack: ">=0.8"
+      nvjitlink: *first-nvjitlink
+      dlpack: {lists: {host: ">=0.8"}}
       h5py: ">=3.8.0"
-      nccl: {conda: "*"}
+      nccl: {conda: "*", lists: {depends_on_nccl/conda: ">=2.19"}}
       opensearch-py: ">=2.4.0"
       matplotlib: ">=3.9"
       scikit-learn: ">=1.5"
@@ -465,39 +655,65 @@ repos:
           links: [libraft-headers]
           host: &cuvs-host [cuda-profiler-api, nccl >=2.19]
           run_export: false
+          blocks: [strict-linking, string-date, keep-binary-prefixes]
       libcuvs:
         summary: Vector search on GPUs, in C and C++
         links: [librmm, *math, nccl, nvjitlink, nvrtc]
         bundled: [libcuvs.so, libcuvs_c.so]
         cmake: cpp/CMakeLists.txt
-        conda: {<<: *libcuvs, links: [libcuvs-headers, libraft-headers]}
+        conda:
+          <<: *libcuvs
+          links: [libcuvs-headers, libraft-headers]
+          blocks: [*cached, strict-linking, string-date, keep-binary-prefixes]
         wheel: {path: python/libcuvs, links: [libraft]}
       libcuvs-static:
         links: *cuvs-links
         cmake: cpp/CMakeLists.txt
-        conda: {<<: *libcuvs, links: [libcuvs-headers, libraft-headers]}
+        conda:
+          <<: *libcuvs
+          links: [libcuvs-headers, libraft-headers]
+          blocks: [strict-linking, string-date, keep-binary-prefixes]
       libcuvs-tests:
         kind: programs
         links: [libcuvs, libcuvs-headers, libraft-headers, *math, nccl]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/libcuvs, host: [*cuvs-host, openblas]}
+        conda:
+          recipe: conda/recipes/libcuvs
+          host: [*cuvs-host, openblas]
+          blocks: [strict-linking, string-date, keep-binary-prefixes]
       libcuvs-examples:
         kind: programs
         links: [libcuvs, libcuvs-headers, *math, nccl, nvrtc]
-        conda: {recipe: conda/recipes/libcuvs, host: *cuvs-host}
+        conda:
+          recipe: conda/recipes/libcuvs
+          host: *cuvs-host
+          blocks: [sccache, strict-linking, string-date, keep-binary-prefixes]
+          settings:
+            env:
+              SCCACHE_S3_KEY_PREFIX: "libcuvs/{env:RAPIDS_CONDA_ARCH}/cuda{cuda_major}"
+              SCCACHE_S3_PREPROCESSOR_CACHE_KEY_PREFIX: "libcuvs/{env:RAPIDS_CONDA_ARCH}/cuda{cuda_major}/conda/preprocessor-cache"
       libcuvs-bench-ann:
         kind: programs
         links: [libcuvs, libcuvs-headers, libraft-headers, *math, nccl]
         run: [*x86-mkl]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/libcuvs, host: [*cuvs-host, openblas, *x86-bench], ignore_run_exports: [mkl]}
+        conda:
+          recipe: conda/recipes/libcuvs
+          host: [*cuvs-host, openblas, *x86-bench]
+          ignore_run_exports: [mkl]
+          blocks: [strict-linking, string-date, keep-binary-prefixes]
       cuvs:
         kind: extension
         summary: Vector search on GPUs, in Python
         links: [libcuvs, pylibraft]
         run: [cuda-python, numpy]
-        conda: {<<: *extension, recipe: conda/recipes/cuvs, host: [*cython, cuda-python, dlpack]}
-        wheel: {path: python/cuvs, py_api: cp311}
+        conda:
+          <<: *extension
+          recipe: conda/recipes/cuvs
+          host: [*cython, cuda-python, dlpack]
+          blocks: [*cached, string-abi3-date]
+          settings: {env: {RAPIDS_PY_VERSION: "{env:RAPIDS_PY_VERSION}"}}
+        wheel: {path: python/cuvs, py_api: abi3}
       cuvs-bench:
         kind: pure
         run: [click, {name: cuvs, suffix: false}, matplotlib, pandas, pyyaml, requests, scikit-learn]
@@ -507,6 +723,7 @@ repos:
           per_cuda: true
           abi3: true
           run: [cupy, h5py, libcuvs-bench-ann, opensearch-py, pylibraft, rmm]
+          blocks: [string-abi3-date]
         wheel: {path: python/cuvs_bench}
       cuvs-bench-cpu:
         kind: extension
@@ -518,37 +735,63 @@ repos:
           host: [*setuptools, glog >=0.6.0, nlohmann_json >=3.12.0, openblas, *x86-bench]
           ignore_run_exports: [glog, libboost, mkl]
           tests: {imports: [cuvs_bench]}
+          blocks: [sccache, sccache-dist, py-version]
+          settings:
+            env:
+              SCCACHE_S3_KEY_PREFIX: "{name}/{env:RAPIDS_CONDA_ARCH}"
+              SCCACHE_S3_PREPROCESSOR_CACHE_KEY_PREFIX: "{name}/{env:RAPIDS_CONDA_ARCH}/conda/preprocessor-cache"
+              CMAKE_CUDA_COMPILER_LAUNCHER: null
+            context:
+              py_abi_min: "{env:RAPIDS_PY_VERSION}"
+              py_buildstring: "{py_abi_min|tag}"
+              date_string: "{env:RAPIDS_DATE_STRING}"
+              head_rev: "{commit}"
+            string: "cp{py_buildstring}_abi3_{date_string}_{head_rev}"
 
   nvforest:
     github: rapidsai/nvforest
     labels: *labels
     after: *after
     pins:
+      breathe: "*"
+      clang: "==15.0.7"
+      clang-tools: "==15.0.7"
       cython: ">=3.0.0"
+      doxygen: "*"
       numpy: ">=2.0,<3.0a0"
       rapids-build-backend: ">=0.4.0,<0.5.0.dev0"
       rapids-logger: {conda: "=0.3", wheel: "==0.3.*"}
-      scikit-learn: {conda: ">=1.4", wheel: ">=1.5"}
+      scikit-learn: {conda: ">=1.4", wheel: ">=1.5", oldest: "1.5.0"}
     packages:
       libnvforest:
         summary: Decision forest inference for C++
         links: [rapids-logger, librmm]
         bundled: [libnvforest.so]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/libnvforest, links: [treelite], host: [libraft-headers], run_export: false}
+        conda:
+          recipe: conda/recipes/libnvforest
+          links: [treelite]
+          host: [libraft-headers]
+          run_export: false
+          blocks: [*cached, strict-linking, string-datetime, keep-own-prefix]
+          settings: {env: {NVFOREST_EXTRA_CMAKE_ARGS: "{env:NVFOREST_EXTRA_CMAKE_ARGS=}"}}
         wheel: {path: python/libnvforest, links: [libraft]}
       libnvforest-tests:
         kind: programs
         links: [libnvforest]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/libnvforest}
+        conda: {recipe: conda/recipes/libnvforest, blocks: [string-datetime]}
       nvforest:
         kind: extension
         summary: Decision forest inference for Python
         links: [libnvforest, pylibraft, treelite]
         run: [cuda-bindings, cupy, numpy, scikit-learn]
-        conda: {<<: *extension, recipe: conda/recipes/nvforest, host: [*cython, cuda-bindings]}
-        wheel: {path: python/nvforest, py_api: cp311}
+        conda:
+          <<: *extension
+          recipe: conda/recipes/nvforest
+          host: [*cython, cuda-bindings]
+          blocks: [*cached, py-version, string-abi3-datetime, keep-binary-prefixes]
+        wheel: {path: python/nvforest, py_api: abi3}
 
   cuml:
     github: NVIDIA/cuml
@@ -556,20 +799,26 @@ repos:
     after: *after
     pins:
       cython: ">=3.2.2,!=3.2.7"
+      cupy: {lists: {dependencies=nightly: ">=14.0.1a0,!=14.1.0"}}
     packages:
       libcuml:
         summary: Machine learning on GPUs, in C++
         links: [rapids-logger, librmm, libcuvs, libnvforest, *math, cufft]
         bundled: [libcuml.so]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/libcuml, links: [treelite], host: [libraft-headers], run_export: false}
+        conda:
+          recipe: conda/recipes/libcuml
+          links: [treelite]
+          host: [libraft-headers]
+          run_export: false
+          blocks: [*cached, strict-linking, string-datetime, keep-own-prefix]
         wheel: {path: python/libcuml, links: [libraft, nvjitlink]}
         loader: {returns: list}
       libcuml-tests:
         kind: programs
         links: [libcuml]
         cmake: [cpp/CMakeLists.txt, cpp/tests/CMakeLists.txt]
-        conda: {recipe: conda/recipes/libcuml}
+        conda: {recipe: conda/recipes/libcuml, blocks: [string-datetime]}
       cuml:
         kind: extension
         summary: Machine learning on GPUs, in Python
@@ -583,14 +832,17 @@ repos:
           recipe: conda/recipes/cuml
           host: [*cython, cuda-bindings, treelite]
           links: [rapids-logger]
-        wheel: {path: python/cuml, py_api: cp311, links: [rmm, *math, cufft, nvjitlink]}
+          blocks: [*cached, py-version, string-abi3-datetime, keep-binary-prefixes]
+        wheel: {path: python/cuml, py_api: abi3, links: [rmm, *math, cufft, nvjitlink]}
 
   cugraph:
     github: rapidsai/cugraph
     labels: *labels
     after: *after
     pins:
-      openmpi: "<5.0.3"
+      dlpack: "*"
+      doxygen: {spec: ">=1.8.11", lists: {docs: "*"}}
+      openmpi: {spec: "<5.0.3", lists: {cpp_build: "*"}}
       rapids-logger: {release: "0.3"}
     packages:
       libcugraph:
@@ -608,11 +860,18 @@ repos:
           run: [cuda-profiler-api]
           ignore_run_exports: [cuda-nvtx, libucxx, openmpi]
           run_export: false
+          blocks: [*cached, strict-linking, string-datetime]
+          settings:
+            build:
+              prefix_detection: {ignore: ["lib/{name}.so", lib/libcugraph_c.so, lib/libcugraph_common.so, lib/libcugraph_mg.so, lib/libcugraph_mtmg.so]}
         wheel: {path: python/libcugraph, run: [nvrtc]}
       libcugraph_etl:
         links: [libcugraph, libcudf, librmm, nvrtc]
         cmake: cpp/libcugraph_etl/CMakeLists.txt
-        conda: {recipe: conda/recipes/libcugraph, run_export: false}
+        conda:
+          recipe: conda/recipes/libcugraph
+          run_export: false
+          blocks: [strict-linking, string-datetime, keep-own-prefix]
       libcugraph-tests:
         kind: programs
         links: [libcugraph, nvrtc]
@@ -624,8 +883,11 @@ repos:
         summary: Python bindings of libcugraph
         links: [libcugraph, pylibraft]
         run: [cupy, numpy, rmm]
-        conda: {<<: *extension, recipe: conda/recipes/pylibcugraph}
-        wheel: {path: python/pylibcugraph, py_api: cp311}
+        conda:
+          <<: *extension
+          recipe: conda/recipes/pylibcugraph
+          blocks: [*cached, py-version, string-abi3-datetime]
+        wheel: {path: python/pylibcugraph, py_api: abi3}
       cugraph:
         kind: extension
         summary: Graph analytics on GPUs, in Python
@@ -638,12 +900,18 @@ repos:
           recipe: conda/recipes/cugraph
           host: [*cython, cudf, raft-dask, rmm]
           run: [aiohttp, numba-cuda, requests]
-        wheel: {path: python/cugraph, py_api: cp311, links: [rmm], run: [numpy]}
+          blocks: [*cached, py-version, string-abi3-datetime, keep-binary-prefixes]
+        wheel: {path: python/cugraph, py_api: abi3, links: [rmm], run: [numpy]}
 
   cugraph-gnn:
     github: rapidsai/cugraph-gnn
     labels: *labels
     after: *after
+    pins:
+      breathe: "*"
+      cuda-toolkit: {except: [cuda_version]}
+      doxygen: {lists: {docs: "*"}}
+      scikit-build-core: {lists: {variants: ">=0.10.0"}}
     packages:
       libwholegraph:
         summary: Distributed graph storage on GPUs, in C++
@@ -655,31 +923,45 @@ repos:
           host: [cuda-driver-dev, cuda-nvml-dev, librmm]
           ignore_run_exports: [librmm]
           run_export: false
+          blocks: [*cached, strict-linking, string-date, keep-own-prefix]
+          settings: {build: {dynamic_linking: {missing_dso_allowlist: [libcuda.so.1, libnvidia-ml.so.1]}}}
         wheel: {path: python/libwholegraph}
         loader: {returns: list}
       libwholegraph-tests:
         kind: programs
         links: [libwholegraph]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/libwholegraph, host: [cuda-driver-dev]}
+        conda: {recipe: conda/recipes/libwholegraph, host: [cuda-driver-dev], blocks: [string-date]}
       pylibwholegraph:
         kind: extension
         summary: Python bindings of libwholegraph
         links: [libwholegraph]
         run: [numpy]
-        conda: {<<: *extension, recipe: conda/recipes/pylibwholegraph}
-        wheel: {path: python/pylibwholegraph, py_api: cp311}
+        conda: {<<: *extension, recipe: conda/recipes/pylibwholegraph, blocks: [*cached, py-version, string-abi3-date]}
+        wheel: {path: python/pylibwholegraph, py_api: abi3}
       cugraph-pyg:
         kind: pure
         summary: cuGraph for PyTorch Geometric
         run: [cupy, numpy, pandas, pylibcugraph, {name: pylibwholegraph, pin: release}]
-        conda: {<<: *pure, recipe: conda/recipes/cugraph-pyg, run: [pytorch >=2.3, "pytorch_geometric >=2.5,<2.8"]}
+        conda:
+          <<: *pure
+          recipe: conda/recipes/cugraph-pyg
+          run: [pytorch >=2.3, "pytorch_geometric >=2.5,<2.8"]
+          blocks: []
+          settings:
+            context: {date_string: "{env:RAPIDS_DATE_STRING}", head_rev: "{commit}"}
+            string: "{date_string}_{head_rev}"
         wheel: {path: python/cugraph-pyg}
 
   ucx-wheels:
     github: rapidsai/ucx-wheels
     release: "1.19"
+    other_cuda: []
+    python: ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+    copyright: ["Copyright (c) {years}, NVIDIA CORPORATION & AFFILIATES. All rights reserved."]
     labels: *labels
+    pins:
+      rapids-build-backend: ">=0.4.0,<0.5.0.dev0"
     packages:
       libucx:
         license: BSD-3-Clause
@@ -704,6 +986,15 @@ repos:
     release: "0.52"
     labels: *labels
     after: *after
+    copyright: [*holder, "SPDX-License-Identifier: BSD-3-Clause"]
+    pins:
+      cmake: {except: [build]}
+      libucx:
+        lists: {depends_on_ucx_build: {cuda: {12: ">=1.18.0,<1.18.1", 13: ">=1.19.0,<1.19.1"}}}
+        except: [depends_on_ucx_run/conda, depends_on_ucx_build/conda]
+      numba-cuda: ">=0.22.1"
+    elsewhere:
+      - {files: RAPIDS_VERSION, text: "{release:fleet}"}
     defaults: {license: BSD-3-Clause}
     packages:
       libucxx:
@@ -714,12 +1005,13 @@ repos:
         conda:
           recipe: conda/recipes/libucxx
           host: [&oldest-ucx {name: libucx, spec: {cuda: {12: "==1.18.*", 13: "==1.19.*"}}}]
+          blocks: [*cached, strict-linking, string-datetime, keep-own-prefix]
         wheel: {path: python/libucxx}
       libucxx-examples:
         kind: programs
         links: [libucxx]
         cmake: cpp/examples/CMakeLists.txt
-        conda: {recipe: conda/recipes/libucxx}
+        conda: {recipe: conda/recipes/libucxx, blocks: [strict-linking, string-without-cuda]}
       libucxx-tests:
         kind: programs
         links: [libucxx]
@@ -739,24 +1031,38 @@ repos:
           run: [libucx]
           constraints: [cupy]
           ignore_run_exports: [ucx]
-        wheel: {path: python/ucxx, py_api: cp311, entry_point: true, run: [rmm]}
+          blocks: [sccache, cache-keys, strict-linking, py-version, string-abi3-datetime, allow-libpython]
+          settings: {build: {prefix_detection: {ignore: [lib/libucxx_python.so]}}}
+        wheel: {path: python/ucxx, py_api: abi3, entry_point: true, run: [rmm]}
       ucxx-tests:
         kind: programs
         links: [ucxx]
         supplies_cudart: true  # conda-forge's ucx needs the runtime, and does not install it
-        conda: {<<: *extension, recipe: conda/recipes/ucxx}
+        conda:
+          <<: *extension
+          recipe: conda/recipes/ucxx
+          blocks: [sccache, cache-keys, strict-linking, py-version, string-abi3-datetime, allow-libpython]
       distributed-ucxx:
         kind: pure
         summary: UCXX as a transport for Dask
         run: [pyyaml >=6, rapids-dask-dependency, {name: ucxx, pin: compatible}]
-        conda: {recipe: conda/recipes/ucxx, build: [], env: [], host: *setuptools}
+        conda:
+          recipe: conda/recipes/ucxx
+          build: []
+          host: *setuptools
+          blocks: []
+          settings:
+            context: {datetime_string: "{env:RAPIDS_DATETIME_STRING}", head_rev: "{commit}"}
+            string: "{datetime_string}_{head_rev}_h{hash}"
         wheel: {path: python/distributed-ucxx}
 
   rapidsmpf:
     github: rapidsai/rapidsmpf
     labels: *labels
     after: *after
-    defaults: *gcc-13
+    pins:
+      gcc: {conda: "13", lists: {build-cpp: {conda: "=14.*"}}}
+      sysroot: {conda: "=2.28"}
     packages:
       librapidsmpf:
         summary: Multi-GPU shuffles and streaming, in C++
@@ -769,13 +1075,18 @@ repos:
           host: [cuda-nvml-dev, libnuma, "libpmix-devel >=5.0,<6.0"]
           run: ["libpmix >=5.0,<6.0"]
           run_export: false
+          blocks: [*cached, strict-linking, string-datetime, keep-own-prefix, allow-nvml]
         wheel: {path: python/librapidsmpf}
         loader: {returns: list, preload: [rapids-logger]}
       librapidsmpf-tests:
         kind: programs
-        links: [librapidsmpf, librmm, libucxx, cupti, openmpi]
+        links: [librmm, libucxx, cupti, openmpi]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/librapidsmpf, host: [cuda-nvml-dev, libnuma]}
+        # Its recipe does not depend on librapidsmpf.
+        conda:
+          recipe: conda/recipes/librapidsmpf
+          host: [librapidsmpf, cuda-nvml-dev, libnuma]
+          blocks: [string-datetime]
       rapidsmpf:
         kind: extension
         summary: Multi-GPU shuffles and streaming, in Python
@@ -787,13 +1098,14 @@ repos:
           links: [cupti, openmpi]
           run: [mpi4py]
           ignore_run_exports: [mpi4py]
-        wheel: {path: python/rapidsmpf, py_api: cp311}
+          blocks: [*cached, strict-linking, py-version, string-abi3-datetime, keep-binary-prefixes, allow-libpython]
+        wheel: {path: python/rapidsmpf, py_api: abi3}
 
 matrix:
   file: {repo: shared-workflows, github: rapidsai/shared-workflows, path: ci/matrices.json}
   axes:
     ARCH: [amd64, arm64]
-    PY_VER: ["3.11", "3.12", "3.13", "3.14"]
+    PY_VER: "{python}"
     CUDA_VER: ["12.2.2", "12.9.2", "13.0.3", "13.3.0"]
     LINUX_VER: [rockylinux8, ubuntu22.04, ubuntu24.04, ubuntu26.04]
     GPU: [v100, a100, l4, h100, rtxpro6000, gb300]
@@ -810,13 +1122,13 @@ matrix:
     - {if: {LINUX_VER: ubuntu24.04}, then: {CUDA_VER: ">=12.9,<=13.0"}}
     - {if: {LINUX_VER: ubuntu26.04}, then: {CUDA_VER: ">=13.3"}}
     - {if: {DRIVER: earliest}, then: {ARCH: amd64, CUDA_VER: 12, GPU: [l4, v100]}}
-    - {if: {DEPENDENCIES: oldest}, then: {PY_VER: "3.11", CUDA_VER: 12}}
+    - {if: {DEPENDENCIES: oldest}, then: {PY_VER: "{python_min}", CUDA_VER: 12}}
   # `matrix --update` chooses and stores the rows of those with `jobs`.
   matrices:
     conda-cpp-build:
-      axes: {ARCH: "*", PY_VER: "3.11", CUDA_VER: &build-cuda ["12.9", "13.3"], LINUX_VER: rockylinux8}
+      axes: {ARCH: "*", PY_VER: "{python_min}", CUDA_VER: "{cuda}", LINUX_VER: rockylinux8}
     conda-python-build: &every-python
-      axes: {ARCH: "*", PY_VER: "*", CUDA_VER: *build-cuda, LINUX_VER: rockylinux8}
+      axes: {ARCH: "*", PY_VER: "*", CUDA_VER: "{cuda}", LINUX_VER: rockylinux8}
     wheels-build: *every-python
     conda-cpp-tests:
       jobs: {pull-request: 8, nightly: 12}

@@ -37,8 +37,26 @@ impl Bump<'_> {
             let (path, repo) =
                 (below(&layer, &["python"]), layer.get(1).and_then(|name| fleet.repo_named(name)));
             let old = repo.map_or(&fleet.pythons, |repo| &repo.pythons);
+            // A repo that supports older Pythons than the fleet is not left with a gap.
+            let is_dropped = |python: &PythonVersion| {
+                dropped.contains(python)
+                    && (old[0] >= fleet.pythons[0]
+                        || old.iter().all(|own| own >= python || dropped.contains(own)))
+            };
+            if let Some(python) = dropped.iter().find(|python| {
+                old.contains(python) && !is_dropped(python) && self.data.get(&path).is_some()
+            }) {
+                self.leave(
+                    &path,
+                    format!(
+                        "{} keeps Python {python}, since it supports an older one too",
+                        layer[1]
+                    ),
+                    "drop those as well, if it should follow",
+                );
+            }
             let mut new: Vec<_> =
-                old.iter().chain(&added).filter(|python| !dropped.contains(python)).collect();
+                old.iter().chain(&added).filter(|python| !is_dropped(python)).collect();
             new.sort();
             new.dedup();
             let Some(oldest) = new.first() else {

@@ -46,11 +46,12 @@ impl Bump<'_> {
             .map(|(path, _)| (path.clone(), new.to_owned()))
             .collect();
 
-        // A spec such as `=0.2` is a release pin too, if its package follows releases.
+        // A spec such as `=0.2` is a release pin too, if its package follows releases or nothing else is meant.
         let follows_releases = |name: &str| {
             self.fleet.by_key(name).is_some_and(|id| self.fleet.packages[id].series.is_some())
         };
-        for (_, pin) in pins.iter().filter(|(name, _)| follows_releases(name)) {
+        let is_nothing_else = moves.is_empty();
+        for (_, pin) in pins.iter().filter(|(name, _)| is_nothing_else || follows_releases(name)) {
             for path in
                 [pin.clone(), below(pin, &["spec"]), below(pin, &["conda"]), below(pin, &["wheel"])]
             {

@@ -9,7 +9,7 @@ use super::inventory::{Built, Environment};
 use super::{Inventory, Workspace};
 use crate::checkout::{Role, Site};
 use crate::condition::Cell;
-use crate::finding::Finding;
+use crate::finding::{Finding, Severity};
 use crate::requirement::Format;
 use crate::requirement::names::identity;
 use crate::requirement::range::{self, Versions};
@@ -46,7 +46,7 @@ impl<'a> Graph<'a> {
     }
 
     /// The product that an entry asks for, unless it asks for another release than the checkout has.
-    pub fn target(&self, site: &Site) -> Option<(&'a Inventory, usize)> {
+    pub fn target(&self, owner: &Inventory, site: &Site) -> Option<(&'a Inventory, usize)> {
         let (inventory, index) = *self.products.get(&(site.format, site.identity.clone()))?;
         let series = inventory
             .release
@@ -54,16 +54,25 @@ impl<'a> Graph<'a> {
             .and_then(|release| range::releases(Format::Conda, &release.conda_spec()));
         let is_other_release =
             series.zip(versions(site)).is_some_and(|(built, wanted)| built.is_disjoint(&wanted));
-        (!is_other_release).then_some((inventory, index))
+        // A spec that follows the recipe's version asks for the owner's release.
+        let both = owner
+            .release
+            .as_ref()
+            .zip(inventory.release.as_ref())
+            .filter(|_| site.versions().is_none());
+        let is_from_other_month = both.is_some_and(|(own, theirs)| {
+            own.is_of_series_with(theirs) && own.numbers() != theirs.numbers()
+        });
+        (!is_other_release && !is_from_other_month).then_some((inventory, index))
     }
 
     /// `needs`, followed by all that they bring in, nearest first.
     pub fn closure(&self, mut needs: Vec<Need<'a>>, cell: Cell) -> Vec<Need<'a>> {
         let (mut seen, mut next) = (HashSet::new(), 0);
-        while let Some(&Need { site, .. }) = needs.get(next) {
+        while let Some(&Need { site, inventory: owner, .. }) = needs.get(next) {
             let is_new =
                 site.role() != Role::Constraint && seen.insert((&site.identity, site.extras()));
-            if let Some((inventory, index)) = is_new.then(|| self.target(site)).flatten() {
+            if let Some((inventory, index)) = is_new.then(|| self.target(owner, site)).flatten() {
                 let is_asked = |extra: &&Environment| {
                     extra.extra_of == Some(index)
                         && is_like(extra.cell, cell)
@@ -165,7 +174,13 @@ impl<'a> Graph<'a> {
                 }
             }
         }
-        found.into_values().map(|(_, finding)| finding).collect()
+        // An entry that is at odds with several others is named once.
+        let mut named = HashSet::new();
+        found.sort_by_cached_key(|_, (length, _)| *length);
+        let findings = found.into_values().map(|(_, finding)| finding);
+        findings
+            .filter(|finding| named.insert((finding.repo.clone(), finding.place.clone())))
+            .collect()
     }
 
     /// The dependencies of which no version fits every entry anywhere. Only these can conflict.
@@ -225,6 +240,23 @@ impl<'a> Graph<'a> {
             .find(|built| built.product.sites.iter().any(|own| std::ptr::eq(own, site)));
         let finding =
             finding.help("change one of the two specs, so that they have a version in common");
+        // Release pins move one repo after another, so two checkouts may only be from different days.
+        let [one, other] = [needs[one], needs[other]];
+        let follows_releases = self
+            .workspace
+            .fleet
+            .by_written_name(site.format, &site.name)
+            .is_some_and(|id| self.workspace.fleet.packages[id].series.is_some());
+        let is_under_way = follows_releases
+            && one.inventory.repo != other.inventory.repo
+            && [one, other].iter().all(|need| need.site.pinned_release().is_some());
+        let finding = if is_under_way {
+            finding
+                .severity(Severity::Warning)
+                .help("pin both to one release, or update the checkout that is behind")
+        } else {
+            finding
+        };
         match owner.and_then(|built| built.package) {
             Some(id) => finding.package(&self.workspace.fleet.packages[id].key),
             None => finding,

@@ -209,7 +209,15 @@ impl<'a> Workspace<'a> {
                     && conda.product.export(&host.name, &host.name, cell).is_some()
             })
         };
+        // A library's wheel holds a copy of what its conda package is built against.
+        let is_library =
+            conda.package.is_some_and(|id| self.fleet.packages[id].kind == Kind::Library);
+        let is_bundled = is_library
+            && other == Format::Wheel
+            && !is_ours
+            && conda.product.with_role(Role::Host).any(|host| host.name == site.name);
         if !site.is_certain
+            || is_bundled
             || is_intended
             || cannot_have_it
             || self.is_native(site) && (!is_ours || other == Format::Conda && is_exported())

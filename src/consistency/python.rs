@@ -29,7 +29,7 @@ impl Workspace<'_> {
                     .product
                     .with_role(Role::Run)
                     .filter(|site| site.is_certain)
-                    .filter_map(|site| graph.target(site));
+                    .filter_map(|site| graph.target(inventory, site));
                 let stricter = needed.find(|(other, index)| {
                     pythons(&other.products[*index]).is_some_and(|theirs| !own.subset_of(&theirs))
                 });

@@ -230,7 +230,10 @@ impl Comparison<'_> {
     ) -> bool {
         let Some(old) = list.cuda().filter(|old| *old < version) else { return false };
         let kin = || lists.iter().filter(|other| differs_only_in("cuda", list, other));
-        let is_served = kin().any(|other| {
+        let is_as_wide = |other: &&PackageList| {
+            other.selector.iter().all(|pair| pair.0 == "cuda" || list.selector.contains(pair))
+        };
+        let is_served = lists.iter().filter(is_as_wide).any(|other| {
             other.pattern("cuda").is_some_and(|pattern| glob_matches(pattern, &version.to_string()))
         });
         let is_nearest =

@@ -323,7 +323,10 @@ impl<'a> Rewriter<'a> {
                     || !comes_later && items.len() < wanted.len() =>
             {
                 let is_quoted = matches!(items[0].style, Style::DoubleQuoted)
-                    && items.iter().all(|item| item.style == items[0].style);
+                    && items.iter().all(|item| {
+                        item.style == items[0].style
+                            && item.text().is_some_and(|text| !text.contains(','))
+                    });
                 let spelled = match new.as_str() {
                     Some(text) if is_quoted => yaml::double_quoted(text, |_| false),
                     _ => flow(new),

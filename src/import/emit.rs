@@ -10,12 +10,10 @@ use super::survey::{Found, FoundRepo};
 use super::wheel::FoundWheel;
 use crate::checkout::loader::Loader;
 use crate::checkout::pyproject::GENERATOR;
-use crate::condition::{Condition, CudaVersion, PythonVersion};
+use crate::condition::{Condition, PythonVersion};
 use crate::edit::{Data, entries, key_path, table};
 use crate::lift::commonest;
-use crate::model::{
-    ANY_OLDER_MINOR, Cudart, Kind, OnFailure, Prefer, Preload, Returns, default_variable,
-};
+use crate::model::{Cudart, Kind, OnFailure, Prefer, Preload, Returns, default_variable};
 use crate::requirement::{Format, family};
 
 /// `value`, or nothing if it is the default.
@@ -55,24 +53,7 @@ pub fn manifest(repos: &[FoundRepo], relations: &Relations) -> Value {
         usual(|repo| repo.versions.cuda()).or(usual(cuda_of)),
         usual(|repo| repo.versions.python()),
     );
-    // Repos seldom list the same older minors. The default allows any, and adds none.
-    let other_cuda = |repo: &FoundRepo| {
-        let is_default = |text: &String| {
-            CudaVersion::parse(text).is_some_and(|version| {
-                text.contains('.')
-                    && repo
-                        .versions
-                        .built_with()
-                        .iter()
-                        .any(|toolkit| toolkit.major == version.major && version < *toolkit)
-            })
-        };
-        let (older, mut rest): (Vec<_>, Vec<_>) =
-            repo.versions.other_cuda().into_iter().partition(is_default);
-        rest.extend(if repos.len() == 1 { older } else { vec![ANY_OLDER_MINOR.to_owned()] });
-        rest.sort_by_key(|text| CudaVersion::parse(text));
-        rest
-    };
+    let other_cuda = |repo: &FoundRepo| repo.versions.other_cuda();
     let others = commonest(&repos.iter().map(other_cuda).collect::<Vec<_>>()).unwrap_or_default();
     let repo = |repo: &FoundRepo| {
         let is_fed = repo
@@ -91,7 +72,6 @@ pub fn manifest(repos: &[FoundRepo], relations: &Relations) -> Value {
                 ),
             ),
             ("cuda", unless(&repo.versions.cuda(), &toolkits)),
-            ("other_cuda", unless(&other_cuda(repo), &others)),
             ("python", unless(&repo.versions.python(), &pythons)),
             ("after", json!(is_fed.then_some([GENERATOR]))),
             (
@@ -101,6 +81,9 @@ pub fn manifest(repos: &[FoundRepo], relations: &Relations) -> Value {
         ]);
         // A tag for the oldest Python is to follow that Python.
         let mut settings = Data(settings);
+        if other_cuda(repo) != others {
+            settings.set(&key_path(["other_cuda"]), other_cuda(repo));
+        }
         let oldest = repo
             .versions
             .python()
@@ -127,7 +110,7 @@ pub fn manifest(repos: &[FoundRepo], relations: &Relations) -> Value {
         ("schema", json!(1)),
         ("release", json!(relations.release.to_string())),
         ("cuda", json!(toolkits)),
-        ("other_cuda", unless(others.clone(), vec![ANY_OLDER_MINOR.to_owned()])),
+        ("other_cuda", json!(others)),
         ("python", json!(pythons)),
         (
             "defaults",

@@ -17,7 +17,7 @@ use serde_json::json;
 pub use survey::{Found, FoundRepo};
 
 use crate::consistency::{self, Inventory};
-use crate::drift::{Remedy, Subject};
+use crate::drift::{Drift, Remedy, Subject};
 use crate::edit::{Comments, Data, Resolved, below, key_path};
 use crate::finding::{Failure, Finding, Severity, tidy};
 use crate::lift::{self, Lifter, Round, Source, commonest};
@@ -120,19 +120,21 @@ pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Impor
         lifter.look(&resolved, |round| work(round, data))?;
         Ok(*data != before)
     };
+    let (mut comments, mut last_notes) = (Comments::new(), Vec::new());
     data.set(&key_path(["manage"]), json!(Managed::ALL));
     step(&mut data, &mut notes, &mut |round, data| {
         lift::specs::add_pins(round, data);
         lift::blocks::add_all(round, data);
-        manage_what_is_true(round, data, false);
+        last_notes.extend(manage_what_is_true(round, data, false));
     })?;
     for _ in 0..MAX_ROUNDS {
         if !step(&mut data, &mut notes, &mut |round, data| _ = lift::specs::lift(round, data))? {
             break;
         }
     }
-    step(&mut data, &mut notes, &mut |round, data| manage_what_is_true(round, data, true))?;
-    let (mut comments, mut last_notes) = (Comments::new(), Vec::new());
+    step(&mut data, &mut notes, &mut |round, data| {
+        last_notes.extend(manage_what_is_true(round, data, true))
+    })?;
     step(&mut data, &mut notes, &mut |round, _| {
         last_notes.extend(remaining_drift(round));
         last_notes.extend(differences(round, &mut comments));
@@ -172,7 +174,8 @@ fn until_valid(data: &mut Data, notes: &mut Vec<Finding>) -> Result<Resolved, Fi
 }
 
 /// Takes each word out of a repo's `manage` that would make `render` change something.
-fn manage_what_is_true(round: &Round<'_>, data: &mut Data, are_specs_lifted: bool) {
+fn manage_what_is_true(round: &Round<'_>, data: &mut Data, are_specs_lifted: bool) -> Vec<Finding> {
+    let mut notes = Vec::new();
     let is_untrue = |word: &Managed, subject: &Subject| match (word, subject) {
         (Managed::Release, Subject::Release)
         | (Managed::Cuda, Subject::Cuda)
@@ -184,13 +187,26 @@ fn manage_what_is_true(round: &Round<'_>, data: &mut Data, are_specs_lifted: boo
         _ => false,
     };
     let of_repo = |view: &lift::View<'_>| {
-        let is_true = |word: &&Managed| {
-            !view.drifts.iter().any(|drift| {
+        let mut words = view.repo().managed.clone();
+        words.retain(|word| {
+            let is_in_the_way = |drift: &&Drift| {
                 is_untrue(word, &drift.subject)
-                    && (drift.stage().is_some() || **word != Managed::Pins)
-            })
-        };
-        view.repo().managed.iter().filter(is_true).copied().collect::<Vec<_>>()
+                    && (drift.stage().is_some() || *word != Managed::Pins)
+            };
+            let Some(drift) = view.drifts.iter().find(is_in_the_way) else { return true };
+            let message = format!(
+                "`manage` lacks `{word}` for {}, since `render` would make a change: {}",
+                view.repo().name,
+                drift.message
+            );
+            notes.push(
+                note(&drift.path, drift.line, message)
+                    .repo(&view.repo().name)
+                    .help("add the word once you want that change"),
+            );
+            false
+        });
+        words
     };
     let lists: Vec<_> = round.views.iter().map(of_repo).collect();
     let usual = commonest(&lists).unwrap_or_default();
@@ -199,6 +215,7 @@ fn manage_what_is_true(round: &Round<'_>, data: &mut Data, are_specs_lifted: boo
         let path = below(&view.path(), &["manage"]);
         if list == usual { _ = data.remove(&path, 0) } else { data.set(&path, json!(list)) }
     }
+    notes
 }
 
 /// Holds the new manifest against its own sources, so that nothing is misread in silence.
@@ -247,6 +264,6 @@ fn differences(round: &Round<'_>, comments: &mut Comments) -> Vec<Finding> {
             .or_default()
             .push(format!("At import, {}.", finding.message_without_places()));
     }
-    let help = "the manifest records this difference, and so `lint` accepts it; if it is a mistake, correct the manifest and render";
+    let help = "the manifest records this difference, and so `lint` accepts it as long as some version fits both; if it is a mistake, correct the manifest and render";
     found.into_iter().map(|finding| finding.severity(Severity::Note).help(help)).collect()
 }

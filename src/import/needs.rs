@@ -67,7 +67,7 @@ pub fn release_pins(checkout: &checkout::Checkout) -> Vec<ReleasePin> {
     };
     checkout
         .sites()
-        .filter(|(_, site)| !site.name.is_empty())
+        .filter(|(_, site)| !site.name.is_empty() && !site.name.contains('('))
         .filter_map(|(_, site)| pin(site))
         .collect()
 }

@@ -187,7 +187,7 @@ impl Relations {
 
     /// Marks the outside packages that are pinned to releases, in any list.
     fn find_releases(&mut self, repos: &[FoundRepo]) {
-        let mut seen: IndexMap<String, (&str, Vec<Release>, bool)> = IndexMap::new();
+        let mut seen: IndexMap<String, (&str, Vec<(bool, Release)>, bool)> = IndexMap::new();
         for (repo, pin) in
             repos.iter().flat_map(|repo| repo.release_pins.iter().map(move |pin| (repo, pin)))
         {
@@ -201,7 +201,7 @@ impl Relations {
             if pin.format == Format::Conda {
                 *name = &pin.name;
             }
-            releases.push(release.clone());
+            releases.push((pin.release.is_some(), release.clone()));
             *is_sure |= pin.is_sure || is_own_release;
         }
         for (wheel_name, (name, releases, _)) in
@@ -213,6 +213,13 @@ impl Relations {
             };
             let key = self.known.iter().find(is_it).map_or(name, |(key, _)| key).to_owned();
             let known = self.known.entry(key).or_default();
+            // A number that is written out says more than a recipe variable does.
+            let has_number = releases.iter().any(|(is_written, _)| *is_written);
+            let releases: Vec<_> = releases
+                .into_iter()
+                .filter(|(is_written, _)| *is_written == has_number)
+                .map(|(_, release)| release)
+                .collect();
             known.release = known.release.take().or(commonest(&releases));
         }
     }

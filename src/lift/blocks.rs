@@ -128,14 +128,19 @@ pub fn add_with_variables(
             None => return None,
         }
     }
-    item.push((key, value.map(|template| with_name_placeholder(template, name))));
+    let is_option = matches!(key, SettingKey::Option(_));
+    let general = |template: &Template| match template.to_string().to_lowercase() {
+        word if is_option && matches!(&*word, "true" | "false") => Template::text(&word),
+        _ => with_name_placeholder(template, name),
+    };
+    item.push((key, value.map(general)));
     Some(())
 }
 
 fn with_name_placeholder(template: &Template, name: &str) -> Template {
     let in_text = |piece: &Piece| {
         let Piece::Text(text) = piece else { return None };
-        let is_part_of_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+        let is_part_of_name = |c: char| c.is_alphanumeric() || c == '_';
         let is_whole = |at: &usize| {
             !text[..*at].ends_with(is_part_of_name)
                 && !text[at + name.len()..].starts_with(is_part_of_name)
@@ -197,53 +202,65 @@ pub fn write(data: &mut Data, block: &[String], item: &Item) {
 }
 
 /// Each set of packages with the items that just they have. The largest sets come first.
-pub fn by_users<'s>(
-    stated: &'s [Stated<'_>],
-    is_wanted: impl Fn(&Stated<'_>, &SettingKey) -> bool,
-) -> Vec<(BTreeSet<usize>, Vec<&'s Item>)> {
+pub fn by_users(items: &[Vec<Item>]) -> Vec<(BTreeSet<usize>, Vec<Item>)> {
     let mut users: IndexMap<_, BTreeSet<_>> = IndexMap::new();
-    for (index, own) in stated.iter().enumerate() {
-        own.items
-            .iter()
-            .filter(|(key, _)| is_wanted(own, key))
-            .for_each(|(_, item)| _ = users.entry(item).or_default().insert(index));
+    for (index, own) in items.iter().enumerate() {
+        own.iter().for_each(|item| _ = users.entry(item).or_default().insert(index));
     }
     let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
     for (item, users) in users {
-        groups.entry(users).or_default().push(item);
+        groups.entry(users).or_default().push(item.clone());
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by_key(|(users, items)| std::cmp::Reverse(users.len() * items.len()));
+    groups.sort_by_key(|(users, items)| {
+        std::cmp::Reverse((users.len() > 1, users.len() * items.len()))
+    });
     groups
 }
 
-/// Adds a block of `items`, named for what most of them are about, and returns its name.
-pub fn add_block(data: &mut Data, items: &[&Item], first_user: &str) -> String {
-    let topic = |item: &&Item| match item.last() {
-        Some((SettingKey::Env(name) | SettingKey::Secret(name), _)) => {
-            name.split('_').next().unwrap_or(name).to_lowercase()
-        }
-        Some((SettingKey::Option(keys), _)) => keys[0].replace('_', "-"),
-        _ => "string".to_owned(),
+fn key_of(item: &Item) -> &SettingKey {
+    &item[item.len() - 1].0
+}
+
+/// Adds a block of `items`, named for what they are about, and returns its name.
+pub fn add_block(data: &mut Data, items: &[Item], first_user: &str) -> String {
+    let words = |item: &Item| -> Vec<String> {
+        let text = match key_of(item) {
+            SettingKey::Env(name) | SettingKey::Secret(name) | SettingKey::Context(name) => {
+                name.to_lowercase()
+            }
+            SettingKey::Option(keys) => {
+                keys[usize::from(keys[0] == "dynamic_linking").min(keys.len() - 1)].clone()
+            }
+            SettingKey::BuildString => {
+                let value = item[item.len() - 1].1.to_string();
+                ["string"]
+                    .into_iter()
+                    .chain(
+                        ["cuda", "abi3", "datetime"]
+                            .into_iter()
+                            .filter(|word| value.contains(word)),
+                    )
+                    .collect::<Vec<_>>()
+                    .join("_")
+            }
+        };
+        text.split('_').map(str::to_owned).collect()
     };
-    let topic = commonest(&items.iter().map(topic).collect::<Vec<_>>()).unwrap_or_default();
-    let detail = match items[0].last() {
-        Some((SettingKey::Env(name), _)) if items.len() == 1 => {
-            Some(name.to_lowercase().replace('_', "-"))
-        }
-        Some((SettingKey::Option(keys), _)) if items.len() == 1 => {
-            keys.last().filter(|_| keys[0] == "dynamic_linking").map(|key| key.replace('_', "-"))
-        }
-        _ => None,
+    let all: Vec<_> = items.iter().map(words).collect();
+    let shared: Vec<_> = all[0]
+        .iter()
+        .filter(|word| all.iter().all(|other| other.contains(word)))
+        .cloned()
+        .collect();
+    let commonest_start = || {
+        commonest(&all.iter().map(|words| words[0].clone()).collect::<Vec<_>>()).unwrap_or_default()
     };
-    let topic = detail.unwrap_or(topic);
-    let names = [topic.clone(), format!("{topic}-{first_user}")]
-        .into_iter()
-        .chain((2..).map(|number| format!("{topic}-{first_user}-{number}")));
-    let name = names
-        .into_iter()
-        .find(|name| data.get(&key_path(["blocks", name])).is_none())
-        .unwrap_or_default();
+    let topic = if shared.is_empty() { commonest_start() } else { shared.join("-") };
+    let numbered = (2..).map(|number| format!("{topic}-{first_user}-{number}"));
+    let mut names = [topic.clone(), format!("{topic}-{first_user}")].into_iter().chain(numbered);
+    let name =
+        names.find(|name| data.get(&key_path(["blocks", name])).is_none()).unwrap_or_default();
     items.iter().for_each(|item| write(data, &key_path(["blocks", &name]), item));
     name
 }
@@ -254,14 +271,34 @@ pub fn add_all(round: &Round<'_>, data: &mut Data) {
     let conda =
         |index: usize| below(&stated[index].view.package_path(stated[index].package), &["conda"]);
     let mut lists = vec![Vec::new(); stated.len()];
-    for (users, items) in by_users(&stated, |_, _| true) {
-        let first = users.first().copied().unwrap_or_default();
-        if users.len() == 1 {
-            items.iter().for_each(|item| write(data, &below(&conda(first), &["settings"]), item));
-        } else {
-            let name = add_block(data, &items, &stated[first].package.key);
-            users.iter().for_each(|user| lists[*user].push(name.clone()));
+    let mut pending: Vec<Vec<Item>> =
+        stated.iter().map(|own| own.items.values().cloned().collect()).collect();
+    while let Some(((users, mut items), others)) = by_users(&pending)
+        .split_first()
+        .map(|(first, others)| (first.clone(), others.to_vec()))
+        .filter(|((users, _), _)| users.len() > 1)
+    {
+        // What nearly all of its users have joins a large block, and the few others say so.
+        let is_large = items.len() > 2 && items.iter().all(|item| key_of(item).is_of_script());
+        let close = others.into_iter().filter(|(theirs, _)| {
+            is_large && theirs.intersection(&users).count() * 10 >= users.len() * 9
+        });
+        items.extend(close.flat_map(|(_, items)| items).filter(|item| key_of(item).is_of_script()));
+        let name = add_block(
+            data,
+            &items,
+            &stated[users.first().copied().unwrap_or_default()].package.key,
+        );
+        for user in users {
+            lists[user].push(name.clone());
+            pending[user].retain(|item| !items.contains(item));
+            let lacking =
+                items.iter().map(key_of).filter(|key| !stated[user].items.contains_key(*key));
+            pending[user].extend(lacking.map(|key| vec![(key.clone(), SettingValue::Absent)]));
         }
+    }
+    for (index, items) in pending.iter().enumerate() {
+        items.iter().for_each(|item| write(data, &below(&conda(index), &["settings"]), item));
     }
     let is_worth_a_default = |usual: &Vec<String>| {
         !usual.is_empty()

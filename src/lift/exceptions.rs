@@ -275,9 +275,18 @@ fn add_rules(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) {
         let named = |name: &String| {
             pending.iter().copied().filter(|site| is_named(site, name)).collect::<Vec<_>>()
         };
+        let allows_a_range = |site: &&Site| {
+            stated(site).is_some_and(|spec| {
+                spec == ANY
+                    || has_exact_pin
+                    || exact_pin(&spec).is_none()
+                        && (of_kind(&spec, Kind::Floor).next().is_some()
+                            || of_kind(&spec, Kind::Cap).next().is_none())
+            })
+        };
         let is_alike = |sites: &[&Site]| {
-            sites.iter().all(|site| site.versions() == first.versions())
-                || unanimous(sites).is_some()
+            !sites.iter().any(allows_a_range)
+                || sites.iter().all(allows_a_range) && unanimous(sites).is_some()
         };
         let is_taken = |name: &String| {
             data.get(&below(&pin, &["lists", name])).is_some()
@@ -292,14 +301,7 @@ fn add_rules(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) {
         let (name, is_apart) = fitting
             .max_by_key(|name| named(name).len())
             .map_or((&names[names.len() - 1], false), |name| (name, true));
-        let allows_a_range = |table: &SpecTable| {
-            table.specs.values().all(|spec| {
-                spec == ANY
-                    || has_exact_pin
-                    || exact_pin(spec).is_none() && of_kind(spec, Kind::Floor).next().is_some()
-            })
-        };
-        match unanimous(&named(name)).filter(|table| is_apart && allows_a_range(table)) {
+        match unanimous(&named(name)).filter(|_| is_apart && allows_a_range(&first)) {
             Some(table) => data.set(
                 &below(&pin, &["lists", name]),
                 SpecTable { follows_releases: entries.follows_releases(), ..table }.written(None),

@@ -10,7 +10,7 @@ use crate::checkout::{Role, Site};
 use crate::drift::{Judged, Verdict};
 use crate::edit::{ANY, Data, KeyPath, SpecTable, below, key_path};
 use crate::finding::{Finding, Position};
-use crate::model::{Fleet, Managed, Pin, UNDECIDED};
+use crate::model::{CUDA_VERSION, Fleet, Managed, Pin, UNDECIDED};
 use crate::requirement::clause::{exact_pin, without_alpha_floor};
 use crate::requirement::{Format, check_spec, cuda_major_in};
 
@@ -64,6 +64,11 @@ pub(super) fn majority<'s>(
             tally[index].1 += if site.is_shipped() { 1000 } else { 1 };
         }
     }
+    // A pin has one spec for each major, so the newest minor speaks for the others.
+    let cells: Vec<_> = votes.keys().copied().collect();
+    votes.retain(|(format, cuda), _| {
+        !cells.iter().any(|(own, other)| own == format && other.major == cuda.major && other > cuda)
+    });
     let winner = |((format, cuda), tally): ((Format, _), Vec<(String, usize)>)| {
         let (spec, _) = tally.into_iter().rev().max_by_key(|(spec, weight)| {
             (*weight, spec != ANY, preferred.has(format, cuda, spec))
@@ -164,7 +169,9 @@ impl<'a> Entries<'a> {
 pub fn add_pins(round: &Round<'_>, data: &mut Data) {
     let all = entries(round);
     let mut by_key: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for entries in &all {
+    for entries in
+        all.iter().filter(|entries| ![CUDA_VERSION, "python"].contains(&entries.key.as_str()))
+    {
         let sites = || {
             entries
                 .judged

@@ -47,6 +47,15 @@ pub fn with_checkouts(
     }
     Failure::check(faults)?;
     if !is_declared {
+        // The links are only inferred, and a binary may not need one of them.
+        let softened = |finding: Finding| {
+            if finding.rule == rules::checkout::MISSING_EXCLUDE {
+                finding.severity(Severity::Note)
+            } else {
+                finding
+            }
+        };
+        findings = findings.into_iter().map(softened).collect();
         findings.extend(consistency::check(fleet, &inventories, false));
         return Ok(tidy(findings));
     }

@@ -39,7 +39,7 @@ fn axes(fleet: &Fleet) -> Vec<Finding> {
         fleet.matrix.cuda_values().iter().filter_map(|value| CudaVersion::parse(value)).collect();
     for repo in fleet.repos.iter().filter(|_| !tested.is_empty()) {
         let Some(at) = repo.toolkits_at else { continue };
-        let is_fleets = repo.toolkits == fleet.toolkits;
+        let is_fleets = repo.toolkits == fleet.toolkits && repo.other_cuda == fleet.other_cuda;
         for toolkit in repo.toolkits.iter().filter(|toolkit| !tested.contains(toolkit)) {
             let message =
                 format!("packages are built with CUDA {toolkit}, which the matrix does not have");

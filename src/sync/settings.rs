@@ -229,7 +229,14 @@ pub(super) fn lift_recurring(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(
             .filter(|owner| owner.len() == 2)
             .collect()
     };
-    for (users, items) in blocks::by_users(&stated, is_unrecorded) {
+    let unrecorded = |own: &blocks::Stated<'_>| {
+        own.items
+            .iter()
+            .filter(|(key, _)| is_unrecorded(own, key))
+            .map(|(_, item)| item.clone())
+            .collect()
+    };
+    for (users, items) in blocks::by_users(&stated.iter().map(unrecorded).collect::<Vec<_>>()) {
         let first = &stated[users.first().copied().unwrap_or_default()];
         let recipes_of = |packages: &mut dyn Iterator<Item = &Package>| {
             packages
@@ -238,7 +245,7 @@ pub(super) fn lift_recurring(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(
         };
         let having = recipes_of(&mut users.iter().map(|user| stated[*user].package));
         let mut homeless = Vec::new();
-        for item in items {
+        for item in &items {
             let Some((key, _)) = item.last() else { continue };
             let is_seen =
                 |package: &&Package| !round.is_for_fleet || package.repo == first.package.repo;
@@ -265,7 +272,7 @@ pub(super) fn lift_recurring(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(
                         true
                     }
                 }),
-                None => homeless.push(item),
+                None => homeless.push(item.clone()),
             }
         }
         if users.len() > 1 && !homeless.is_empty() && round.unseen().next().is_none() {
