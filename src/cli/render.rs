@@ -82,6 +82,9 @@ impl Files {
     }
 }
 
+/// The changes, and the folder of each repo that they belong to.
+type Planned<'a> = (ChangeSet, Vec<(&'a Repo, Folder)>);
+
 impl Render {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
         let fleet = session.load_fleet()?;
@@ -113,7 +116,7 @@ impl Render {
         session: &mut Session,
         fleet: &'a Fleet,
         options: &Options<'_>,
-    ) -> Result<(ChangeSet, Vec<(&'a Repo, Folder)>), Failure> {
+    ) -> Result<Planned<'a>, Failure> {
         if options.adopt || options.since.is_some() {
             let option = if options.adopt { "--adopt" } else { "--since" };
             return Err(Finding::new(USAGE, format!("`{option}` applies to checkouts"))

@@ -266,7 +266,8 @@ impl<'a> Rewriter<'a> {
             };
         }
         let is_surplus = |name: &str| {
-            !wanted.contains_key(name) && !(spot.path.is_empty() && is_anchor_holder(name))
+            let holds_anchors = spot.path.is_empty() && is_anchor_holder(name);
+            !wanted.contains_key(name) && !holds_anchors
         };
         let surplus =
             mapping.entries().iter().find(|(key, _)| is_surplus(key.text().unwrap_or_default()));

@@ -187,7 +187,15 @@ impl Relations {
 
     /// Marks the outside packages that are pinned to releases, in any list.
     fn find_releases(&mut self, repos: &[FoundRepo]) {
-        let mut seen: IndexMap<String, (&str, Vec<(bool, Release)>, bool)> = IndexMap::new();
+        #[derive(Default)]
+        struct Pinned<'a> {
+            name: &'a str,
+            written: Vec<Release>,
+            /// Those that a recipe computes from its own version.
+            computed: Vec<Release>,
+            is_sure: bool,
+        }
+        let mut seen: IndexMap<String, Pinned<'_>> = IndexMap::new();
         for (repo, pin) in
             repos.iter().flat_map(|repo| repo.release_pins.iter().map(move |pin| (repo, pin)))
         {
@@ -196,31 +204,25 @@ impl Relations {
                 .release
                 .as_ref()
                 .is_some_and(|own| own.numbers() == release.numbers() && own.is_calendar());
-            let (name, releases, is_sure) =
-                seen.entry(family(&pin.name)).or_insert((&pin.name, Vec::new(), false));
-            if pin.format == Format::Conda {
-                *name = &pin.name;
+            let pinned = seen.entry(family(&pin.name)).or_default();
+            if pin.format == Format::Conda || pinned.name.is_empty() {
+                pinned.name = &pin.name;
             }
-            releases.push((pin.release.is_some(), release.clone()));
-            *is_sure |= pin.is_sure || is_own_release;
+            let releases =
+                if pin.release.is_some() { &mut pinned.written } else { &mut pinned.computed };
+            releases.push(release.clone());
+            pinned.is_sure |= pin.is_sure || is_own_release;
         }
-        for (wheel_name, (name, releases, _)) in
-            seen.into_iter().filter(|(_, (.., is_sure))| *is_sure)
-        {
+        for (wheel_name, pinned) in seen.into_iter().filter(|(_, pinned)| pinned.is_sure) {
             let is_it = |(key, known): &(&String, &Known)| {
                 family(key) == wheel_name
                     || known.wheel_name.as_deref().map(family).as_ref() == Some(&wheel_name)
             };
-            let key = self.known.iter().find(is_it).map_or(name, |(key, _)| key).to_owned();
+            let key = self.known.iter().find(is_it).map_or(pinned.name, |(key, _)| key).to_owned();
             let known = self.known.entry(key).or_default();
             // A number that is written out says more than a recipe variable does.
-            let has_number = releases.iter().any(|(is_written, _)| *is_written);
-            let releases: Vec<_> = releases
-                .into_iter()
-                .filter(|(is_written, _)| *is_written == has_number)
-                .map(|(_, release)| release)
-                .collect();
-            known.release = known.release.take().or(commonest(&releases));
+            let found = commonest(&pinned.written).or_else(|| commonest(&pinned.computed));
+            known.release = known.release.take().or(found);
         }
     }
 

@@ -69,12 +69,12 @@ fn items(
             SettingKey::Env(name) => is_also_secret && is_secret(name),
             _ => false,
         };
-        let is_unsaid = |owner: &usize| said.insert((recipe.path.clone(), *owner, key.clone()));
-        if is_everywhere
-            && !is_misread
-            && owners.iter().rev().map(is_unsaid).fold(false, |any, is_new| any || is_new)
-        {
-            found.insert(key.clone(), stated.clone());
+        if is_everywhere && !is_misread {
+            let known = said.len();
+            said.extend(owners.iter().map(|owner| (recipe.path.clone(), *owner, key.clone())));
+            if said.len() > known {
+                found.insert(key.clone(), stated.clone());
+            }
         }
     }
     let is_abi3 = package

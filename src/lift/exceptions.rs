@@ -205,7 +205,7 @@ fn lift_oldest(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) -> boo
         .collect();
     let versions: Vec<_> = oldest
         .iter()
-        .filter_map(|judged| Some(number(exact_pin(judged.site.versions()?)?).split('+').next()?))
+        .filter_map(|judged| number(exact_pin(judged.site.versions()?)?).split('+').next())
         .collect();
     let is_left_to_do = entries
         .judged

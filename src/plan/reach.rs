@@ -18,6 +18,13 @@ pub fn unreached(fleet: &Fleet, repos: &[&Repo], reached: &HashSet<Position>) ->
     let of_fleet = is_whole.then_some((None, &fleet.pins, &fleet.mentions));
     let layers = repos.iter().map(|repo| (Some(*repo), &repo.pins, &repo.mentions)).chain(of_fleet);
     let all_mentions = || fleet.repos.iter().flat_map(|repo| &repo.mentions).chain(&fleet.mentions);
+    // A run dependency that a file lacks is added or named in a step, so its pin is not ignored.
+    let declared: HashSet<_> = repos
+        .iter()
+        .flat_map(|repo| fleet.packages_of(repo))
+        .flat_map(|package| package.formats().flat_map(|format| &package.run[format]))
+        .filter_map(|needed| needed.version_at)
+        .collect();
     let is_reached = |pin: &Pin| {
         let gives_a_floor = || {
             all_mentions().any(|mention| {
@@ -26,6 +33,7 @@ pub fn unreached(fleet: &Fleet, repos: &[&Repo], reached: &HashSet<Position>) ->
             })
         };
         reached.contains(&pin.at)
+            || declared.contains(&pin.at)
             || pin.lists.iter().any(|rule| reached.contains(&rule.at))
             || gives_a_floor()
     };

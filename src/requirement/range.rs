@@ -36,8 +36,18 @@ pub fn is_within(inner: (Format, &str), outer: (Format, &str)) -> bool {
     both.is_some_and(|(inner, outer)| inner.subset_of(&outer))
 }
 
+/// Conda orders `3.0a0` just before `3.0.0a0`. Nobody means a difference by that, so the zeros in
+/// front of a pre-release tag are dropped.
 pub fn version(text: &str) -> Option<Version> {
-    Version::from_str(text).ok()
+    let tag = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let mut number = text[..text.len() - tag.len()].trim_end_matches('.');
+    if !tag.starts_with(char::is_alphabetic) || number.is_empty() {
+        return Version::from_str(text).ok();
+    }
+    while let Some(shorter) = number.strip_suffix(".0") {
+        number = shorter;
+    }
+    Version::from_str(&format!("{number}{tag}")).ok()
 }
 
 fn versions(format: Format, spec: &str, is_finals_only: bool) -> Option<Versions> {

@@ -44,7 +44,12 @@ const PARTS: [Part; 9] = [
     |sync, round| sync.attempt_all(|data| lift::specs::lift(round, data)),
     settings::lift_changed,
     settings::lift_recurring,
-    |sync, round| sync.attempt_all(|data| Ok(lift::specs::tidy(round, data))),
+    |sync, round| {
+        sync.attempt_all(|data| {
+            lift::specs::tidy(round, data);
+            Ok(())
+        })
+    },
     dependencies::tidy,
 ];
 

@@ -44,9 +44,11 @@ pub fn double_quoted(text: &str, hide: impl Fn(char) -> bool) -> String {
 /// A dependency or spec, quoted only if it must be. Jinja is left to the recipe's reader.
 pub fn spell(value: &str, in_flow: bool) -> String {
     let is_number = value.contains('.') && value.parse::<f64>().is_ok();
-    let is_plain = (value.starts_with(|c: char| c.is_ascii_alphanumeric() || "_$".contains(c))
-        || value.starts_with("{{"))
-        && !(in_flow && value.contains([',', '[', ']', '{', '}']))
+    let starts_plainly = value.starts_with(|c: char| c.is_ascii_alphanumeric() || "_$".contains(c))
+        || value.starts_with("{{");
+    let breaks_flow = in_flow && value.contains([',', '[', ']', '{', '}']);
+    let is_plain = starts_plainly
+        && !breaks_flow
         && !is_number
         && !is_keyword(value)
         && !value.ends_with([' ', ':'])

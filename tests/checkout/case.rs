@@ -48,6 +48,11 @@ impl Case {
         self
     }
 
+    /// Adds a build script that links the static runtime, so that going static leaves no step.
+    pub fn built_static(self) -> Self {
+        self.file("build.sh", " cmake -DCMAKE_CUDA_RUNTIME_LIBRARY=Static .")
+    }
+
     /// The checkout before any render.
     pub fn sandbox(&self) -> Sandbox {
         self.saved_as(&str::to_owned)
@@ -85,7 +90,10 @@ impl Case {
     pub fn renders(&self) -> String {
         let output = self.renders_as(&str::to_owned);
         self.renders_as(&|text| format!("\u{feff}{}", text.replace('\n', "\r\n")));
-        output.stdout + &output.stderr
+        // The cases of one file share their pins, and each uses only some.
+        let paragraphs = output.stderr.split_inclusive("\n\n");
+        let told: String = paragraphs.filter(|one| !one.contains("[unreached-pin]")).collect();
+        output.stdout + &told
     }
 
     /// As `renders`, with no step left to a person.

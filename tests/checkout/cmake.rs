@@ -126,6 +126,10 @@ fn an_export_of_the_shared_runtime_is_a_step() {
     let case = |recipe: &str| {
         Case::new("", "a: {cudart: static, conda: {recipe: recipe}}").file(RECIPE, recipe)
     };
-    assert!(case(recipe).renders().contains("exports it to others\n--> demo/recipe/recipe.yaml:4"));
+    assert!(
+        case(recipe)
+            .renders()
+            .contains("exports it to others (repos.yaml:7)\n--> demo/recipe/recipe.yaml:4")
+    );
     case(&recipe.replace("cudart", "cudart-dev")).patches();
 }

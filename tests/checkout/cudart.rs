@@ -5,7 +5,7 @@ use insta::assert_snapshot;
 use crate::case::{Case, META, RECIPE};
 
 fn liba(cudart: &str) -> Case {
-    Case::new("", &format!("liba: {{cudart: {cudart}, conda: {{recipe: recipe}}}}"))
+    Case::new("", &format!("liba: {{cudart: {cudart}, conda: {{recipe: recipe}}}}")).built_static()
 }
 
 /// `liba` and `liba-tests`, from one recipe.
@@ -17,6 +17,7 @@ fn pair(library: &str, tests: &str) -> Case {
          liba-tests: {{kind: programs, cudart: {tests}, conda: {{recipe: recipe}}}}"
         ),
     )
+    .built_static()
 }
 
 #[test]
@@ -300,7 +301,10 @@ fn supplies_cudart_follows_what_is_linked() {
     for (cudart, mark) in [("dynamic", "+"), ("dynamic", " "), ("static", "-")] {
         let top = format!("external: {{libb: {{links: [libc]}}, libc: {{cudart: {cudart}}}}}");
         let package = "liba-tests: {kind: programs, cudart: static, supplies_cudart: true, links: [libb], conda: {recipe: recipe}}";
-        Case::new(&top, package).file(RECIPE, &recipe.replace('?', mark)).patches();
+        let printed = Case::new(&top, package).file(RECIPE, &recipe.replace('?', mark)).renders();
+        // Nothing in this checkout shows that libc has gone static, so a person must check.
+        let step = "loses cuda-cudart because libc is declared static, which no build file shows";
+        assert_eq!(printed.contains(step), mark == "-", "{printed}");
     }
 }
 

@@ -201,25 +201,31 @@ fn entries_that_serve_others_are_steps() {
 }
 
 #[test]
-fn anchors_in_use_urls_and_gaps_in_a_matrix_are_steps() {
+fn a_dropped_entry_hands_its_value_to_its_alias() {
+    let groups = common("run", "-          - &old old>=1\n           - attrs")
+        + &common("test", "-          - *old\n+          - old>=1");
+    wheel("drop: [old]", "run", &groups).patches();
+}
+
+#[test]
+fn urls_and_gaps_in_a_matrix_are_steps() {
     let groups = common(
         "run",
-        r#"           - &old old
-           - numpy @ file:///wheels/numpy.whl
+        r#"           - numpy @ file:///wheels/numpy.whl
      specific:
        - output_types: pyproject
          matrices:
            - {matrix: {cuda: "12.*"}, packages: [attrs]}
            - {matrix: null, packages: null}"#,
-    ) + &common("test", "           - *old");
-    assert_snapshot!(wheel("run: [attrs, numpy], drop: [old]", "run", &groups).renders());
+    );
+    assert_snapshot!(wheel("run: [attrs, numpy]", "run", &groups).renders());
 }
 
 #[test]
-fn an_unused_group_stays_if_it_shares_its_line() {
+fn an_unused_group_goes_also_if_it_shares_its_line() {
     let group =
         |name| format!("{name}: {{common: [{{output_types: pyproject, packages: [{name}]}}]}}");
-    let groups = format!("\n   {{{}, {}}}", group("attrs"), group("old"));
+    let groups = format!("\n-  {{{0}, {1}}}\n+  {{{0}}}", group("attrs"), group("old"));
     wheel("drop: [old]", "attrs -old", &groups).patches();
 }
 

@@ -101,6 +101,7 @@ fn adopted_files_follow_the_manifest_from_then_on() {
     );
 
     link_libnew(&sandbox);
+    sandbox.edit("repos.yaml", "schema: 1", "schema: 1\nmanage: [release]");
     assert!(!render(&sandbox, "").contains("warning"));
     assert!(sandbox.read(LOADER).contains("\"libnew\""));
     assert!(sandbox.read(EXCLUDES).ends_with("\nlibbase.so\nlibgear.so\nlibnew.so\n"));

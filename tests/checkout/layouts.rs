@@ -48,9 +48,6 @@ fn a_lone_value_becomes_the_first_item() {
     patches(
         "\n requirements:\n-  run: zlib  # why\n+  run:\n+    - zlib  # why\n+    - numpy >=2,<3",
     );
-    patches(
-        "\n requirements:\n-  run: &z zlib\n+  run:\n+    - &z zlib\n+    - numpy >=2,<3\n   host: *z",
-    );
 }
 
 #[test]
@@ -150,19 +147,22 @@ fn an_alias_is_removed_before_its_anchor() {
 -        - *old
          - zlib";
     siblings("drop: [old]", "drop: [old]").file(RECIPE, &recipe.replace('?', "-")).patches();
-    siblings("run: [old]", "drop: [old]").file(RECIPE, &recipe.replace('?', " ")).patches();
+    let unused_anchor =
+        recipe.replace("?        - &old old", "-        - &old old\n+        - old");
+    siblings("run: [old]", "drop: [old]").file(RECIPE, &unused_anchor).patches();
 }
 
 #[test]
-fn a_shared_list_is_refused_when_its_outputs_differ() {
-    let recipe = format!("{SHARED_LIST}{{run: *run}}");
-    let refusals = [
+fn a_shared_list_is_a_step_when_its_outputs_differ() {
+    let kept = SHARED_LIST.lines().filter(|line| !line.starts_with('+'));
+    let recipe = kept.collect::<Vec<_>>().join("\n").replace("\n-", "\n ") + "{run: *run}";
+    let steps = [
         ("drop: [old]", "run: []"),
         ("run: []", "run: [zlib]"),
         ("run: ['numpy >=2']", "run: ['numpy >=3']"),
     ]
-    .map(|(first, second)| siblings(first, second).file(RECIPE, &recipe).is_refused());
-    assert_snapshot!(refusals.join("\n"));
+    .map(|(first, second)| siblings(first, second).file(RECIPE, &recipe).renders());
+    assert_snapshot!(steps.join("\n"));
 }
 
 #[test]

@@ -18,20 +18,27 @@ fn is_clean(edits: &[Edit<'_>]) {
     edited(edits).recipegen("lint --checkout widget --strict").expect_code(0);
 }
 
-/// The text form of findings that all have `rule`, once JSON and annotations are seen to agree.
+/// The text form of the findings, once JSON and annotations are seen to agree. All have `rule`,
+/// but for those that compare the same edit with the manifest or with the other format.
 #[track_caller]
 fn fires(rule: &str, edits: &[Edit<'_>]) -> String {
     let sandbox = edited(edits);
     let lint = |options: &str| sandbox.recipegen(&format!("lint --checkout widget {options}"));
     let (json, github, text) =
         (lint("--format json"), lint("--format github"), lint("--strict").expect_code(1));
-    let findings = json.findings(rule);
-    assert!(!findings.is_empty() && findings.len() == json.rules().len(), "{}", json.stdout);
+    let (rules, findings) = (json.rules(), json.json()["findings"].as_array().unwrap().clone());
+    let is_expected = |found: &String| {
+        [rule, "manifest-drift", "manual-step", "one-format-only", "spec-mismatch"]
+            .contains(&&**found)
+    };
+    assert!(!json.findings(rule).is_empty() && rules.iter().all(is_expected), "{}", json.stdout);
     assert_eq!(github.stdout.lines().count(), findings.len());
     for (finding, annotation) in findings.iter().zip(github.stdout.lines()) {
-        let [severity, file, message] =
-            ["severity", "file", "message"].map(|key| finding[key].as_str().unwrap());
-        let line = finding["line"].as_u64().unwrap();
+        let [severity, rule, file, message] =
+            ["severity", "rule", "file", "message"].map(|key| finding[key].as_str().unwrap());
+        let file = file.strip_prefix("widget/").unwrap();
+        let (line, severity) =
+            (finding["line"].as_u64().unwrap(), severity.replace("note", "notice"));
         let start = format!("::{severity} file={file},line={line},title={rule}::{message}");
         assert!(annotation.starts_with(&start), "{annotation}\n{start}");
     }
@@ -52,8 +59,11 @@ fn cmake_mismatch() {
         fires("cmake-mismatch", &[DEPENDS_ON_CUDART])
             + &fires("cmake-mismatch", &[(CMAKE, "ON", "OFF")])
     );
-    is_clean(&[DEPENDS_ON_CUDART, (CMAKE, "ON", "OFF")]);
-    is_clean(&[DEPENDS_ON_CUDART, (CMAKE, "ON", "${CHOICE}")]);
+    for choice in ["OFF", "${CHOICE}"] {
+        let sandbox = edited(&[DEPENDS_ON_CUDART, (CMAKE, "ON", choice)]);
+        let found = sandbox.recipegen("lint --checkout widget --format json");
+        assert!(found.findings("cmake-mismatch").is_empty(), "{}", found.stdout);
+    }
 }
 
 #[test]

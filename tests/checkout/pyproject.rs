@@ -232,5 +232,5 @@ fn a_static_wheel_loses_the_toolkits_runtime_unless_it_is_declared() {
     let file = " [project]\n name = 'a'\n dependencies = ['cuda-toolkit[cublas,cudart]==13.*']";
     Case::new("", &package("'cuda-toolkit[cudart]'")).file(PYPROJECT, file).patches();
     let without = file.replace(" dep", "-dep") + "\n+dependencies = ['cuda-toolkit[cublas]==13.*']";
-    Case::new("", &package("")).file(PYPROJECT, &without).patches();
+    Case::new("", &package("")).built_static().file(PYPROJECT, &without).patches();
 }

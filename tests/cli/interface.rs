@@ -101,6 +101,8 @@ fn every_command_has_an_example_in_its_help() {
         [
             "render",
             "lint",
+            "bump",
+            "sync",
             "explain",
             "graph",
             "import",

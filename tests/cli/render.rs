@@ -118,10 +118,14 @@ fn out_does_not_overwrite_a_checkouts_own_files() {
 }
 
 #[test]
-fn a_damaged_file_among_generated_ones_is_restored() {
+fn an_edited_file_is_restored_only_while_it_is_marked_as_generated() {
     let sandbox = rendered();
-    let files = sandbox.files("out");
-    sandbox.write(LOADER, "oops\n");
+    let (files, generated) = (sandbox.files("out"), sandbox.read(LOADER));
+    sandbox.write(LOADER, "print('my own')\n");
+    sandbox.recipegen("render").expect_code(2);
+    assert_eq!(sandbox.read(LOADER), "print('my own')\n");
+
+    sandbox.write(LOADER, generated + "oops\n");
     sandbox.recipegen("render --check").expect_code(1);
     sandbox.recipegen("render").expect_code(0);
     assert_eq!(sandbox.files("out"), files);

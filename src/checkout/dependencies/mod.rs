@@ -6,7 +6,7 @@ mod write;
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub use write::{NewGroup, NewSection};
+pub use write::{NewGroup, NewList, NewSection};
 
 use super::{in_file, read_patchable};
 use crate::condition::{CudaVersion, PythonVersion};

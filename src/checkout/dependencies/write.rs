@@ -13,9 +13,12 @@ pub struct NewGroup {
 pub struct NewSection {
     /// As written after `output_types:`.
     pub outputs: &'static str,
-    /// Each list's selector and entry. One list without a selector makes a common section.
-    pub lists: Vec<(Vec<(&'static str, String)>, Option<String>)>,
+    /// One list without a selector makes a common section.
+    pub lists: Vec<NewList>,
 }
+
+/// The keys and values of a list's selector, and its entry if it has one.
+pub type NewList = (Vec<(&'static str, String)>, Option<String>);
 
 impl NewSection {
     fn is_common(&self) -> bool {

@@ -328,9 +328,8 @@ fn is_balanced(text: &str) -> bool {
 /// Whether evaluating an expression from a checkout is sure to take little time and memory.
 fn is_tame(expression: &str) -> bool {
     let code: String = expression.split(['"', '\'']).step_by(2).collect();
-    let has_plain_strings =
-        !expression.contains('\\') && !(expression.contains('"') && expression.contains('\''));
-    let code = if has_plain_strings { &code } else { expression };
+    let mixes_quotes = expression.contains('"') && expression.contains('\'');
+    let code = if mixes_quotes || expression.contains('\\') { expression } else { &code };
     let first_word = |text| words(text).next().unwrap_or_default();
     let filters = code.split('|').skip(1).map(first_word);
     let methods = code.split('.').skip(1).filter(|rest| {

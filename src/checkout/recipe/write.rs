@@ -32,7 +32,7 @@ impl NewLine {
 }
 
 /// The order in which recipes have their keys.
-const KEY_ORDER: [&str; 13] = [
+const KEY_ORDER: [&str; 14] = [
     "context",
     "name",
     "package",
@@ -46,6 +46,7 @@ const KEY_ORDER: [&str; 13] = [
     "run_constraints",
     "run_constrained",
     "run_exports",
+    "ignore_run_exports",
 ];
 
 impl Recipe {

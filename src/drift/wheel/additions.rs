@@ -2,7 +2,9 @@
 //! wheel's own, or gets a new group.
 
 use super::{ByCell, Wheel, missing, with_arch};
-use crate::checkout::dependencies::{CONDA, Dependencies, NewGroup, NewSection, PYPROJECT};
+use crate::checkout::dependencies::{
+    CONDA, Dependencies, NewGroup, NewList, NewSection, PYPROJECT,
+};
 use crate::checkout::pyproject::DEPENDENCIES;
 use crate::checkout::{Role, Site};
 use crate::condition::{Arch, Cell, CudaVersion};
@@ -312,10 +314,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// The selector of each toolkit, with its entry if it needs one.
-    fn entries_by_toolkit(
-        &self,
-        lacking: &ByCell<'_>,
-    ) -> Vec<(Vec<(&'static str, String)>, Option<String>)> {
+    fn entries_by_toolkit(&self, lacking: &ByCell<'_>) -> Vec<NewList> {
         let text_for = |cuda: CudaVersion, arch: Arch| {
             lacking
                 .iter()

@@ -23,7 +23,7 @@ pub fn report(
                 | Subject::Missing { format: Format::Wheel, .. }
                 | Subject::Surplus { format: Format::Wheel, .. }
                 | Subject::Runtime { format: Format::Wheel, .. }
-        );
+        ) && [".toml", ".yaml"].iter().any(|ending| drift.path.ends_with(ending));
         let (rule, help) = match &drift.remedy {
             Remedy::Edit { .. } => (MANIFEST_DRIFT, KEEP_EITHER),
             Remedy::Tell(rule, help) => (*rule, help.as_str()),

@@ -56,9 +56,8 @@ impl Resolver<'_> {
         self.secrets(&mut settings, written.secrets.as_deref().unwrap_or_default(), &present);
         let dropped = written.drop_secrets.as_deref().unwrap_or_default();
         self.secrets(&mut settings, dropped, &SettingValue::Absent);
-        let tables: [(_, fn(String) -> SettingKey); 2] =
-            [(&written.env, SettingKey::Env), (&written.context, SettingKey::Context)];
-        for (table, key) in tables {
+        let env: fn(String) -> SettingKey = SettingKey::Env;
+        for (table, key) in [(&written.env, env), (&written.context, SettingKey::Context)] {
             for (name, value) in table {
                 let value = value.as_ref().map(|value| SettingValue::Text(self.template(value)));
                 let key = key(self.checked(name, Shape::Variable));
