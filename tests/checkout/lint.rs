@@ -158,7 +158,12 @@ fn wheel_dependency() {
             ("repos.yaml", "run: [numpy]", "run: [numpy]\n        drop: [libbase]"),
         ]
     ));
-    is_clean(&[(DEPENDENCIES, "numpy>=2.0,<3.0", "numpy <3, >=2\n          - rich")]);
+    is_clean(&[(DEPENDENCIES, "numpy>=2.0,<3.0", "numpy <3, >=2")]);
+    let undeclared = edited(&[(DEPENDENCIES, "<3.0", "<3.0\n          - rich")]);
+    assert_eq!(
+        undeclared.recipegen("lint --checkout widget --format json").rules(),
+        ["one-format-only"]
+    );
 }
 
 #[test]
