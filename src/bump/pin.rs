@@ -25,11 +25,16 @@ pub struct PinChange<'a> {
 impl PinChange<'_> {
     fn applied_to(&self, spec: &str) -> String {
         let mut spec = tidy_spec(self.spec.unwrap_or(if spec == UNDECIDED { "" } else { spec }));
-        if let Some(floor) = self.floor {
-            spec = with_clause(&spec, Kind::Floor, Some(&format!(">={floor}")));
+        let bounds = [(Kind::Floor, ">=", self.floor), (Kind::Cap, "<", self.cap)];
+        for (kind, operator, version) in bounds {
+            let Some(new) = version.map(|version| format!("{operator}{version}")) else { continue };
+            let old = clause::of_kind(&spec, kind).collect::<Vec<_>>().join(",");
+            if !same_spec(Format::Conda, &old, &new) {
+                spec = with_clause(&spec, kind, Some(&new));
+            }
         }
-        if self.cap.is_some() || self.lifts_cap {
-            spec = with_clause(&spec, Kind::Cap, self.cap.map(|cap| format!("<{cap}")).as_deref());
+        if self.lifts_cap {
+            spec = with_clause(&spec, Kind::Cap, None);
         }
         for clause in self.excluded.iter().map(|version| format!("!={version}")) {
             let mut clauses: Vec<_> = clause::split(&spec).collect();
@@ -253,6 +258,16 @@ impl Bump<'_> {
     ) -> Result<(), Finding> {
         let Some(pin) = self.data.get(path).cloned() else { return Ok(()) };
         let (old, is_list) = (self.table(&pin), path[path.len() - 2] == "lists");
+        if is_list && change.spec.is_none() && old.is_bare() {
+            let message = format!("the list `{}` has no spec for {key} on purpose, and stays as it is", path[path.len() - 1]);
+            self.leave(path, message, "to have it follow the pin, take it out of `lists`");
+            return Ok(());
+        }
+        // A list whose floor lets pre-releases in is there for them, and goes on doing so.
+        let takes_prereleases = |spec: &String| clause::floor(spec).is_some_and(|floor| floor.ends_with("a0"));
+        let is_final = |floor: &&str| !floor.contains(char::is_alphabetic);
+        let early = change.floor.filter(is_final).filter(|_| is_list && old.specs.values().any(takes_prereleases)).map(|floor| format!("{floor}a0"));
+        let change = &PinChange { floor: early.as_deref().or(change.floor), ..*change };
         let new = match self.changed(key, old.clone(), change, false) {
             _ if old.specs.is_empty() => return Ok(()),
             _ if change.spec.is_some() && path != of_fleet => SpecTable::default(),
@@ -291,7 +306,7 @@ impl Bump<'_> {
             return Ok(());
         };
         let old = self.table(&spec);
-        let is_bare = old.specs.values().all(|spec| spec == ANY);
+        let is_bare = old.is_bare();
         // A package may be built against the oldest version that it allows.
         let is_held = path.iter().any(|key| key == "host" || key == "build")
             && old.specs.values().all(|spec| exact_pin(spec).is_some())

@@ -106,6 +106,11 @@ impl SpecTable {
         self.get(format, cuda.major).is_some_and(|own| is_same(format, cuda, own, spec))
     }
 
+    /// Whether it asks for no spec anywhere.
+    pub fn is_bare(&self) -> bool {
+        !self.specs.is_empty() && self.specs.values().all(|spec| spec == ANY)
+    }
+
     /// Whether it says all that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
         other.specs.iter().all(|((format, cuda), spec)| self.has(*format, *cuda, spec))
