@@ -259,14 +259,22 @@ impl Bump<'_> {
         let Some(pin) = self.data.get(path).cloned() else { return Ok(()) };
         let (old, is_list) = (self.table(&pin), path[path.len() - 2] == "lists");
         if is_list && change.spec.is_none() && old.is_bare() {
-            let message = format!("the list `{}` has no spec for {key} on purpose, and stays as it is", path[path.len() - 1]);
+            let message = format!(
+                "the list `{}` has no spec for {key} on purpose, and stays as it is",
+                path[path.len() - 1]
+            );
             self.leave(path, message, "to have it follow the pin, take it out of `lists`");
             return Ok(());
         }
         // A list whose floor lets pre-releases in is there for them, and goes on doing so.
-        let takes_prereleases = |spec: &String| clause::floor(spec).is_some_and(|floor| floor.ends_with("a0"));
+        let takes_prereleases =
+            |spec: &String| clause::floor(spec).is_some_and(|floor| floor.ends_with("a0"));
         let is_final = |floor: &&str| !floor.contains(char::is_alphabetic);
-        let early = change.floor.filter(is_final).filter(|_| is_list && old.specs.values().any(takes_prereleases)).map(|floor| format!("{floor}a0"));
+        let early = change
+            .floor
+            .filter(is_final)
+            .filter(|_| is_list && old.specs.values().any(takes_prereleases))
+            .map(|floor| format!("{floor}a0"));
         let change = &PinChange { floor: early.as_deref().or(change.floor), ..*change };
         let new = match self.changed(key, old.clone(), change, false) {
             _ if old.specs.is_empty() => return Ok(()),

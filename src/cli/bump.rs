@@ -9,7 +9,7 @@ use super::session::Session;
 use crate::bump;
 use crate::bump::pin::PinChange;
 use crate::edit::{self, Data};
-use crate::finding::{Failure, count};
+use crate::finding::{Failure, count, tidy};
 use crate::model::{Fleet, Managed};
 
 /// Change a pin, the release, or the supported CUDA or Python versions in the manifest
@@ -128,7 +128,7 @@ impl Bump {
         };
         let report = Report {
             text: paint_diff(shown),
-            findings: placed.collect(),
+            findings: tidy(placed.collect()),
             summary: Some(summary),
             ..Report::default()
         };

@@ -181,18 +181,19 @@ impl Comparison<'_> {
                 edit,
             ));
         };
-        if let Some((spec, new)) = file
-            .string(&REQUIRES_PYTHON)
-            .and_then(|spec| Some((spec, self.python_range(start, spec)?)))
-        {
+        // Some projects repeat the key in the table of a tool.
+        let tools = file.get(&["tool"]).and_then(|tools| tools.as_table_like());
+        let copies = tools
+            .into_iter()
+            .flat_map(|tools| tools.iter())
+            .map(|(tool, _)| vec!["tool", tool, REQUIRES_PYTHON[1]]);
+        for keys in [REQUIRES_PYTHON.to_vec()].into_iter().chain(copies) {
+            let Some(spec) = file.string(&keys) else { continue };
+            let Some(new) = self.python_range(start, spec) else { continue };
             let message =
                 format!("`requires-python` is `{spec}`, but the manifest supports `{new}`");
-            found(
-                &REQUIRES_PYTHON,
-                message,
-                format!("requires-python becomes {new}"),
-                file.set(&REQUIRES_PYTHON, &new.clone().into()),
-            );
+            let edit = file.set(&keys, &new.clone().into());
+            found(&keys, message, format!("requires-python becomes {new}"), edit);
         }
         let classified = file.classified_pythons();
         let floor = file.string(&REQUIRES_PYTHON).and_then(python_floor);
