@@ -7,12 +7,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import audit, campaign, checkout, matrix, render
+from benchmarks import audit, campaign, checkout, growth, matrix, render
 from benchmarks.measure import PROJECT, Setting, row
 
 BENCHMARKS = {
     "render": render.run,
     "checkout": checkout.run,
+    "growth": growth.run,
     "matrix": matrix.run,
     "campaign": campaign.run,
     "audit": audit.run,
@@ -24,7 +25,7 @@ def main() -> None:
     parser.add_argument(
         "--checkouts",
         type=Path,
-        help="a folder with checkouts of cudf and shared-workflows, which the peers need",
+        help="a folder with checkouts of the 14 repos and shared-workflows",
     )
     parser.add_argument("--only", choices=BENCHMARKS, action="append")
     arguments = parser.parse_args()
