@@ -5,7 +5,7 @@ pub mod pin;
 pub mod python;
 pub mod release;
 
-use crate::edit::{Data, KeyPath, below, entries};
+use crate::edit::{Data, KeyPath, below, entries, key_path};
 use crate::finding::Finding;
 use crate::model::{Fleet, Managed};
 use crate::rules::checkout::HIDDEN_PIN;
@@ -34,19 +34,23 @@ impl Bump<'_> {
         let repos =
             self.fleet.repos.iter().filter(|repo| !repo.packages.is_empty() && !repo.manages(what));
         let names: Vec<_> = repos.map(|repo| &repo.name).collect();
-        if !names.is_empty() {
+        if let Some(first) = names.first() {
+            let own = key_path(["repos", first, "manage"]);
             let reach = if what == Managed::Pins {
                 "follow only where a package declares the dependency"
             } else {
                 "will not follow"
             };
             let message = format!(
-                "the hand-written files of {} {reach}, since `manage` lacks `{what}`",
+                "the hand-written files of {} {reach}, since their `manage` lacks `{what}`",
                 crate::finding::list(names, 8)
             );
             let note = Finding::new(crate::rules::checkout::UNMANAGED_COPY, message)
                 .help(format!("add `{what}` to `manage`"));
-            self.notes.push((vec!["manage".to_owned()], note));
+            self.notes.push((
+                if self.data.get(&own).is_some() { own } else { key_path(["manage"]) },
+                note,
+            ));
         }
     }
 

@@ -293,7 +293,16 @@ impl Bump<'_> {
                 );
                 return Ok(());
             }
-            Err(fault) => return Err(fault),
+            Err(mut fault) => {
+                if path[0] == "repos" {
+                    fault = Finding::new(
+                        fault.rule,
+                        format!("in {}'s own pin, {}", path[1], fault.message),
+                    )
+                    .help(fault.help.clone().unwrap_or_default());
+                }
+                return Err(fault);
+            }
         };
         match new.written(Some(&pin)) {
             Value::Null => _ = self.data.remove(path, 1),

@@ -46,13 +46,15 @@ impl Bump<'_> {
             if let Some(python) = dropped.iter().find(|python| {
                 old.contains(python) && !is_dropped(python) && self.data.get(&path).is_some()
             }) {
+                let up_to_it = old.iter().filter(|own| *own <= python);
+                let options: String = up_to_it.map(|own| format!(" --drop {own}")).collect();
                 self.leave(
                     &path,
                     format!(
                         "{} keeps Python {python}, since it supports an older one too",
                         layer[1]
                     ),
-                    "drop those as well, if it should follow",
+                    &format!("if it should follow, run `bump python{options}`"),
                 );
             }
             let mut new: Vec<_> =

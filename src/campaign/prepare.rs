@@ -13,7 +13,7 @@ use crate::finding::{Failure, Finding, Severity};
 use crate::model::{Fleet, Repo};
 use crate::plan;
 use crate::rules::campaign::BRANCH_IN_USE;
-use crate::rules::checkout::{GENERATOR_PENDING, MANUAL_STEP};
+use crate::rules::checkout::{GENERATOR_PENDING, MANUAL_STEP, OUTDATED_ARRAY};
 use crate::tree::Folder;
 
 #[derive(Default)]
@@ -265,7 +265,8 @@ impl Preparation<'_> {
         for finding in findings.into_iter().filter(|finding| !known.contains(&finding.message)) {
             match finding.severity {
                 // The repo's `after` commands are trusted to run the generator.
-                _ if finding.rule == GENERATOR_PENDING && !self.repo.after.is_empty() => {}
+                _ if [GENERATOR_PENDING, OUTDATED_ARRAY].contains(&finding.rule)
+                    && !self.repo.after.is_empty() => {}
                 Severity::Note if finding.rule != GENERATOR_PENDING => prepared.notes.push(finding),
                 _ => prepared.steps.push(finding.severity(Severity::Warning)),
             }

@@ -1,14 +1,12 @@
 //! `audit`.
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
 
-use indicatif::{HumanBytes, ProgressBar};
+use indicatif::HumanBytes;
 
-use super::output::{Exit, Report, to_stderr};
+use super::output::{Exit, Report};
+use super::progress::reporting;
 use super::session::Session;
 use crate::audit::{self, Artifact, Audited, Progress};
 use crate::finding::{Failure, Finding, count};
@@ -63,32 +61,14 @@ impl Audit {
 
     fn read_showing_progress(&self) -> Vec<Result<Artifact, Finding>> {
         let progress = &Progress::default();
-        std::thread::scope(|scope| {
-            let (_reading, finished) = mpsc::channel();
-            _ = std::thread::Builder::new().spawn_scoped(scope, move || show(progress, &finished));
-            audit::read_all(&self.artifacts, progress)
-        })
+        let status = || {
+            format!(
+                "read {} of {}, {}",
+                progress.finished.load(Relaxed),
+                count(progress.artifacts.load(Relaxed), "artifact"),
+                HumanBytes(progress.bytes.load(Relaxed))
+            )
+        };
+        reporting(status, || audit::read_all(&self.artifacts, progress))
     }
-}
-
-/// Shows a spinner on a terminal, and elsewhere a line now and then, until `finished` hangs up.
-fn show(progress: &Progress, finished: &Receiver<()>) {
-    let spinner = std::io::stderr().is_terminal().then(ProgressBar::new_spinner);
-    let pause = Duration::from_millis(if spinner.is_some() { 200 } else { 5000 });
-    while finished.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-        let line = format!(
-            "read {} of {}, {}",
-            progress.finished.load(Relaxed),
-            count(progress.artifacts.load(Relaxed), "artifact"),
-            HumanBytes(progress.bytes.load(Relaxed))
-        );
-        match &spinner {
-            Some(spinner) => {
-                spinner.set_message(line);
-                spinner.tick();
-            }
-            None => to_stderr(&format!("{line}\n")),
-        }
-    }
-    spinner.inspect(|spinner| spinner.finish_and_clear());
 }

@@ -44,6 +44,7 @@ pub struct Diff {
 impl Diff {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
         let new = session.load_fleet()?;
+        new.check_exclude_lists()?;
         let old_file = match (&self.since, &self.old_manifest) {
             (Some(revision), _) => session.file()?.at_revision(revision)?,
             (None, path) => path

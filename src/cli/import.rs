@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::checkouts::folder_name;
 use super::git::remotes;
 use super::output::Report;
+use super::progress::during;
 use super::session::Session;
 use crate::finding::{Failure, Finding};
 use crate::import::{Checkout, Imported, import};
@@ -46,8 +47,9 @@ impl Import {
                 tree: folder,
             });
         }
+        let templates = Templates::built_in()?;
         let Imported { manifest, notes } =
-            import(&checkouts, &Options::new(&Templates::built_in()?, 0))?;
+            during("reading the checkouts", || import(&checkouts, &Options::new(&templates, 0)))?;
         Ok(Report { text: manifest.clone(), findings: notes, is_data: true, ..Report::default() }
             .with("manifest", manifest))
     }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::checkouts::Checkouts;
 use super::git::Git;
 use super::output::{Exit, Report};
+use super::progress::during;
 use super::session::{Session, current_year};
-use crate::finding::{Failure, Finding, Severity};
+use crate::finding::{Failure, Finding, Severity, count};
 use crate::model::Fleet;
 use crate::plan::Options;
 use crate::render::Templates;
@@ -36,11 +37,11 @@ type Trees<'a> = [(String, &'a dyn Tree)];
 
 impl Lint {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
-        let fleet = if session.has_manifest() || !self.checkouts.are_given() {
-            Some(session.load_fleet()?)
-        } else {
-            None
-        };
+        if !self.checkouts.are_given() && !session.has_manifest() {
+            let help = "to check the repo in this folder, add `--checkout .`; or name a manifest with `-m FILE`";
+            session.file().map_err(|missing| missing.help(help))?;
+        }
+        let fleet = session.has_manifest().then(|| session.load_fleet()).transpose()?;
         let folders = match &fleet {
             Some(fleet) => self
                 .checkouts
@@ -53,7 +54,7 @@ impl Lint {
         };
         let trees: Vec<_> =
             folders.iter().map(|(name, folder)| (name.clone(), folder as &dyn Tree)).collect();
-        let mut findings = self.findings(fleet.as_ref(), &trees)?;
+        let mut findings = during("checking", || self.findings(fleet.as_ref(), &trees))?;
         if let Some(base) = &self.base {
             let revisions = at_revision(&folders, base)?;
             let trees: Vec<_> = folders
@@ -69,7 +70,12 @@ impl Lint {
         if self.strict && report.count(Severity::Warning) > 0 {
             report.exit = Exit::Findings;
         }
-        report.summary = Some(report.tally());
+        let read = match &folders[..] {
+            [] => String::new(),
+            [(only, _)] => format!(" in {only}"),
+            all => format!(" in {}", count(all.len(), "repo")),
+        };
+        report.summary = Some(format!("{}{read}", report.tally()));
         Ok(report)
     }
 

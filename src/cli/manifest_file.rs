@@ -47,7 +47,11 @@ impl ManifestFile {
         let shown = name.display().to_string();
         let missing = || {
             Finding::new(IO, "there is no such manifest")
-                .help("check the path")
+                .help(if shown.contains('#') {
+                    "for a git repository on this machine, start with `file://`"
+                } else {
+                    "check the path"
+                })
                 .in_file(&shown, None)
         };
         Ok(Self {

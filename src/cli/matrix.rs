@@ -1,6 +1,7 @@
 //! `matrix`.
 
 use super::output::Report;
+use super::progress::during;
 use super::session::Session;
 use crate::finding::Failure;
 use crate::matrix::{Narrowing, RunType};
@@ -78,7 +79,7 @@ impl Matrix {
 
 fn update(session: &mut Session, fleet: &Fleet) -> Result<Report, Failure> {
     let manifest = session.file()?;
-    let text = fleet.matrix.stored_in(&manifest.text, true)?;
+    let text = during("choosing rows", || fleet.matrix.stored_in(&manifest.text, true))?;
     let changes = Fleet::parse(&text)?.matrix.changes_since(&fleet.matrix);
     let is_changed = text != manifest.text;
     manifest.save(text)?;

@@ -13,6 +13,7 @@ mod manifest_file;
 mod matrix;
 mod output;
 mod pr;
+mod progress;
 mod render;
 mod session;
 mod sync;

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -16,6 +17,8 @@ use crate::text::BOM;
 
 /// Longer manifest lines are not quoted in a message.
 const MAX_QUOTED_BYTES: usize = 2000;
+/// More notes than this with the same help get one line each.
+const MOST_NOTES_IN_FULL: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -205,6 +208,7 @@ fn snippets(session: &Session, findings: &[Finding], coloured: bool) -> String {
         .flat_map(|file| file.text.trim_start_matches(BOM).lines())
         .collect();
     let mut text = String::new();
+    let (folded, findings) = fold_notes(findings);
     for finding in findings {
         let level = match finding.severity {
             Severity::Error => Level::ERROR,
@@ -239,7 +243,37 @@ fn snippets(session: &Session, findings: &[Finding], coloured: bool) -> String {
         }
         _ = writeln!(text, "{}\n", renderer.render(&[group]));
     }
+    for notes in folded {
+        let line = |note: &&Finding| {
+            let message = session.citing(&note.message, note.origin);
+            match session.locate(note) {
+                (Some(file), Some(line)) => format!("\n{file}:{line}: {message}"),
+                (Some(file), None) => format!("\n{file}: {message}"),
+                (None, _) => format!("\n{message}"),
+            }
+        };
+        let title = format!(
+            "{} alike{}",
+            count(notes.len(), "note"),
+            String::from_iter(notes.iter().map(line))
+        );
+        let group = Group::with_title(Level::NOTE.primary_title(title).id(notes[0].rule.id));
+        let help = notes[0].help.iter().map(|help| Level::HELP.message(help));
+        _ = writeln!(text, "{}\n", renderer.render(&[group.elements(help)]));
+    }
     text
+}
+
+/// The runs of many notes that share their rule and their help, and all other findings.
+fn fold_notes(findings: &[Finding]) -> (Vec<Vec<&Finding>>, Vec<&Finding>) {
+    let kind = |finding: &'_ Finding| (finding.severity, finding.rule.id, finding.help.clone());
+    let mut alike = IndexMap::<_, Vec<_>>::new();
+    for note in findings.iter().filter(|finding| finding.severity == Severity::Note) {
+        alike.entry(kind(note)).or_default().push(note);
+    }
+    alike.retain(|_, notes| notes.len() > MOST_NOTES_IN_FULL);
+    let others = findings.iter().filter(|finding| !alike.contains_key(&kind(finding))).collect();
+    (alike.into_values().collect(), others)
 }
 
 fn bytes_of(line: &str, at: Position) -> std::ops::Range<usize> {

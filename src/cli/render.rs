@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::checkouts::Checkouts;
 use super::output::{Exit, Report, paint_diff};
+use super::progress::during;
 use super::session::{OutputFormat, Session, current_year};
 use crate::change::{self, Change, ChangeSet, Reason};
 use crate::finding::{Failure, Finding, count};
@@ -88,6 +89,7 @@ type Planned<'a> = (ChangeSet, Vec<(&'a Repo, Folder)>);
 impl Render {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
         let fleet = session.load_fleet()?;
+        fleet.check_exclude_lists()?;
         let templates = self.files.templates()?;
         let older = session.load_since(self.files.since.as_deref())?;
         let options = Options {
@@ -231,7 +233,9 @@ fn plan_each(
     plan: impl Fn(&Repo, &Folder) -> Result<ChangeSet, Failure> + Sync,
 ) -> Result<ChangeSet, Failure> {
     let (mut all, mut refusals) = (ChangeSet::default(), Vec::new());
-    for outcome in parallel::map(folders, parallel::cores(), |(repo, folder)| plan(repo, folder)) {
+    let plan_all =
+        || parallel::map(folders, parallel::cores(), |(repo, folder)| plan(repo, folder));
+    for outcome in during("comparing files with the manifest", plan_all) {
         match outcome {
             Ok(set) => all.append(set),
             Err(Failure(findings)) => refusals.extend(findings),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::manifest_file::{MANIFEST_NAME, ManifestFile};
+use super::progress::during;
 use crate::finding::{Failure, Finding, Place};
 use crate::model::Fleet;
 use crate::rules::input::IO;
@@ -52,7 +53,8 @@ impl Session {
     }
 
     pub fn load_fleet(&mut self) -> Result<Fleet, Failure> {
-        Fleet::parse(&self.file()?.text)
+        let text = &self.file()?.text;
+        during("reading the manifest", || Fleet::parse(text))
     }
 
     /// Reads another version of the manifest. If that fails, the findings point into it.

@@ -4,6 +4,7 @@ use super::bump::edited_text;
 use super::checkouts::Checkouts;
 use super::git::Git;
 use super::output::{Exit, Report, paint_diff};
+use super::progress::during;
 use super::session::{Session, current_year};
 use crate::finding::{Failure, Finding, count};
 use crate::lift::Source;
@@ -66,7 +67,9 @@ impl Sync {
             .map_err(in_repo)?;
             sources.push(Source { repo: repo.name.clone(), tree: folder, behind });
         }
-        let synced = sync::sync(&file.text, &fleet, &sources, &options, self.fleet)?;
+        let synced = during("taking over the checkouts' edits", || {
+            sync::sync(&file.text, &fleet, &sources, &options, self.fleet)
+        })?;
         let text = edited_text(session, &synced.data)?;
         let edits: Vec<_> = synced.alterations.iter().map(ToString::to_string).collect();
         let (name, is_changed) = (file.path.display().to_string(), text != file.text);

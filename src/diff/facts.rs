@@ -191,7 +191,7 @@ impl Facts {
                 (key.to_string(), setting.value.to_string())
             };
             facts.add(
-                "recipe settings",
+                "recipe configuration",
                 Fact::Members(conda.settings.iter().map(setting).collect()),
             );
             facts.add("build", requirements(&conda.build));

@@ -34,10 +34,7 @@ impl Difference {
             findings.iter().map(line).collect()
         };
         let mut sections = vec![
-            (
-                "Packages",
-                packages.map(|(name, changes)| (name.to_owned(), changes.join("; "))).collect(),
-            ),
+            ("Packages", grouped(packages)),
             ("Affected through links", affected.collect()),
             ("Settings", grouped(fleet.into_iter().chain(repos))),
             ("CI matrix", self.matrix.iter().map(|line| (String::new(), line.clone())).collect()),

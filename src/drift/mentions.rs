@@ -7,7 +7,6 @@ use crate::checkout::VERSION_FILE;
 use crate::condition::{Arch, Cell, CudaVersion};
 use crate::finding::{Finding, list};
 use crate::model::{Managed, Mention, Mentioned, Release, Version, choose};
-use crate::path::name_of;
 use crate::requirement::clause::floor;
 use crate::requirement::names::identity;
 use crate::requirement::{Format, range};
@@ -240,8 +239,7 @@ pub fn stale_release_notes(tree: &dyn Tree, old: &[Release]) -> Vec<Finding> {
         let lines: Vec<_> = lines.map(|(index, _)| index + 1).collect();
         if let Some(first) = lines.first() {
             let message = format!(
-                "{} still mentions the old release, on line {}",
-                name_of(path),
+                "this file still mentions the old release, on line {}",
                 list(lines.iter().map(usize::to_string), 8)
             );
             notes.push(Finding::new(OLD_RELEASE, message).help("if it should follow the release, name it under `elsewhere` in the manifest").in_file(path, *first));

@@ -9,6 +9,7 @@ mod leftovers;
 mod mentions;
 mod python;
 mod recipe;
+mod selectors;
 mod specs;
 mod wheel;
 

@@ -1,6 +1,6 @@
 //! The supported Python versions: lists of `dependencies.yaml`, ranges, classifiers and variables.
 
-use super::cuda::{differs_only_in, is_versioned, list_removal, renumbered};
+use super::selectors::{differs_only_in, is_versioned, list_removal, renumbered};
 use super::{Comparison, Drift, Stage, Start, Subject};
 use crate::checkout::dependencies::{Dependencies, PackageList, Section};
 use crate::checkout::pyproject::Pyproject;

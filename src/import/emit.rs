@@ -13,7 +13,9 @@ use crate::checkout::pyproject::GENERATOR;
 use crate::condition::{Condition, PythonVersion};
 use crate::edit::{Data, entries, key_path, table};
 use crate::lift::commonest;
-use crate::model::{Cudart, Kind, OnFailure, Prefer, Preload, Returns, default_variable};
+use crate::model::{
+    ANY_OLDER_MINOR, Cudart, Kind, OnFailure, Prefer, Preload, Returns, default_variable,
+};
 use crate::requirement::{Format, family};
 
 /// `value`, or nothing if it is the default.
@@ -106,11 +108,11 @@ pub fn manifest(repos: &[FoundRepo], relations: &Relations) -> Value {
         .filter_map(|(key, known)| Some((key.clone(), external(relations, key, known)?)))
         .collect();
     external.sort_by(|one, other| one.0.cmp(&other.0));
-    table([
+    let mut manifest = table([
         ("schema", json!(1)),
         ("release", json!(relations.release.to_string())),
         ("cuda", json!(toolkits)),
-        ("other_cuda", json!(others)),
+        ("other_cuda", json!([ANY_OLDER_MINOR])),
         ("python", json!(pythons)),
         (
             "defaults",
@@ -118,7 +120,10 @@ pub fn manifest(repos: &[FoundRepo], relations: &Relations) -> Value {
         ),
         ("external", external.into_iter().collect::<Map<_, _>>().into()),
         ("repos", repos.iter().map(repo).collect::<Map<_, _>>().into()),
-    ])
+    ]);
+    // Written even when it is empty, so that `bump cuda --drop` knows that no other minor stays.
+    manifest["other_cuda"] = json!(others);
+    manifest
 }
 
 fn cudart(found: &Found) -> Value {

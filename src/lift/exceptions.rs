@@ -1,12 +1,12 @@
 //! Entries that differ from their repo's pin: a package's own spec, `oldest`, `lists` and `except`.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::Round;
 use super::specs::{Entries, differs, is_oldest_pin, majority, stated};
-use super::{Round, put};
 use crate::checkout::{Role, Site};
 use crate::drift::{Judged, Verdict};
-use crate::edit::{ANY, Data, KeyPath, SpecTable, below, entries, key_path};
+use crate::edit::{ANY, Data, KeyPath, SpecTable, below, entries};
 use crate::model::{Reason, Requirement, Version};
 use crate::requirement::clause::{Kind, exact_pin, number, of_kind};
 use crate::requirement::names::identity;
@@ -23,7 +23,7 @@ pub(super) fn lift(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) {
 }
 
 /// The table of `sites`, if each has a spec that the manifest can hold, and no two are at odds.
-fn unanimous(sites: &[&Site]) -> Option<SpecTable> {
+pub(super) fn unanimous(sites: &[&Site]) -> Option<SpecTable> {
     let table = majority(sites.iter().copied(), &SpecTable::default());
     let agrees = |site: &&Site| {
         stated(site).is_some_and(|spec| {
@@ -147,7 +147,7 @@ fn open_pin(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) -> KeyPat
 }
 
 /// Removes a key or an item of a pin, and writes what is left in its shortest form.
-fn remove_from_pin(data: &mut Data, path: &[String]) {
+pub(super) fn remove_from_pin(data: &mut Data, path: &[String]) {
     let Some(depth) =
         path.iter().rposition(|key| ["lists", "except", "oldest"].contains(&key.as_str()))
     else {
@@ -310,88 +310,5 @@ fn add_rules(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) {
             None => data.push(&below(&pin, &["except"]), json!(name)),
         }
         pending.retain(|site| !is_named(site, name) && !std::ptr::eq(*site, first));
-    }
-}
-
-/// Removes what no entry of the repo needs any more: an override that equals the fleet's pin, and
-/// rules that name no list or say what the pin does.
-pub(super) fn tidy(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) {
-    let (home, toolkits) = (round.home(entries.view), &entries.view.repo().toolkits);
-    let table_at = |data: &Data, path: &KeyPath| {
-        data.get(path)
-            .map(|pin| SpecTable::read(pin, toolkits))
-            .filter(|table| !table.specs.is_empty())
-    };
-    for pin in entries.pins() {
-        let Some(path) = round.resolved.path_at(pin.at).filter(|path| path.starts_with(&home))
-        else {
-            continue;
-        };
-        let of_fleet = key_path(["pins", &pin.key]);
-        let inherited = table_at(data, &of_fleet).filter(|_| *path != of_fleet);
-        let base = table_at(data, path).or(inherited.clone());
-        let mut rules: Vec<_> = pin
-            .lists
-            .iter()
-            .filter_map(|rule| Some((rule, round.resolved.path_at(rule.at)?)))
-            .collect();
-        // From the back, so that the indexes in `except` stay right.
-        rules.sort_by_key(|(rule, _)| std::cmp::Reverse(rule.at));
-        for (rule, path) in rules {
-            let sites: Vec<_> = entries
-                .judged
-                .iter()
-                .filter(|judged| judged.origin == Some(rule.at))
-                .map(|judged| judged.site)
-                .collect();
-            let is_only_rule = |site: &&Site| {
-                pin.lists.iter().filter(|other| other.names(|label| site.has_label(label))).count()
-                    == 1
-            };
-            let says_nothing_new = || {
-                unanimous(&sites).zip(base.as_ref()).is_some_and(|(own, base)| base.covers(&own))
-                    && sites.iter().all(is_only_rule)
-                    && !entries
-                        .judged
-                        .iter()
-                        .any(|judged| judged.is_specific && judged.origin != Some(rule.at))
-            };
-            if sites.is_empty() || rule.choices.is_some() && says_nothing_new() {
-                remove_from_pin(data, path);
-            }
-        }
-        let floors = base.iter().flat_map(|table| table.specs.values()).map(|spec| {
-            crate::requirement::clause::floor(spec).and_then(crate::requirement::range::version)
-        });
-        let is_floor = pin.oldest.as_ref().is_some_and(|oldest| {
-            floors.into_iter().all(|floor| floor == crate::requirement::range::version(oldest))
-        });
-        if pin.oldest.is_some()
-            && (is_floor || !entries.judged.iter().any(|judged| is_oldest_pin(judged.site)))
-        {
-            remove_from_pin(data, &below(path, &["oldest"]));
-        }
-        let series = round
-            .fleet()
-            .by_key(&pin.key)
-            .and_then(|id| round.fleet().packages[id].series.as_ref());
-        let by_series = series.map(|series| {
-            SpecTable::read(
-                &Value::Object(Map::from_iter([(
-                    "release".to_owned(),
-                    json!(series.release.to_string()),
-                )])),
-                toolkits,
-            )
-        });
-        let is_needless = |own: SpecTable| {
-            inherited
-                .as_ref()
-                .or(by_series.as_ref().filter(|_| own.follows_releases && *path != of_fleet))
-                .is_some_and(|inherited| inherited.covers(&own))
-        };
-        if table_at(data, path).is_some_and(is_needless) {
-            put(data, path, SpecTable::default().written(data.get(path)));
-        }
     }
 }

@@ -3,6 +3,7 @@
 pub mod blocks;
 mod exceptions;
 pub mod specs;
+pub mod unused;
 pub mod versions;
 
 use std::collections::HashSet;

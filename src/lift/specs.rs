@@ -93,7 +93,7 @@ fn pin_key(fleet: &Fleet, view: &View<'_>, site: &Site) -> String {
         .unwrap_or_else(|| site.identity.clone())
 }
 
-fn entries<'a>(round: &'a Round<'a>) -> Vec<Entries<'a>> {
+pub(super) fn entries<'a>(round: &'a Round<'a>) -> Vec<Entries<'a>> {
     let mut all = Vec::new();
     for view in &round.views {
         let mut by_key: IndexMap<_, Vec<_>> = IndexMap::new();
@@ -429,46 +429,4 @@ fn lift_release(
         data.set(&path, pin);
     }
     true
-}
-
-/// Removes the pins and exceptions that make no difference any more.
-pub fn tidy(round: &Round<'_>, data: &mut Data) {
-    let all = entries(round);
-    let is_whole = round.unseen().next().is_none()
-        && round
-            .views
-            .iter()
-            .all(|view| view.repo().manages(Managed::Pins) && view.source.behind.is_empty());
-    for entries in all.iter().filter(|entries| !entries.judged.iter().any(differs)) {
-        exceptions::tidy(round, data, entries);
-    }
-    let fleet = round.fleet();
-    let declared: HashSet<_> = fleet
-        .packages
-        .iter()
-        .flat_map(|package| {
-            package
-                .conda_origins()
-                .chain(package.run.wheel.iter().filter_map(|needed| needed.version_at))
-        })
-        .collect();
-    let floors: Vec<_> = fleet
-        .repos
-        .iter()
-        .flat_map(|repo| &repo.mentions)
-        .chain(&fleet.mentions)
-        .map(|mention| &mention.version)
-        .collect();
-    let used: HashSet<_> = all.iter().flat_map(Entries::pins).map(|pin| pin.at).collect();
-    let is_judged =
-        |view: &&View<'_>| view.repo().manages(Managed::Pins) && view.source.behind.is_empty();
-    let of_repos = round.views.iter().filter(is_judged).flat_map(|view| &view.repo().pins.all);
-    for pin in of_repos.chain(fleet.pins.all.iter().filter(|_| is_whole)) {
-        let is_unused = !used.contains(&pin.at)
-            && !declared.contains(&pin.at)
-            && !floors.contains(&&crate::model::Mentioned::Floor(pin.key.clone()));
-        if let Some(path) = round.resolved.path_at(pin.at).filter(|_| is_unused) {
-            data.remove(path, 1);
-        }
-    }
 }

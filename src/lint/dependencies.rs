@@ -182,7 +182,8 @@ fn unused_pins(fleet: &Fleet) -> Vec<Finding> {
             package.conda.iter().flat_map(|conda| [&conda.build, &conda.host, &conda.constraints]);
         for needed in build.chain([&package.run.conda, &package.run.wheel]).flatten() {
             used.extend([&*needed.key, &*needed.name]);
-            if needed.version == Version::Unstated {
+            // Python's versions are no pin, and `cython` is no misspelling of it.
+            if needed.version == Version::Unstated && needed.key != "python" {
                 unpinned.insert(&*needed.key);
             }
         }

@@ -11,7 +11,7 @@ mod versions;
 use std::collections::HashSet;
 
 use crate::consistency::{self, Inventory};
-use crate::finding::{Failure, Finding, Place, Severity, tidy};
+use crate::finding::{Failure, Finding, Place, Position, Severity, tidy};
 use crate::model::{Fleet, Repo, Scope, Waiver, Waivers};
 use crate::plan::{self, Options};
 use crate::rules::checkout::{MANIFEST_DRIFT, MANUAL_STEP, UNDECLARED_PACKAGE, WHEEL_DEPENDENCY};
@@ -20,7 +20,7 @@ use crate::{parallel, rules};
 
 /// What the manifest alone shows, with its waivers applied and checked.
 pub fn fleet(fleet: &Fleet) -> Vec<Finding> {
-    conclude(fleet, Vec::new(), Vec::new(), &[])
+    conclude(fleet, Vec::new(), Vec::new(), &[], &HashSet::new())
 }
 
 /// That, and what these checkouts show. Without a manifest that a person wrote, `fleet` is what
@@ -63,7 +63,7 @@ pub fn with_checkouts(
     if !repos.is_empty() {
         findings.extend(plan::unreached(fleet, &repos, &reached));
     }
-    Ok(conclude(fleet, findings, inventories, &repos))
+    Ok(conclude(fleet, findings, inventories, &repos, &reached))
 }
 
 fn conclude(
@@ -71,6 +71,7 @@ fn conclude(
     in_checkouts: Vec<Finding>,
     mut inventories: Vec<Inventory>,
     checked: &[&Repo],
+    reached: &HashSet<Position>,
 ) -> Vec<Finding> {
     let checked: HashSet<_> = checked.iter().map(|repo| &repo.name).collect();
     let saw = |repo: &Repo| checked.contains(&repo.name);
@@ -93,6 +94,11 @@ fn conclude(
         consistency::check(fleet, &inventories, true),
     ]
     .concat();
+    // A pin that speaks for some entry of a checkout is spelt as it was meant.
+    all.retain(|finding| {
+        finding.rule != rules::fleet::UNUSED_PIN
+            || !matches!(finding.place, Place::Manifest(at) if reached.contains(&at))
+    });
     // A misspelt pin reaches nothing, and the finding that says how to spell it is enough.
     let misspelt: Vec<_> = all
         .iter()

@@ -12,6 +12,8 @@ use crate::rules::matrix::MATRIX_OUTDATED;
 
 const MAX_TOTAL_VALUES: usize = 256;
 const MAX_MATRICES: usize = 64;
+/// Jobs times axes, over all matrices that store no rows. Every run of the tool searches for those.
+const MAX_VALUES_TO_CHOOSE: usize = 16_384;
 
 fn fault(at: Position) -> impl Fn(Complaint) -> Finding {
     move |(message, help)| Finding::new(INVALID_MATRIX, message).help(help).at(at)
@@ -64,10 +66,28 @@ pub fn resolve(section: &MatrixSection) -> Result<Matrices, Failure> {
         std::array::from_fn(|axis| axes.get(axis).map_or(0, Axis::all)),
     );
     check_possible(section, &whole)?;
+    check_search_size(section)?;
     let matrices = each(
         section.matrices.iter().map(|(name, written)| read_matrix(name, written, &whole, &roles)),
     )?;
     Ok(Matrices { file: None, axes, roles, matrices })
+}
+
+fn check_search_size(section: &MatrixSection) -> Result<(), Finding> {
+    let mut total = 0;
+    for (name, matrix) in section.matrices.iter().filter(|(_, matrix)| matrix.rows.is_none()) {
+        let jobs = matrix.jobs.as_ref().map_or(0, |jobs| read_jobs(jobs, |other| other)[1]);
+        let axes = matrix.axes.as_ref().map_or(section.axes.len(), |axes| axes.len());
+        total += jobs.min(MAX_JOBS) * axes;
+        if total > MAX_VALUES_TO_CHOOSE {
+            let message = format!(
+                "the matrices that store no rows need more than {MAX_VALUES_TO_CHOOSE} values chosen (jobs times axes)"
+            );
+            let help = "add a few matrices at a time, and store their rows with `rapids-recipegen matrix --update`";
+            return Err(Finding::new(LIMIT, message).help(help).at(name.at));
+        }
+    }
+    Ok(())
 }
 
 fn read_axis(name: &Text, written: &[Text]) -> Result<Axis, Finding> {

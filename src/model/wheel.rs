@@ -6,8 +6,12 @@ use indexmap::IndexSet;
 
 use super::{Fleet, Package, PackageId, Preload, Release, Requirement, Version};
 use crate::condition::{Arch, Cell, CudaVersion};
+use crate::finding::Finding;
 use crate::requirement::Format;
 use crate::requirement::clause::with_alpha_floor;
+use crate::rules::input::LIMIT;
+
+const MAX_EXCLUDED_LINKS: usize = 2_000_000;
 
 /// What a wheel's metadata is written for.
 #[derive(Clone, Copy)]
@@ -132,6 +136,23 @@ impl Fleet {
             ordered.insert(preload);
         }
         ordered.into_iter().collect()
+    }
+
+    /// Refuses a fleet whose exclude lists would take minutes to write. Each names all that its
+    /// wheel links at any depth, so together they grow with the square of a chain's length.
+    pub fn check_exclude_lists(&self) -> Result<(), Finding> {
+        let mut total = 0;
+        for package in self.packages.iter().filter(|package| package.wheel.is_some()) {
+            total += self.links_below(Format::Wheel, package).len();
+            if total > MAX_EXCLUDED_LINKS {
+                let message = format!(
+                    "the exclude lists of all wheels would name more than {MAX_EXCLUDED_LINKS} packages"
+                );
+                let help = "shorten the chains of links, or split the fleet and name the other part under `external`";
+                return Err(Finding::new(LIMIT, message).help(help).at(package.at));
+            }
+        }
+        Ok(())
     }
 
     /// The libraries that auditwheel must not copy in: those of every link, at any depth,

@@ -7,14 +7,16 @@ use indexmap::IndexSet;
 use super::generated::Generated;
 use super::{Options, follow_up};
 use crate::change::{Change, ChangeSet, Reason};
-use crate::checkout::pyproject::GENERATOR;
+use crate::checkout::dependencies::Dependencies;
+use crate::checkout::pyproject::{DEPENDENCIES, GENERATOR, Pyproject};
 use crate::checkout::{self, Checkout, Layout, Selection};
 use crate::drift::{Comparison, Drift, Found, Job, Remedy, Start, Subject, stale_release_notes};
 use crate::finding::{Failure, Finding, count, tidy};
 use crate::model::{Fleet, Managed, Repo, Waivers};
 use crate::patch::{self, Patched};
 use crate::render::{FileKind, Renderer, header};
-use crate::rules::checkout::{DRIFT_LEFT, GENERATOR_PENDING};
+use crate::rules::checkout::{DRIFT_LEFT, GENERATOR_PENDING, OUTDATED_ARRAY};
+use crate::text::line_number;
 use crate::tree::Tree;
 
 /// One repo of a manifest, and its checkout.
@@ -214,6 +216,9 @@ impl<'a> Planner<'a> {
                 .in_file(&file.path, None)
         });
         let mut notes: Vec<_> = pending.collect();
+        let unchanged =
+            patched.before.dependency_files.iter().filter(|file| !is_changed(&file.path));
+        notes.extend(unchanged.flat_map(|file| outdated_arrays(file, &patched.before)));
         let moved_from: Vec<_> =
             patched.done.iter().filter_map(|drift| drift.old_release.clone()).collect();
         if !moved_from.is_empty() {
@@ -227,4 +232,22 @@ impl<'a> Planner<'a> {
         }
         notes
     }
+}
+
+/// A note for each `pyproject.toml` with a generated entry that `source` no longer has.
+fn outdated_arrays(source: &Dependencies, checkout: &Checkout) -> Vec<Finding> {
+    let items = source.lists.iter().flat_map(|list| list.items());
+    let known: HashSet<_> = items.filter_map(|item| item.text()).collect();
+    let note = |file: &Pyproject| {
+        let arrays =
+            file.other_arrays().into_iter().map(|(keys, _)| keys).chain([DEPENDENCIES.to_vec()]);
+        let mut entries =
+            arrays.filter(|keys| file.is_generated(keys)).flat_map(|keys| file.strings(&keys));
+        let (entry, span) = entries.find(|(entry, _)| !known.contains(entry))?;
+        let message = format!("`{entry}` was generated from an older {}", source.path);
+        let finding = Finding::new(OUTDATED_ARRAY, message).help(format!("run `{GENERATOR}`"));
+        Some(finding.in_file(&file.path, line_number(file.text(), span.start)))
+    };
+    let fed = checkout.pyprojects.iter().filter(|file| file.dependencies_path() == source.path);
+    fed.filter_map(note).collect()
 }

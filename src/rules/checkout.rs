@@ -3,6 +3,7 @@
 rules! {
     MANUAL_STEP = "manual-step", Warning, "A hand-written file contradicts the manifest in a way that only a person can settle.";
     GENERATOR_PENDING = "generator-pending", Note, "`dependencies.yaml` changed, so `rapids-dependency-file-generator` must run.";
+    OUTDATED_ARRAY = "outdated-array", Note, "A generated array of a `pyproject.toml` has an entry that `dependencies.yaml` no longer has.";
     BUILD_REQUIREMENT = "build-requirement", Note, "A wheel gained a link, which its build requirements may need too.";
     MISSING_SCRIPT = "missing-script", Note, "A recipe that was just generated calls a script that the checkout lacks.";
     NOT_IMPORTED = "not-imported", Note, "`import` could not express something that a checkout says.";

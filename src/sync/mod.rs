@@ -46,7 +46,7 @@ const PARTS: [Part; 9] = [
     settings::lift_recurring,
     |sync, round| {
         sync.attempt_all(|data| {
-            lift::specs::tidy(round, data);
+            lift::unused::remove(round, data);
             Ok(())
         })
     },
@@ -185,7 +185,8 @@ fn what_is_left(round: &Round<'_>, view: &View<'_>) -> Vec<Finding> {
     notes.into_iter().map(|note| note.repo(&view.repo().name)).collect()
 }
 
-/// A note for a change of cudart, or for a spec that now allows all that it did and more.
+/// A note for an edit that may be an accident: a change of cudart, a spec that now differs between
+/// the formats, or one that allows all that it did and more.
 fn risk(fleet: &Fleet, original: &Data, alteration: &Alteration) -> Option<Finding> {
     let Alteration { path, old, new, .. } = alteration;
     let note = |what: &str| {
@@ -219,5 +220,15 @@ fn risk(fleet: &Fleet, original: &Data, alteration: &Alteration) -> Option<Findi
         };
         is_within((*format, &old), (*format, &new)) && !is_within((*format, &new), (*format, &old))
     });
+    let differs_by_format = |table: &SpecTable| {
+        table.specs.iter().any(|((format, cuda), spec)| {
+            table.get(format.other(), cuda.major).is_some_and(|other| {
+                !is_within((*format, &cuda.fill(spec)), (format.other(), &cuda.fill(other)))
+            })
+        })
+    };
+    if differs_by_format(&new) && !differs_by_format(&old) {
+        return note("conda and the wheel now differ, and `lint` will take that to be intended");
+    }
     if is_looser { note("a spec is loosened") } else { None }
 }

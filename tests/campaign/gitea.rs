@@ -378,3 +378,39 @@ fn from_a_fork_that_falls_behind() {
     );
     assert_eq!(gitea.pull("low", 2)["state"], "open");
 }
+
+#[test]
+#[ignore = "needs scripts/provision.py"]
+fn a_campaign_since_a_revision_leaves_a_hand_edit_alone() {
+    const RECIPE: &str = "recipe/recipe.yaml";
+    let gitea = Gitea::start();
+    let (operator, url) = (gitea.fleet(&["tide"], "write"), gitea.url("tide"));
+    let sandbox = &operator.sandbox;
+    operator.in_clone(&url, "main", |git| {
+        sandbox.copy("tests/fixtures/shore/tide", "person");
+        sandbox.edit(&format!("person/{RECIPE}"), "<1.35", "<1.36");
+        git(&["add", "--all"]);
+        git(&["commit", "--message", "Allow a newer polars"]);
+    });
+    sandbox.write("repos.yaml", include_str!("../fixtures/shore/repos.yaml"));
+    sandbox.edit("repos.yaml", "  tide:\n", "  tide:\n    github: acme/tide\n");
+    operator.git(&["init"]);
+    operator.git(&["add", "repos.yaml"]);
+    operator.git(&["commit", "--message", "Start"]);
+    sandbox.recipegen("bump pin numpy --floor 2.1").expect_code(0);
+
+    let recipe_after = |options: &str| {
+        operator.table(&format!("open --repo tide --only recipes --execute {options}"), "action");
+        operator.in_clone(&url, BRANCH, |_| {});
+        sandbox.read(&format!("person/{RECIPE}"))
+    };
+    let recipe = recipe_after("--since HEAD");
+    assert!(recipe.contains("numpy >=2.1") && recipe.contains("<1.36"), "{recipe}");
+
+    // Without `--since` the edit is taken back, and the body says so apart from the rest.
+    assert!(recipe_after("").contains("<1.35"));
+    let body = gitea.pull("tide", 1)["body"].as_str().unwrap().to_owned();
+    let (_, taken_back) = body.split_once("own edits").unwrap_or_else(|| panic!("{body}"));
+    let list = taken_back.split("\n#").next().unwrap();
+    assert!(list.contains("polars") && !list.contains("numpy"), "{body}");
+}

@@ -49,6 +49,28 @@ fn a_chain_of_ten_thousand_links_needs_no_stack() {
     );
 }
 
+#[test]
+fn a_chain_of_ten_thousand_wheels_is_linted_and_not_rendered() {
+    let wheel = |index: usize| {
+        format!(
+            "p{index}: {{links: [p{}], bundled: [libp{index}.so], wheel: {{path: w{index}}}}}\n",
+            index + 1
+        )
+    };
+    let chain = (0..10_000).map(wheel).collect::<String>() + "p10000: {wheel: {}}";
+    let sandbox = Sandbox::with_manifest(&manifest("defaults: {cudart: static}", &chain));
+    assert_eq!(capped(&sandbox, "render --format json").expect_code(2).rules(), ["limit"]);
+    assert!(!sandbox.path("out").exists());
+    capped(&sandbox, "lint").expect_code(0);
+}
+
+fn largest_matrices() -> String {
+    let axes: String =
+        (0..16).map(|axis| format!("A{axis}: {:?}, ", Vec::from_iter(0..16))).collect();
+    let matrices: String = (0..64).map(|index| format!("m{index}: {{jobs: 256}}, ")).collect();
+    format!("schema: 1\nmatrix: {{axes: {{{axes}}}, matrices: {{{matrices}}}}}\n")
+}
+
 /// Eleven axes of ten values, no two alike: impossible, and slow to prove so.
 fn pigeonholes() -> String {
     let axes: String =
@@ -87,6 +109,7 @@ fn input_past_a_limit_is_refused() {
         ("size", format!("schema: 1\n{}", "#\n".repeat(9 << 20))),
         ("inherited-settings", inherited),
         ("constraints", pigeonholes()),
+        ("matrices", largest_matrices()),
     ] {
         let output = capped(&Sandbox::with_manifest(&text), "lint --format json").expect_code(2);
         assert_eq!(output.rules(), ["limit"], "{name}");

@@ -76,7 +76,7 @@ impl Check<'_> {
                     "{} depends on {CUDART}, but CMake links the static runtime ({path}:{})",
                     package.key, choice.line
                 ),
-                "link the shared one there, or declare it `cudart: static` and render; if something that it links needs the runtime, add `supplies_cudart: true`",
+                "remove the dependency, or link the shared runtime in CMake. In a manifest, `cudart: static` removes it, and `supplies_cudart: true` keeps it for a library that this package links",
                 entry.line,
             ),
             (Cudart::Dynamic, None) if has_split_runtime => (
@@ -84,7 +84,7 @@ impl Check<'_> {
                     "{} does not depend on {CUDART}, but CMake links the shared runtime ({path}:{})",
                     package.key, choice.line
                 ),
-                "link the static runtime there, or declare it `cudart: dynamic` and render",
+                "add it to `run`, or link the static runtime in CMake. In a manifest, `cudart: dynamic` adds it",
                 product.line,
             ),
             _ => return None,
@@ -99,7 +99,7 @@ fn leak(product: &Product, package: &Package) -> Option<Finding> {
     let entry = product.cudart_leak().filter(|_| !is_meant)?;
     let message = format!("{} gets {CUDART} from the run export of {CUDART_DEV}", package.key);
     let help = format!(
-        "if it is static, declare that and render, which ignores the export; if not, list {CUDART} in `run`"
+        "if it links the static runtime, name {CUDART} under `ignore_run_exports`; if it links the shared one, list {CUDART} in `run`"
     );
     Some(Finding::new(CUDART_LEAK, message).help(help).in_file(&product.path, entry.line))
 }
@@ -144,7 +144,7 @@ fn undefined_variables(recipe: &Recipe) -> Vec<Finding> {
             .or_else(|| closest(&name, defined));
         let help = meant
             .map_or("define it in the recipe or its variant file".to_owned(), |meant| {
-                format!("did you mean `{meant}`?")
+                format!("define it, or write `{meant}` if that is the variable you mean")
             });
         Finding::new(UNDEFINED_VARIABLE, format!("`{name}` is defined nowhere"))
             .help(help)

@@ -1,0 +1,102 @@
+//! What the git histories of the manifest and of the checkouts add.
+
+use crate::shore::{MANIFEST, Shore};
+
+fn committed() -> Shore {
+    let shore = Shore::new();
+    ["tide", "reef", "."].iter().for_each(|folder| shore.commit(folder, 0));
+    shore
+}
+
+fn with_a_new_numpy() -> Shore {
+    let shore = committed();
+    shore.edits("bump pin numpy --cap 2.9");
+    shore.commit(".", 1);
+    shore
+}
+
+#[test]
+fn sync_leaves_a_key_alone_while_a_checkout_is_behind() {
+    let shore = with_a_new_numpy();
+    shore.by_hand("tide", "<1.35", "<1.36");
+    let expected = shore.read(MANIFEST).replace("<1.35", "<1.36");
+    let output = shore.json("sync --workspace .").expect_code(0);
+    assert!(output.rules().contains(&"checkout-behind".to_owned()), "{output:?}");
+    assert_eq!(shore.read(MANIFEST), expected);
+}
+
+#[test]
+fn a_checkout_that_took_the_change_back_is_not_behind() {
+    let shore = with_a_new_numpy();
+    shore.render("");
+    ["tide", "reef"].iter().for_each(|repo| shore.commit(repo, 2));
+    shore.by_hand("tide", "<2.9", "<3.0");
+    shore.commit("tide", 3);
+    assert_eq!(shore.edits("sync --workspace ."), ["+pins:", "+numpy: \">=2.0,<3.0\""]);
+}
+
+#[test]
+fn without_history_the_checkouts_win() {
+    let shore = Shore::new();
+    shore.edits("bump pin numpy --cap 2.9");
+    assert_eq!(shore.edits("sync --workspace .")[1], "+numpy: \">=2.0,<3.0\"");
+}
+
+#[test]
+fn since_applies_the_manifests_change_and_counts_other_drift() {
+    let shore = with_a_new_numpy();
+    shore.by_hand("tide", "<1.35", "<1.36");
+    let output = shore.json("render --workspace . --since HEAD~1 --check").expect_code(1);
+    let left = output.findings("drift-left");
+    assert!(left[0]["message"].as_str().unwrap().starts_with("2 differences left alone in tide"));
+    let changed = shore.render("--since HEAD~1");
+    assert_eq!(changed.len(), 4);
+    assert!(changed.values().flatten().all(|line| line.contains("numpy")), "{changed:?}");
+}
+
+#[test]
+fn diff_shows_the_patches_that_checkouts_get_and_the_edits_that_reach_none() {
+    let shore = committed();
+    shore.edits("bump pin cython --floor 3.2");
+    shore.edits("bump pin zarr >=3");
+    shore.by_hand("tide", "<1.35", "<1.36");
+    let output = shore.recipegen("diff --since HEAD --workspace .");
+    let printed = output.stdout + &output.stderr;
+    assert!(printed.contains("+    - cython >=3.2") && printed.contains("4 files"), "{printed}");
+    assert!(printed.contains("zarr") && !printed.contains("-    - polars"), "{printed}");
+}
+
+#[test]
+fn base_stops_a_new_mistake_and_not_an_old_one_that_moved() {
+    for shore in [Shore::new(), Shore::without_manifest()] {
+        let hook = || shore.json("lint --checkout tide --strict --base HEAD");
+        shore.add_to_wheel("tide", "attrs");
+        shore.commit("tide", 0);
+        shore.edit("tide/dependencies.yaml", "files:", "# A new first line.\nfiles:");
+        assert_eq!(hook().expect_code(0).findings("one-format-only").len(), 0);
+        shore.add_to_wheel("tide", "zarr");
+        let found = hook().expect_code(1).findings("one-format-only");
+        assert!(found.len() == 1 && found[0]["message"].as_str().unwrap().contains("zarr"));
+    }
+}
+
+#[test]
+fn base_lets_a_consistent_edit_through_and_stops_a_conflict_with_the_fleet() {
+    let shore = committed();
+    shore.by_hand("tide", "<1.35", "<1.36");
+    shore.recipegen("lint --checkout tide --strict --base HEAD").expect_code(0);
+    shore.recipegen("lint --checkout tide --strict").expect_code(1);
+    shore.by_hand("reef", ">=2.0,<3.0", ">=3.0");
+    shore.by_hand("reef", "==2.0.*", "==3.0.*");
+    let output = shore.json("lint --checkout reef --strict --base HEAD").expect_code(1);
+    assert!(output.rules().contains(&"spec-conflict".to_owned()), "{output:?}");
+}
+
+#[test]
+fn an_unknown_revision_is_refused() {
+    let shore = committed();
+    for arguments in ["lint --checkout tide --base nowhere", "render --workspace . --since nowhere"]
+    {
+        assert!(shore.refusal(arguments).contains("nowhere"));
+    }
+}
