@@ -84,31 +84,37 @@ impl Folder {
     fn walk(&self) -> Vec<String> {
         let mut walk = ignore::WalkBuilder::new(&self.root);
         // Only the repo's own rules count, so that every machine sees the same files.
-        walk.standard_filters(false).git_ignore(true).require_git(true);
+        // Looking for `.git` here spares the walker a look in every folder.
+        let is_repo = self.root.join(".git").exists();
+        walk.standard_filters(false).git_ignore(is_repo).require_git(false);
         walk.filter_entry(|entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            let parent = entry.path().parent().and_then(Path::file_name);
-            let is_skipped = is_folder
-                && (entry.file_name() == "node_modules" || entry.file_name() == "__pycache__");
-            !is_skipped
-                && (entry.depth() < 2
-                    || parent.is_none_or(|name| name != ".git" && name != "conda-meta"))
-                && (entry.depth() != 1 || entry.file_name() != ".git")
+            let is_in = |names: &[&str]| {
+                let parent = entry.path().parent().and_then(Path::file_name);
+                entry.depth() > 1 && names.iter().any(|name| parent.is_some_and(|own| own == *name))
+            };
+            match entry.file_name().to_str() {
+                _ if !is_folder => true,
+                Some("node_modules" | "__pycache__") => false,
+                Some(".git") => entry.depth() != 1,
+                _ => !is_in(&[".git", "conda-meta"]),
+            }
         });
         let (mut files, mut foreign) = (Vec::new(), HashSet::new());
+        let root_length = self.root.join("").as_os_str().len();
         for entry in walk.build().flatten() {
-            let Some(path) = entry.path().strip_prefix(&self.root).ok().and_then(Path::to_str)
-            else {
+            let below_root = entry.path().as_os_str().as_encoded_bytes().get(root_length..);
+            let Some(path) = below_root.and_then(|bytes| str::from_utf8(bytes).ok()) else {
                 continue;
             };
             if entry.depth() > 1 && FOREIGN_MARKS.contains(&name_of(path)) {
                 foreign.insert(format!("{}/", folder_of(path)));
-            } else if entry.file_type().is_some_and(|kind| kind.is_file()) {
+            } else if entry.file_type().is_some_and(|kind| kind.is_file()) && path != ".git" {
                 files.push(path.to_owned());
             }
         }
         files.retain(|path| !foreign.iter().any(|folder| path.starts_with(folder)));
-        files.sort();
+        files.sort_unstable();
         files
     }
 }

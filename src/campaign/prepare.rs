@@ -12,9 +12,10 @@ use crate::change::{self, Change, ChangeSet};
 use crate::finding::{Failure, Finding, Severity};
 use crate::model::{Fleet, Repo};
 use crate::plan;
+use crate::render::header;
 use crate::rules::campaign::BRANCH_IN_USE;
 use crate::rules::checkout::{GENERATOR_PENDING, MANUAL_STEP, OUTDATED_ARRAY};
-use crate::tree::Folder;
+use crate::tree::{Folder, Tree};
 
 #[derive(Default)]
 pub struct Prepared {
@@ -241,10 +242,35 @@ impl Preparation<'_> {
         shell.run(&repo.after, "the repo's `after` in the manifest")?;
         if !commands.is_empty() || !repo.after.is_empty() {
             workdir.restore_head(commit)?;
+            let changed = workdir.changed_paths(commit, &workdir.stage(&written)?)?;
+            self.stamp(changed.iter().filter(|path| !written.contains(&path.as_str())))?;
         }
         applied.tree = workdir.stage(&written)?;
         applied.files = workdir.changed_paths(commit, &applied.tree)?;
         Ok(applied)
+    }
+
+    /// Brings the copyright headers of files that commands have changed up to date, as the repo's
+    /// own checks demand.
+    fn stamp<'p>(&self, paths: impl Iterator<Item = &'p String>) -> Result<(), Failure> {
+        let folder = || Folder::new(&self.workdir.folder);
+        let stamped = |path: &String| {
+            let before = folder().read(path).ok()??;
+            let after = header::stamped(
+                path,
+                &before,
+                false,
+                &self.repo.copyright,
+                self.request.options.year,
+            );
+            (after != before && !self.workdir.folder.join(path).is_symlink()).then(|| Change {
+                path: path.clone(),
+                before: Some(before),
+                after: Some(after),
+                ..Change::default()
+            })
+        };
+        Ok(change::write(&paths.filter_map(stamped).collect::<Vec<_>>(), |_| folder())?)
     }
 
     /// The messages of those `findings` that planning no longer reports.

@@ -22,8 +22,10 @@ pub struct Loader {
 
 macro_rules! pattern {
     ($source:literal) => {{
-        static PATTERN: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new($source).expect("a valid pattern"));
+        // Unicode's word characters would take longer to compile than a whole fleet takes to read.
+        static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(&$source.replace(r"\w", "[[:word:]]")).expect("a valid pattern")
+        });
         &*PATTERN
     }};
 }

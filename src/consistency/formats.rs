@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::conflicts::{Graph, Need, chain, shipped, sites_of};
+use super::graph::{Graph, Need, chain, shipped, sites_of};
 use super::inventory::Built;
 use super::{Inventory, Workspace};
 use crate::checkout::{Role, Site};
@@ -167,8 +167,9 @@ impl<'a> Workspace<'a> {
             .map(|site| format!("`{}` ({})", site.shown(), self.place(inventory, site)));
         let consequence = if is_hopeless { ", and no version fits both" } else { "" };
         let message = format!(
-            "the conda package {} needs {one}, but its wheel needs {other}{consequence}",
-            conda.product.name
+            "the conda package {} {} {one}, but its wheel needs {other}{consequence}",
+            conda.product.name,
+            if in_conda.role() == Role::Constraint { "is held to" } else { "needs" }
         );
         let finding = self.finding(SPEC_MISMATCH, message, (inventory, in_conda), key.to_owned());
         Some(match is_hopeless {
@@ -229,6 +230,14 @@ impl<'a> Workspace<'a> {
         let arrival = needs
             .iter()
             .position(|need| need.site.role() != Role::Constraint && self.key(need.site) == key);
+        let constraint = needs.iter().find(|need| {
+            arrival.is_none() && need.inventory.repo == inventory.repo && self.key(need.site) == key
+        });
+        if let Some(mismatch) =
+            constraint.and_then(|need| self.mismatch(pair, key, need.site, site))
+        {
+            return Some(mismatch);
+        }
         let extras = inventory.environments.iter().filter(|extra| {
             extra.extra_of.is_some_and(|index| std::ptr::eq(&inventory.products[index], lacks))
         });
@@ -239,6 +248,7 @@ impl<'a> Workspace<'a> {
             Some(index) => {
                 Some(format!("gets it only through {}", chain(&needs, index).join(" -> ")))
             }
+            None if constraint.is_some() => Some("only constrains it".to_owned()),
             None if let Some(extra) = extras
                 .find(|extra| sites_of(inventory, extra).any(|site| self.key(site) == key)) =>
             {

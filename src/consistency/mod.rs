@@ -3,6 +3,7 @@
 
 mod conflicts;
 mod formats;
+mod graph;
 mod inventory;
 mod python;
 mod releases;
@@ -23,7 +24,7 @@ struct Workspace<'a> {
 
 pub fn check(fleet: &Fleet, inventories: &[Inventory], is_declared: bool) -> Vec<Finding> {
     let workspace = Workspace { fleet, inventories, is_declared };
-    let graph = conflicts::Graph::new(&workspace);
+    let graph = graph::Graph::new(&workspace);
     [workspace.formats(&graph), graph.conflicts(), workspace.releases(), workspace.pythons(&graph)]
         .concat()
 }

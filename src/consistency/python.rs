@@ -1,6 +1,6 @@
 //! A wheel's `requires-python`, beside its siblings' and its dependencies'.
 
-use super::conflicts::Graph;
+use super::graph::Graph;
 use super::inventory::Built;
 use super::{Inventory, Workspace};
 use crate::checkout::{Role, is_doubtful};
@@ -8,8 +8,8 @@ use crate::finding::Finding;
 use crate::requirement::{Format, range};
 use crate::rules::checkout::PYTHON_MISMATCH;
 
-impl Workspace<'_> {
-    pub(super) fn pythons(&self, graph: &Graph<'_>) -> Vec<Finding> {
+impl<'a> Workspace<'a> {
+    pub(super) fn pythons(&self, graph: &Graph<'a>) -> Vec<Finding> {
         let pythons = |built: &Built| range::releases(Format::Wheel, &built.python.as_ref()?.0);
         let mut findings = Vec::new();
         for inventory in self.inventories {

@@ -38,9 +38,10 @@ pub fn identity(name: &str) -> String {
 pub fn is_of_toolkit(identity: &str) -> bool {
     const IN_BOTH: [&str; 5] =
         ["cuda-bindings", "cuda-core", "cuda-python", "cuda-cccl", "cuda-tile"];
-    const LIBRARIES: [&str; 11] = [
+    const LIBRARIES: [&str; 12] = [
         "cublas",
         "cuda",
+        "cudatoolkit",
         "cufft",
         "cufile",
         "curand",

@@ -55,6 +55,10 @@ fn versions(format: Format, spec: &str, is_finals_only: bool) -> Option<Versions
         Format::Conda => (split_build(spec).0, spec.contains(' ')),
         Format::Wheel => (spec, false),
     };
+    // conda-build puts the version that it builds with in the place of `x.x`.
+    if spec == "x.x" {
+        return None;
+    }
     let mut any = Ranges::empty();
     for group in spec.split('|') {
         let mut all = Ranges::full();

@@ -36,6 +36,22 @@ fn run_comes_between_the_manifest_and_after() {
 }
 
 #[test]
+fn a_file_that_a_command_changes_gets_the_manifests_copyright_header() {
+    let forge = StandIn::unpaced();
+    let url = forge.url("acme/low");
+    forge.push_file(&url, "main", "list.toml", "# Copyright 2020 Acme\n");
+    forge.declare("low", "after: [echo more >> list.toml]");
+    forge.declare("low", "copyright: [\"Copyright (c) {years}, Acme Inc.\"]");
+    let mut open = forge.pr_command("open --repo low --execute");
+    run(open.env("SOURCE_DATE_EPOCH", "1800000000")).expect_code(0);
+    forge.history(&url, BRANCH);
+    assert_eq!(
+        forge.sandbox.read("person/list.toml"),
+        "# Copyright (c) 2020-2027, Acme Inc.\nmore\n"
+    );
+}
+
+#[test]
 fn run_alone_makes_a_campaign_in_link_order() {
     let forge = StandIn::unpaced();
     forge.declare("top", "release: \"0.51\"");

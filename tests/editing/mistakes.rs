@@ -51,6 +51,22 @@ fn a_dependency_that_one_format_lacks() {
 }
 
 #[test]
+fn a_conda_constraint_is_compared_with_the_wheels_dependency() {
+    let with_constraint = |spec: &'static str| {
+        move |shore: &Shore| {
+            let recipe = shore.read("tide/recipe/recipe.yaml");
+            shore.write(
+                "tide/recipe/recipe.yaml",
+                format!("{recipe}  run_constraints:\n    - attrs {spec}\n"),
+            );
+            shore.add_to_wheel("tide", "attrs>=24.1");
+        }
+    };
+    assert_finds("warning spec-mismatch", &["attrs >=24"], with_constraint(">=24"));
+    assert_eq!(found_after(with_constraint(">=24.1")), [""; 0]);
+}
+
+#[test]
 fn differences_by_nature_are_no_mistake() {
     let found = found_after(|shore| {
         shore.by_hand("tide", "numpy >=2.0,<3.0", "numpy >=2.0.0,<3");
@@ -63,6 +79,8 @@ fn differences_by_nature_are_no_mistake() {
             shore.add_to_wheel("tide", wheel);
         }
         shore.add_to_recipe("tide", "libcublas-dev");
+        shore.add_to_recipe("tide", "cudatoolkit");
+        shore.edit("tide/recipe/recipe.yaml", "<1.35\n    - python\n", "<1.35\n    - python x.x\n");
         // reef's conda package gets polars through tide.
         shore.add_to_wheel("reef", "polars");
     });

@@ -12,6 +12,7 @@ use crate::drift::{Action, Comparison, Drift, Stage};
 use crate::model::{
     Managed, Package, Reason, Requirement, TOOLKIT_WHEEL, Version, WheelDependency, WheelTarget,
 };
+use crate::requirement::clause::with_alpha_floor;
 use crate::requirement::{Format, Parts, family, same_spec};
 use crate::rules::checkout::UNMANAGED_RELEASE;
 use crate::text::{Edit, Obstacle, sorted_place};
@@ -364,6 +365,7 @@ impl<'a> Comparison<'a> {
             Version::Spec(spec) if spec.starts_with(|c: char| c.is_ascii_digit()) => {
                 format!("={spec}")
             }
+            Version::Spec(spec) if needed.takes_alpha_floor => with_alpha_floor(spec),
             Version::Spec(spec) => spec.clone(),
             Version::Consumer(_) => self.release().wheel_spec(),
             Version::Producer(release) | Version::Named(release) => release.wheel_spec(),

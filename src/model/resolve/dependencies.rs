@@ -131,10 +131,14 @@ impl Resolver<'_> {
         let written =
             wanted.spec.as_ref().and_then(|spec| Some((self.choices(format, spec)?, spec.at)));
         let has_own_spec = written.is_some();
-        let stated = written.or_else(|| self.pinned(repo, format, wanted.name, target, &naming));
+        let pinned = self.pinned(repo, format, wanted.name, target, &naming);
+        // A pin shows that a package with a series of its own is not released in nightly builds.
+        let has_nightlies = pinned.is_none();
+        let stated = written.or(pinned);
         let series = target.and_then(|target| self.fleet.packages[target].series.as_ref());
         let version_at = stated.as_ref().map(|(_, at)| *at).or(series.and_then(|series| series.at));
-        let takes_alpha_floor = series.is_some_and(|series| series.owner.is_none());
+        let takes_alpha_floor =
+            series.is_some_and(|series| series.owner.is_none() || has_nightlies);
         let choices = stated.map(|(choices, _)| choices).unwrap_or_else(|| {
             let closeness = wanted.table.and_then(|table| table.pin);
             vec![(Condition::default(), self.release_version(consumer, target, closeness))]
