@@ -1,4 +1,11 @@
-# pip builds the tool once, which takes Rust. To use a released wheel instead, see docs/commands.md.
+# pip builds the tool once, which takes Rust. To use a released wheel instead, see docs/reference/ci.md.
+- id: rapids-recipegen
+  name: no new packaging mistakes
+  description: Fails for mistakes that this commit adds, and lets a consistent hand edit through.
+  entry: rapids-recipegen lint --checkout . --strict --base HEAD
+  language: python
+  pass_filenames: false
+  always_run: true
 - id: rapids-recipegen-check
   name: packaging matches repos.yaml
   description: Fails, with a diff, if applying the manifest to this checkout would change it.

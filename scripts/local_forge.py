@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Open a shell in which to try campaigns against a Gitea of your own, on loopback.
 
-Each FOLDER becomes the repo `me/<its name>` there, with a clone in the shell's folder.
+Each FOLDER becomes the repo `me/<its name>` there, with a clone in the shell's folder. A FOLDER
+that holds a repos.yaml is a workspace: its subfolders become repos, and the manifest is copied too.
 GH_TOKEN and FORGE, the value for `--api-url`, are set. All of it is gone when the shell exits.
 """
 
@@ -20,6 +21,7 @@ from typing import Any
 
 import provision
 
+MANIFEST = "repos.yaml"
 NOBODY = 65534
 SETTINGS = """
 [server]
@@ -35,6 +37,8 @@ INSTALL_LOCK = true
 [repository]
 ENABLE_PUSH_CREATE_USER = true
 DEFAULT_PUSH_CREATE_PRIVATE = false
+[actions]
+ENABLED = false
 [cron.update_checker]
 ENABLED = false
 [picture]
@@ -80,23 +84,43 @@ def wait_for(url: str) -> None:
     raise SystemExit(f"Gitea does not answer at {url}")
 
 
+def git(folder: Path, env: dict[str, str], *commands: str) -> None:
+    """Runs each command, and shows what git prints only if it fails."""
+    for arguments in commands:
+        done = subprocess.run(
+            ["git", *arguments.split()], cwd=folder, env=env, capture_output=True, check=False
+        )
+        if done.returncode:
+            raise SystemExit(f"git failed in {folder.name}: {done.stderr.decode(errors='replace')}")
+
+
+def commit(folder: Path, path: str, env: dict[str, str]) -> None:
+    start = "commit --quiet --no-gpg-sign --message Start"
+    git(folder, env, "init --quiet --initial-branch main", f"add {path}", start)
+
+
 def publish(folder: Path, clone: Path, port: int, token: str, env: dict[str, str]) -> None:
     shutil.copytree(folder, clone, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    commit(clone, ".", env)
     address = f"127.0.0.1:{port}/me/{clone.name}.git"
-    for arguments in (
-        "init --quiet --initial-branch main",
-        "add --all",
-        "commit --quiet --no-gpg-sign --message Start",
-        f"remote add origin http://{address}",
-        f"-c credential.helper= push --quiet http://me:{token}@{address} main",
-    ):
-        subprocess.run(["git", *arguments.split()], cwd=clone, env=env, check=True)
+    push = f"-c credential.helper= push --quiet http://me:{token}@{address} main"
+    git(clone, env, f"remote add origin http://{address}", push)
+
+
+def repos_in(folder: Path) -> list[Path]:
+    """The folder itself, or its subfolders if it is a workspace."""
+    if not (folder / MANIFEST).is_file():
+        return [folder]
+    return sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", metavar="FOLDER", type=Path, nargs="+")
     folders = parser.parse_args().folders
+    for folder in folders:
+        if not folder.is_dir():
+            parser.error(f"there is no folder {folder}")
     provision.main(["forge"])
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -107,11 +131,16 @@ def main() -> int:
             wait_for(f"{api}/version")
             env = os.environ | IDENTITY | {"XDG_CACHE_HOME": f"{work}/.cache"}
             env |= {"GH_TOKEN": token, "FORGE": api}
-            for folder in folders:
-                name = folder.resolve().name
-                publish(folder, Path(work, name), port, token, env)
+            for repo in (repo for folder in folders for repo in repos_in(folder)):
+                name = repo.resolve().name
+                publish(repo, Path(work, name), port, token, env)
                 # Gitea takes a moment to notice that the repo is no longer empty.
                 wait_for(f"{api}/repos/me/{name}/pulls")
+            for manifest in (folder / MANIFEST for folder in folders):
+                if manifest.is_file():
+                    shutil.copy(manifest, work)
+                    commit(Path(work), MANIFEST, env)
+                    break
             print(f"Gitea is at http://127.0.0.1:{port}/me until you exit.", file=sys.stderr)
             return subprocess.run(["bash"], cwd=work, env=env, check=False).returncode
         finally:

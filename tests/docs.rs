@@ -1,10 +1,16 @@
 //! The manifests, commands and output that the README and `docs/` show are the real ones.
+//!
+//! `UPDATE_DOCS=1` rewrites each transcript with what its commands print now.
 
 mod common;
 
+use std::path::Path;
 use std::process::Stdio;
 
 use common::{BINARY, Sandbox, project, run, shipped_manifest, tool};
+
+const CONSOLE: &str = "\n```console\n";
+const END_OF_BLOCK: &str = "(end of block)\n";
 
 fn page(path: &str) -> String {
     std::fs::read_to_string(project(path)).unwrap()
@@ -22,67 +28,108 @@ fn blocks(path: &str, language: &str) -> Vec<String> {
 }
 
 fn pages() -> Vec<String> {
-    let files = std::fs::read_dir(project("docs"))
-        .unwrap()
-        .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
-    files.filter(|path| path.ends_with(".md")).chain(["README.md".to_owned()]).collect()
+    let pattern = format!("{}/docs/**/*.md", glob::Pattern::escape(env!("CARGO_MANIFEST_DIR")));
+    let in_docs = glob::glob(&pattern).unwrap().map(|path| {
+        path.unwrap().strip_prefix(env!("CARGO_MANIFEST_DIR")).unwrap().display().to_string()
+    });
+    in_docs.chain(["README.md", "CONTRIBUTING.md"].map(str::to_owned)).collect()
 }
 
-/// Has `shell` echo and run each `$` line of `shown`, as a terminal would show them.
-fn assert_transcript(sandbox: &Sandbox, shell: &mut std::process::Command, shown: &str) {
-    let commands: Vec<_> = shown.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
-    assert!(!commands.is_empty());
-    let echoed = commands
-        .iter()
-        .map(|command| format!("echo '$ {}'\n{command}\n", command.replace('\'', "'\\''")));
-    let folder = std::path::Path::new(BINARY).parent().unwrap().display();
-    sandbox.write(
-        ".script",
-        format!("exec 2>&1\nPATH='{folder}':$PATH\n{}", echoed.collect::<String>()),
+/// A script that echoes and runs each `$` line, and prints any exit code but 0.
+fn script_for(transcripts: &[String]) -> String {
+    let mut script = "exec 2>&1\n".to_owned();
+    for transcript in transcripts {
+        for command in transcript.lines().filter_map(|line| line.strip_prefix("$ ")) {
+            let quoted = command.replace('\'', "'\\''");
+            script += &format!("echo '$ {quoted}'\n{{ {command}\n}} || echo \"[exit code $?]\"\n");
+        }
+        script += &format!("printf '{END_OF_BLOCK}'\n");
+    }
+    script
+}
+
+/// Runs a page's transcripts in one shell, which starts in a stand-in for a clone of this repository.
+fn assert_transcripts(path: &str) {
+    let (clone, temporary) = (Sandbox::with_manifest(&shipped_manifest()), Sandbox::new());
+    clone.copy("examples", "examples");
+    std::os::unix::fs::symlink(project("scripts"), clone.path("scripts")).unwrap();
+    let transcripts = blocks(path, "console");
+    assert!(!transcripts.is_empty(), "{path} has no transcript");
+    temporary.write("script", script_for(&transcripts));
+
+    let search_path = format!(
+        "{}:{}:{}",
+        Path::new(BINARY).parent().unwrap().display(),
+        std::env::var("PATH").unwrap(),
+        project(".tools/venv/bin").display()
     );
-    let output =
-        run(shell.stdin(Stdio::from(std::fs::File::open(sandbox.path(".script")).unwrap())));
-    let trimmed =
-        |text: &str| text.lines().map(|line| format!("{}\n", line.trim_end())).collect::<String>();
-    let (shown, printed) = (trimmed(shown), trimmed(&output.stdout));
-    assert!(
-        shown == printed,
-        "{}{}",
-        similar::TextDiff::from_lines(&shown, &printed).unified_diff(),
-        output.stderr
-    );
+    let mut shell = clone.command("bash");
+    shell.env("PATH", search_path).env("TMPDIR", temporary.path(""));
+    shell.env("CUDA_HOME", project(".tools/cudart")).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    let script = std::fs::File::open(temporary.path("script")).unwrap();
+    let printed = run(shell.stdin(Stdio::from(script))).stdout;
+    // The local forge has another port in every run.
+    let port = regex::Regex::new(r"127\.0\.0\.1:[0-9]{5}").unwrap();
+    let printed = port.replace_all(&printed, "127.0.0.1:40000");
+    let printed: String = printed.lines().map(|line| format!("{}\n", line.trim_end())).collect();
+
+    let (shown, mut outputs) = (page(path), printed.split(END_OF_BLOCK));
+    let mut parts = shown.split(CONSOLE);
+    let mut current = parts.next().unwrap().to_owned();
+    for part in parts {
+        let after = &part[part.find("```").unwrap()..];
+        current += &format!("{CONSOLE}{}{after}", outputs.next().expect("the shell ended early"));
+    }
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(project(path), current).unwrap();
+    } else {
+        let diff = similar::TextDiff::from_lines(&shown, &current).unified_diff().to_string();
+        assert!(shown == current, "{path} is stale; UPDATE_DOCS=1 rewrites it\n{diff}");
+    }
+}
+
+/// One test for each page with a transcript. A page that `needs` a provisioned tool is ignored.
+macro_rules! transcripts {
+    ($($name:ident: $path:literal $(needs $tool:literal)?,)*) => {
+        const WITH_TRANSCRIPTS: &[&str] = &[$($path),*];
+        $(
+            #[test]
+            $(#[ignore = "needs scripts/provision.py"] #[doc = $tool])?
+            fn $name() {
+                $(tool($tool);)?
+                assert_transcripts($path);
+            }
+        )*
+    };
+}
+
+transcripts! {
+    transcript_of_the_readme: "README.md",
+    transcript_of_adopting: "docs/guides/adopt.md",
+    transcript_of_a_pin: "docs/guides/pin.md" needs "venv/bin/rapids-dependency-file-generator",
+    transcript_of_a_release: "docs/guides/release.md",
+    transcript_of_versions: "docs/guides/versions.md",
+    transcript_of_going_static: "docs/guides/static.md",
+    transcript_of_a_block: "docs/guides/blocks.md",
+    transcript_of_hand_edits: "docs/guides/hand-edits.md",
+    transcript_of_a_campaign: "docs/guides/campaign.md" needs "forge/bin/gitea",
+    transcript_of_an_audit: "docs/guides/audit.md" needs "cudart/lib",
+    transcript_of_matrices: "docs/reference/matrices.md",
 }
 
 #[test]
-fn commands_on_the_shipped_manifest_print_what_is_shown() {
-    for path in ["README.md", "docs/commands.md", "docs/matrices.md"] {
-        let sandbox = Sandbox::with_manifest(&shipped_manifest());
-        assert_transcript(&sandbox, &mut sandbox.command("bash"), &blocks(path, "console")[0]);
+fn no_transcript_goes_untested() {
+    for path in pages().iter().filter(|path| !WITH_TRANSCRIPTS.contains(&path.as_str())) {
+        assert!(blocks(path, "console").is_empty(), "add {path} to `transcripts!`");
     }
 }
 
 #[test]
-fn the_tutorials_commands_print_what_it_shows() {
+fn the_example_workspace_agrees_with_its_manifest() {
     let sandbox = Sandbox::new();
-    sandbox.copy("examples/fleet", "examples/fleet");
-    assert_transcript(
-        &sandbox,
-        &mut sandbox.command("bash"),
-        &blocks("docs/tutorial.md", "console").concat(),
-    );
-}
-
-#[test]
-#[ignore = "needs scripts/provision.py"]
-fn the_readme_leads_to_a_dry_run_against_a_local_forge() {
-    tool("forge/bin/gitea");
-    let sandbox = Sandbox::new();
-    let mut forge = sandbox.command(project("scripts/local_forge.py"));
-    assert_transcript(
-        &sandbox,
-        forge.arg(project("examples/widget")),
-        &blocks("README.md", "console")[1],
-    );
+    sandbox.copy("examples/workspace", "");
+    sandbox.recipegen("render --workspace . --check").expect_code(0);
+    assert_eq!(sandbox.recipegen("lint --workspace . --strict").expect_code(0).stdout, "");
 }
 
 #[test]
@@ -103,13 +150,13 @@ fn every_whole_manifest_renders_and_lints() {
 
 #[test]
 fn the_recipe_pages_template_extends_the_built_in_one() {
-    let sandbox = Sandbox::with_manifest(&blocks("docs/recipes.md", "yaml")[0]);
-    let recipe = "out/rmm/conda/recipes/librmm/recipe.yaml";
+    let sandbox = Sandbox::with_manifest(&page("examples/fleet/repos.yaml"));
+    let recipe = "out/transport/conda/recipes/libtransport/recipe.yaml";
     sandbox.recipegen("render").expect_code(0);
     let built_in = sandbox.read(recipe);
-    sandbox.write("own/recipe.yaml.j2", &blocks("docs/recipes.md", "jinja")[0]);
+    sandbox.write("own/recipe.yaml.j2", &blocks("docs/reference/recipes.md", "jinja")[0]);
     sandbox.recipegen("render --templates own").expect_code(0);
-    assert_eq!(sandbox.read(recipe), built_in + "\nextra:\n  feedstock-name: librmm\n");
+    assert_eq!(sandbox.read(recipe), built_in + "\nextra:\n  feedstock-name: libtransport\n");
 }
 
 #[test]
@@ -128,16 +175,51 @@ fn every_shown_command_line_parses() {
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
+fn the_reference_names_every_key_of_the_manifest() {
+    let schema = Sandbox::new().recipegen("schema").expect_code(0).json();
+    let reference: String =
+        pages().iter().filter(|path| path.contains("/reference/")).map(|path| page(path)).collect();
+    let types = schema["$defs"].as_object().unwrap().values().chain([&schema]);
+    for key in types.filter_map(|of| of["properties"].as_object()).flat_map(|keys| keys.keys()) {
+        // In a code span, or as a key of an example.
+        let mention = regex::Regex::new(&format!(r"[`{{.]{key}[`,}}]|[`{{ \n]{key}[:}}]")).unwrap();
+        assert!(mention.is_match(&reference), "docs/reference does not describe `{key}`");
+    }
+}
+
+/// What GitHub makes of each heading of a page, for links to it.
+fn anchors(text: &str) -> Vec<String> {
+    let headings = text.lines().filter(|line| line.starts_with('#'));
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        words.chars().filter(|c| c.is_alphanumeric() || "-_".contains(*c)).collect()
+    };
+    headings.map(anchor).collect()
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_heading() {
     for path in pages() {
         let text = page(&path);
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.is_empty() && !target.contains(':')) {
-            assert!(
-                project(&path).parent().unwrap().join(target).exists(),
-                "{path} links to {target}"
-            );
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains(':')) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let own = project(&path);
+            let target = if file.is_empty() { own } else { own.with_file_name(file) };
+            assert!(target.exists(), "{path} links to {link}");
+            if !anchor.is_empty() {
+                let known = anchors(&std::fs::read_to_string(target).unwrap());
+                assert!(known.iter().any(|own| own == anchor), "{path} links to {link}");
+            }
         }
+    }
+}
+
+#[test]
+fn the_readme_links_to_every_page() {
+    let readme = page("README.md");
+    for path in pages().iter().filter(|path| *path != "README.md") {
+        assert!(readme.contains(&format!("({path})")), "the README has no link to {path}");
     }
 }
 
@@ -156,34 +238,58 @@ fn the_picture_has_each_native_wheel_and_only_real_links() {
     }
 }
 
+/// The first name of each path after `crate::`, also in a group such as `crate::{a, b::{c, d}}`.
+fn modules_used(source: &str) -> Vec<&str> {
+    fn first_name(path: &str) -> &str {
+        let path = path.trim_start();
+        path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap()
+    }
+    let mut used = Vec::new();
+    for rest in source.split("crate::").skip(1) {
+        used.push(first_name(rest));
+        let mut depth = 0;
+        for (at, character) in rest.char_indices() {
+            depth += i32::from(character == '{') - i32::from(character == '}');
+            match (depth, character) {
+                (0, _) => break,
+                (1, '{' | ',') => used.push(first_name(&rest[at + 1..])),
+                _ => {}
+            }
+        }
+    }
+    used.retain(|name| !name.is_empty());
+    used
+}
+
 #[test]
-fn modules_use_only_those_above_them_in_the_table() {
+fn the_layering_test_sees_grouped_imports() {
+    let source = "use crate::a::{x, y};\nuse crate::{\n    b::{c, d},\n    e_f,\n};\ncrate::g::h()";
+    assert_eq!(modules_used(source), ["a", "b", "e_f", "g"]);
+}
+
+#[test]
+fn modules_use_only_those_before_them_in_the_table() {
     let text = page("docs/architecture.md");
     let rows = text
         .lines()
         .skip_while(|line| !line.starts_with("| module"))
         .skip(2)
         .take_while(|line| line.starts_with('|'));
-    let layers: Vec<Vec<_>> = rows
-        .map(|row| row.split('|').nth(1).unwrap().split('`').skip(1).step_by(2).collect())
-        .collect();
-    let layer = |module: &str| layers.iter().position(|layer| layer.contains(&module));
+    let order: Vec<_> =
+        rows.flat_map(|row| row.split('|').nth(1).unwrap().split('`').skip(1).step_by(2)).collect();
+    let place = |module: &str| order.iter().position(|listed| *listed == module);
     let sandbox = Sandbox::new();
     sandbox.copy("src", "src");
-    for (path, source) in sandbox
-        .files("src")
-        .iter()
-        .filter(|(path, _)| !["lib.rs", "main.rs", "fuzzing.rs"].contains(&path.as_str()))
-    {
-        let own = layer(path.split(['/', '.']).next().unwrap())
-            .unwrap_or_else(|| panic!("{path} is in no layer"));
-        let used = source
-            .split("crate::")
-            .skip(1)
-            .filter_map(|rest| rest.split(|c: char| !c.is_ascii_lowercase()).next());
-        assert!(
-            used.filter_map(layer).all(|other| other <= own),
-            "{path} uses a module from a later row"
-        );
+    let mut sources = sandbox.files("src");
+    sources.retain(|path, _| !["lib.rs", "main.rs", "fuzzing.rs"].contains(&path.as_str()));
+    let module_of = |path: &str| path.split(['/', '.']).next().unwrap().to_owned();
+    for (path, source) in &sources {
+        let own = place(&module_of(path)).unwrap_or_else(|| panic!("{path} is not in the table"));
+        for used in modules_used(source) {
+            assert!(place(used) <= Some(own), "{path} uses `{used}`, which comes later");
+        }
+    }
+    for listed in order {
+        assert!(sources.keys().any(|path| module_of(path) == listed), "`{listed}` is no module");
     }
 }

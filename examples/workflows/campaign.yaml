@@ -1,5 +1,5 @@
 # For the repo that holds repos.yaml. Comments what a pull request's change to the manifest means,
-# and opens the campaign across the fleet when it merges. Run it by hand to open the next wave.
+# and opens a campaign for that change when it merges. Run it by hand to open the next wave.
 #
 # It needs:
 #   variable RECIPEGEN   what pip should install: a wheel's URL, or git+URL@TAG
@@ -13,6 +13,10 @@ on:
     branches: [main]
     paths: [repos.yaml]
   workflow_dispatch:
+    inputs:
+      since:
+        description: The commit that the campaign's branch, manifest-COMMIT, is named after.
+        required: true
 
 permissions:
   contents: read
@@ -53,10 +57,11 @@ jobs:
   open:
     if: github.event_name != 'pull_request' && github.ref == 'refs/heads/main'
     runs-on: ubuntu-latest
-    concurrency: campaign
+    concurrency: campaign-${{ inputs.since || github.event.before }}
     steps:
       - uses: actions/checkout@v4
         with:
+          fetch-depth: 0
           persist-credentials: false
       - name: Install the tool, and what the manifest's `after` commands run
         run: |
@@ -66,16 +71,23 @@ jobs:
         run: |
           git config --global user.name "$GITHUB_ACTOR"
           git config --global user.email "$GITHUB_ACTOR_ID+$GITHUB_ACTOR@users.noreply.github.com"
-      # With one branch for every change, a second change updates the pull requests of the first.
+      # Each change has a branch of its own. On a shared one, a second change would replace the first.
+      - name: Name the campaign
+        env:
+          REVISION: ${{ inputs.since || github.event.before }}
+        run: |
+          since=$(git rev-parse --verify --end-of-options "$REVISION^{commit}")
+          printf 'SINCE=%s\nBRANCH=manifest-%s\n' "$since" "${since:0:10}" >> "$GITHUB_ENV"
+      # --since leaves alone the repos' own edits that the manifest has not taken over yet.
       - name: Open the pull requests whose prerequisites have merged
         env:
           GH_TOKEN: ${{ secrets.FLEET_TOKEN }}
         run: |
-          rapids-recipegen pr open --branch fleet-manifest --api-url "$GITHUB_API_URL" \
-            --body "Follows $GITHUB_SERVER_URL/$GITHUB_REPOSITORY/commits/main/repos.yaml" \
+          rapids-recipegen pr open --branch "$BRANCH" --since "$SINCE" --api-url "$GITHUB_API_URL" \
+            --body "Follows $GITHUB_SERVER_URL/$GITHUB_REPOSITORY/compare/$SINCE...main" \
             --next-wave --execute --format github
       - name: Show where the campaign stands
         if: ${{ !cancelled() }}
         env:
           GH_TOKEN: ${{ secrets.FLEET_TOKEN }}
-        run: rapids-recipegen pr status --branch fleet-manifest --api-url "$GITHUB_API_URL"
+        run: rapids-recipegen pr status --branch "$BRANCH" --api-url "$GITHUB_API_URL"

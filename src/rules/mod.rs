@@ -63,7 +63,7 @@ mod tests {
     #[test]
     fn the_reference_page_lists_the_catalogue() {
         const MARK: &str = "<!-- The tables below are generated: UPDATE_DOCS=1 cargo test -->\n";
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/rules.md");
         let page = std::fs::read_to_string(path).unwrap();
         let mut expected = format!("{}{MARK}", page.split_once(MARK).unwrap().0);
         for group in CATALOGUE {
@@ -77,7 +77,10 @@ mod tests {
         if std::env::var_os("UPDATE_DOCS").is_some() {
             std::fs::write(path, &expected).unwrap();
         } else {
-            assert!(page == expected, "docs/rules.md is stale: run UPDATE_DOCS=1 cargo test");
+            assert!(
+                page == expected,
+                "docs/reference/rules.md is stale: run UPDATE_DOCS=1 cargo test"
+            );
         }
     }
 }
