@@ -31,7 +31,7 @@ pub struct Bump {
 enum What {
     /// Give a dependency a new spec, or change one clause in each spec that it has
     Pin(Pin),
-    /// Move the fleet, or whatever is on another release, to a new release
+    /// Move the fleet to a new release, or with --from a repo that has its own version series
     Release {
         /// The new release, such as 26.12
         new: String,
@@ -39,7 +39,7 @@ enum What {
         #[arg(long, value_name = "OLD")]
         from: Option<String>,
     },
-    /// Add or drop a CUDA version; `--drop 12` drops every 12.x
+    /// Add or drop a CUDA version. A new minor becomes its major's toolkit; `--drop 12` drops every 12.x
     Cuda(Versions),
     /// Add or drop a Python version
     Python(Versions),
@@ -47,6 +47,11 @@ enum What {
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
+#[command(override_usage = "rapids-recipegen bump pin <NAME> [SPEC] [OPTIONS]")]
+#[command(after_help = "\
+Examples:
+  rapids-recipegen bump pin numpy --floor 2.1     keeps each spec's cap
+  rapids-recipegen bump pin numpy '>=2.1,<3'      one spec for every repo")]
 struct Pin {
     /// The dependency, by its conda or its PyPI name
     name: String,

@@ -13,10 +13,10 @@ use crate::tree::Folder;
 
 #[derive(clap::Args)]
 pub struct Checkouts {
-    /// Work in the checkouts DIR/<repo>
+    /// A folder with a checkout of each repo, named after it
     #[arg(long, value_name = "DIR", conflicts_with = "checkout")]
     pub workspace: Option<PathBuf>,
-    /// Work in one checkout
+    /// The root of one repo's checkout
     #[arg(long, value_name = "DIR")]
     pub checkout: Option<PathBuf>,
     /// Only this repo; may be repeated

@@ -20,9 +20,9 @@ use crate::rules::input::USAGE;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  rapids-recipegen diff --since HEAD                      the edits not yet committed
-  rapids-recipegen diff --since HEAD --workspace ~/rapids    the patches that they give the checkouts
-  rapids-recipegen diff --since origin/main --markdown    a comment for a pull request
+  rapids-recipegen diff --since HEAD                        the edits not yet committed
+  rapids-recipegen diff --since HEAD --workspace ~/rapids   and their patches to the checkouts
+  rapids-recipegen diff --since origin/main --markdown      a comment for a pull request
   rapids-recipegen diff old.yaml")]
 pub struct Diff {
     /// The older manifest

@@ -24,7 +24,7 @@ Examples:
 pub struct Lint {
     #[command(flatten)]
     checkouts: Checkouts,
-    /// Report only what the checkouts have gained since this git revision; drift becomes a note
+    /// Report only what is new since this git revision; a difference from the manifest is only a note
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// Exit with 1 on warnings too

@@ -44,10 +44,10 @@ Exit codes: 0 clean, 1 drift or error findings, 2 could not run."
 )]
 struct Cli {
     /// The manifest: a file, or GIT-URL#REVISION:PATH [default: the nearest repos.yaml, here or above]
-    #[arg(short, long, global = true, value_name = "FILE")]
+    #[arg(short, long, global = true, value_name = "FILE", help_heading = "Global options")]
     manifest: Option<PathBuf>,
     /// How to print results and findings
-    #[arg(long, global = true, value_enum, default_value_t)]
+    #[arg(long, global = true, value_enum, default_value_t, help_heading = "Global options")]
     format: OutputFormat,
     #[command(subcommand)]
     command: Command,

@@ -28,7 +28,7 @@ Only the manifest changes.")]
 pub struct Sync {
     #[command(flatten)]
     checkouts: Checkouts,
-    /// Make a checkout's value the whole fleet's, and not an override for that repo
+    /// Apply a checkout's value to the whole fleet, instead of overriding it for that repo
     #[arg(long)]
     fleet: bool,
     /// Write nothing; print the manifest's diff, and exit with 1 if there is one
