@@ -1,7 +1,7 @@
 //! Each way to install the tool gives one that works away from this repository.
 //!
 //! What is tested is the packaging, so the builds use the dev profile and the dependencies that
-//! are already compiled. The crate is compiled twice: by cargo, and by pip for all other tests.
+//! are already compiled. The crate is compiled at most twice: by cargo, and by pip for the rest.
 
 mod common;
 #[path = "common/runner.rs"]
