@@ -121,7 +121,7 @@ fn compute_matrix_gives_the_rows_that_the_matrix_command_does() {
     sandbox.recipegen("render --only matrix").expect_code(0);
     let arm = r#"map(select(.ARCH == "arm64"))"#;
     let newest = "--where ARCH=amd64 --highest PY_VER";
-    let cases: [(&str, &[(&str, &str)], String); 8] = [
+    let cases: [(_, &[_], _); 8] = [
         ("wheels-test", &[], String::new()),
         ("wheels-test", &[("build_type", "branch")], "--type nightly".to_owned()),
         ("wheels-test", &[("matrix_type", "nightly")], "--type nightly".to_owned()),
