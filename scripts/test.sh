@@ -1,8 +1,23 @@
 #!/usr/bin/env bash
 # Every check and every test. Needs Rust, a C compiler, git and Python 3.11 or later;
 # the other tools are installed into .tools/ on the first run.
+#
+# `scripts/test.sh quick` runs only the tests that need none of those tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+export INSTA_UPDATE=no
+
+case "${1:-}" in
+  quick)
+    cargo fmt --check
+    exec cargo test --locked --no-fail-fast
+    ;;
+  "") ;;
+  *)
+    echo "usage: scripts/test.sh [quick]" >&2
+    exit 2
+    ;;
+esac
 
 python3 scripts/provision.py
 tools=.tools/venv/bin
@@ -14,4 +29,4 @@ cargo clippy --locked --all-targets -- --deny warnings
 "$tools/mypy"
 
 # Tests that need the provisioned tools are marked as ignored, so that `cargo test` runs without them.
-INSTA_UPDATE=no cargo test --locked --no-fail-fast -- --include-ignored
+cargo test --locked --no-fail-fast -- --include-ignored

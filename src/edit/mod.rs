@@ -85,11 +85,16 @@ impl Data {
     /// `text`, changed as little as it takes to say what the data does.
     pub fn written_into(&self, text: &str) -> Result<String, Finding> {
         rewrite::rewrite(text, &self.0).map_err(|(obstacle, at)| {
+            let help = if text.replace("\r\n", "").contains('\r') {
+                "some lines end in a carriage return alone: save the file with LF or CRLF line ends"
+            } else {
+                "write it out in full, or make the change by hand"
+            };
             Finding::new(
                 UNPATCHABLE,
                 format!("this part of the manifest cannot be changed safely: {obstacle}"),
             )
-            .help("write it out in full, or make the change by hand")
+            .help(help)
             .at(at)
         })
     }

@@ -2,6 +2,7 @@
 
 pub mod behind;
 mod dependencies;
+mod fleet_pins;
 mod packages;
 mod settings;
 mod versions;
@@ -96,6 +97,9 @@ pub fn sync(
             .map(|alteration| alteration.path)
             .filter(|path| is_for_fleet && path[0] != "repos")
             .collect();
+    }
+    if is_for_fleet {
+        sync.notes.extend(fleet_pins::carry_to_repos(fleet, &original, &mut sync.data));
     }
     let alterations = alterations(&original, &sync.data);
     sync.notes

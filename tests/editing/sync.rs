@@ -56,6 +56,16 @@ fn an_edit_becomes_the_fleets() {
 }
 
 #[test]
+fn a_clause_that_becomes_the_fleets_changes_in_other_repos_own_pins() {
+    let shore = Shore::new();
+    shore.edit(MANIFEST, "  reef:\n", "  reef:\n    pins: {cython: \">=3.1,<3.3\"}\n");
+    shore.render("");
+    shore.by_hand("tide", ">=3.1\n", ">=3.2\n");
+    assert_eq!(shore.edits("sync --checkout tide --fleet")[3], "+pins: {cython: \">=3.2,<3.3\"}");
+    assert_eq!(shore.render("")["reef/recipe/recipe.yaml"][1], "+- cython >=3.2,<3.3");
+}
+
+#[test]
 fn checkouts_that_contradict_each_other_cannot_both_be_the_fleets() {
     let shore = Shore::new();
     shore.by_hand("tide", ">=3.1\n", ">=3.2\n");

@@ -1,0 +1,65 @@
+//! Under `--fleet`, a clause that has changed in a pin of the fleet changes in the repos' own too.
+
+use crate::bump::Bump;
+use crate::bump::pin::PinChange;
+use crate::edit::{Data, SpecTable, key_path};
+use crate::finding::Finding;
+use crate::model::Fleet;
+use crate::requirement::clause::{Kind, of_kind};
+use crate::rules::checkout::HIDDEN_PIN;
+
+/// Changes `data` as `bump pin` would. Returns a note for each pin that cannot follow.
+pub(super) fn carry_to_repos(fleet: &Fleet, original: &Data, data: &mut Data) -> Vec<Finding> {
+    let mut notes = Vec::new();
+    for key in original.keys(&key_path(["pins"])) {
+        let [old, new] = [original, data].map(|data| {
+            let pin = data.get(&key_path(["pins", &key]));
+            pin.map(|pin| SpecTable::read(pin, &fleet.toolkits)).unwrap_or_default()
+        });
+        let mut changes =
+            old.specs.iter().map(|(cell, spec)| Some(clause_changes(spec, new.specs.get(cell)?)));
+        let Some(first) = changes.next().flatten().filter(|_| old != new) else { continue };
+        // A change for one format or CUDA major says nothing about the others.
+        if changes.any(|other| other.as_ref() != Some(&first)) {
+            continue;
+        }
+        let (floor, cap, lifts_cap, excluded) = &first;
+        let change =
+            PinChange { spec: None, floor: *floor, cap: *cap, lifts_cap: *lifts_cap, excluded };
+        let mut bump = Bump { fleet, data: data.clone(), notes: Vec::new() };
+        match bump.pin(&key, &change) {
+            Ok(()) => {
+                notes.extend(bump.notes.into_iter().map(|(_, note)| note));
+                *data = bump.data;
+            }
+            Err(fault) => notes.push(
+                Finding::new(
+                    HIDDEN_PIN,
+                    format!("the repos keep their own pins of {key}: {}", fault.message),
+                )
+                .help("change them by hand, if they should follow"),
+            ),
+        }
+    }
+    notes
+}
+
+/// The new floor, the new cap, whether the cap is gone, and the versions that are newly ruled out.
+fn clause_changes<'a>(
+    old: &str,
+    new: &'a str,
+) -> (Option<&'a str>, Option<&'a str>, bool, Vec<String>) {
+    let gained = |kind, operator: &str| -> Vec<&'a str> {
+        let clauses =
+            of_kind(new, kind).filter(|clause| of_kind(old, kind).all(|own| own != *clause));
+        let versions = clauses.filter_map(|clause| clause.strip_prefix(operator));
+        versions.filter(|version| !version.starts_with('=')).collect()
+    };
+    let has_cap = |spec| of_kind(spec, Kind::Cap).next().is_some();
+    (
+        gained(Kind::Floor, ">=").pop(),
+        gained(Kind::Cap, "<").pop(),
+        has_cap(old) && !has_cap(new),
+        gained(Kind::Exclusion, "!=").into_iter().map(str::to_owned).collect(),
+    )
+}
