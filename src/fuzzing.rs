@@ -1,84 +1,172 @@
-//! Entry points for the fuzzers in `fuzz/`. Each panics if a reader breaks a promise.
+//! Entry points for the fuzzers in `fuzz/`. Each panics if a reader or an editor breaks a promise.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use crate::bump::Bump;
+use crate::bump::pin::PinChange;
 use crate::change::ChangeSet;
 use crate::checkout::recipe::jinja;
+use crate::edit::Data;
 use crate::import::{Checkout, import};
+use crate::lift::Source;
 use crate::model::Fleet;
-use crate::patch::wheel_entry::Wish;
 use crate::plan::{self, Options};
 use crate::render::{FileKind, Templates};
-use crate::requirement::{Format, Parts, check_spec, family, same_spec, tidy_spec};
+use crate::requirement::clause::{at_oldest, floor, respelled};
+use crate::requirement::{Format, Parts, check_spec, family, marker, same_spec, tidy_spec};
+use crate::sync::sync;
 
 type Files = BTreeMap<String, String>;
 
 const MANIFEST: &str = r#"
 schema: 1
+manage: [pins, release, cuda, python, blocks]
 release: "26.10"
-pins: {numpy: ">=2,<3"}
-external: {nccl: {bundled: [libnccl.so.2]}}
+cuda: ["12.9", "13.3"]
+python: ["3.11", "3.12"]
+pins: {numpy: ">=2,<3", cmake: ">=4", gcc: {conda: "14"}}
+blocks: {cache: {env: {CACHE_KEY: "{name}"}}}
+external: {nccl: {bundled: [libnccl.so.2]}, librmm: {release: fleet}}
 repos:
   a:
     packages:
-      liba: {cudart: static, links: [nccl], drop: [old], cmake: CMakeLists.txt, conda: {recipe: recipe}}
-      a: {kind: extension, cudart: dynamic, links: [liba], run: [numpy], conda: {recipe: recipe}}
+      liba:
+        cudart: static
+        links: [nccl]
+        drop: [old]
+        cmake: CMakeLists.txt
+        conda: {recipe: recipe, blocks: [cache]}
+      a:
+        kind: extension
+        cudart: dynamic
+        links: [liba, librmm]
+        run: [numpy, {name: mkl, when: {arch: x86_64}}]
+        drop: [old]
+        conda: {recipe: recipe}
+        wheel: {path: python}
 "#;
+
+const PYPROJECT: &str = "python/pyproject.toml";
+
+/// In an input, this parts one file from the next.
+const SEPARATOR: &str = "\n==>\n";
 
 thread_local! {
     static FLEET: Fleet = Fleet::parse(MANIFEST).expect("a valid manifest");
     static TEMPLATES: Templates = Templates::built_in().expect("valid templates");
 }
 
+fn files(all: &[(&str, &str)]) -> Files {
+    all.iter().map(|(path, text)| ((*path).to_owned(), (*text).to_owned())).collect()
+}
+
+fn with_options<T>(work: impl FnOnce(Options<'_>) -> T) -> T {
+    TEMPLATES.with(|templates| work(Options::new(templates, 2026)))
+}
+
 fn plan(files: &Files, kind: FileKind) -> Option<ChangeSet> {
+    let only = &[kind];
     FLEET.with(|fleet| {
-        TEMPLATES.with(|templates| {
-            let options = Options { templates, only: &[kind], cuda: None, adopt: false, year: 0 };
-            plan::checkout(fleet, &fleet.repos[0], files, &options).ok()
+        with_options(|options| {
+            plan::checkout(fleet, &fleet.repos[0], files, &Options { only, ..options }).ok()
         })
     })
 }
 
-/// A file is refused, or one patch brings it to rest.
-fn comes_to_rest(path: &str, text: &str, kind: FileKind) {
-    let mut files = Files::from([(path.to_owned(), text.to_owned())]);
+/// The files are refused, or one patch brings them to rest.
+fn comes_to_rest(mut files: Files, kind: FileKind) {
     let Some(first) = plan(&files, kind).filter(|set| !set.changes.is_empty()) else { return };
     files.extend(first.changes.into_iter().filter_map(|change| Some((change.path, change.after?))));
     let second = plan(&files, kind).expect("a patched file is not refused");
     assert_eq!(second.changes, [], "a second patch changes nothing");
 }
 
-pub fn recipe(text: &str) {
+pub fn recipe(input: &str) {
+    let (text, variants) = input.split_once(SEPARATOR).unwrap_or((input, "{}\n"));
     if let Ok(masked) = jinja::mask(text) {
         assert_eq!(masked.yaml.len(), text.len());
     }
     let path = if text.contains("${{") { "recipe/recipe.yaml" } else { "recipe/meta.yaml" };
-    comes_to_rest(path, text, FileKind::Recipes);
+    let all = [(path, text), ("recipe/conda_build_config.yaml", variants)];
+    comes_to_rest(files(&all), FileKind::Recipes);
+}
+
+pub fn dependencies(text: &str) {
+    let project = "[project]\nname = \"a\"\n\n[tool.rapids-build-backend]\n\
+                   matrix-entry = \"cuda_suffixed=true\"\n";
+    comes_to_rest(files(&[("dependencies.yaml", text), (PYPROJECT, project)]), FileKind::Wheels);
+}
+
+pub fn pyproject(text: &str) {
+    comes_to_rest(files(&[(PYPROJECT, text)]), FileKind::Wheels);
 }
 
 pub fn requirement(text: &str) {
     let Some(parts) = Parts::split(text) else { return };
     assert_eq!(&text[parts.spec_range.clone()], parts.spec);
     family(parts.name);
-    let tidy = tidy_spec(parts.spec);
+    if let Some(text) = parts.marker {
+        marker::admits(text, crate::condition::Arch::X86_64, &[]);
+    }
+    let (tidy, wanted) = (tidy_spec(parts.spec), ">=2,<3");
     for format in Format::ALL.into_iter().filter(|format| check_spec(*format, &tidy).is_ok()) {
         assert!(same_spec(format, parts.spec, &tidy));
-    }
-    let wish = Wish { spec: Some(">=2,<3".to_owned()), extras: ["extra".to_owned()].into() };
-    if let Some(changed) = wish.applied_to(text) {
-        assert_eq!(wish.applied_to(&changed), None);
-        let after = Parts::split(&changed).expect("still a dependency");
-        assert_eq!((after.name, after.marker), (parts.name, parts.marker));
+        assert!(same_spec(format, &respelled(format, &tidy, wanted), wanted));
+        floor(&tidy);
+        at_oldest(format, &tidy, "2.1");
     }
 }
 
 pub fn cmake(text: &str) {
-    comes_to_rest("CMakeLists.txt", text, FileKind::Cmake);
+    comes_to_rest(files(&[("CMakeLists.txt", text)]), FileKind::Cmake);
 }
 
 /// No `load.py`, however odd, makes an import fail.
 pub fn loader(text: &str) {
-    let files = [("pyproject.toml", "[project]\nname = \"liba\"\n"), ("liba/load.py", text)];
-    let tree = Files::from(files.map(|(path, text)| (path.to_owned(), text.to_owned())));
-    import(&[Checkout { name: "a".to_owned(), github: None, tree: &tree }]).expect("a manifest");
+    let tree = files(&[("pyproject.toml", "[project]\nname = \"liba\"\n"), ("liba/load.py", text)]);
+    let checkout = Checkout { name: "a".to_owned(), github: None, tree: &tree };
+    with_options(|options| import(&[checkout], &options)).expect("a manifest");
+}
+
+/// Edits a manifest as one `bump` or `sync` would. The length of the text chooses which.
+pub fn editor(text: &str) {
+    let (Ok(data), Ok(fleet)) = (Data::read(text), Fleet::parse(text)) else { return };
+    assert_eq!(data.written_into(text).as_deref(), Ok(text), "no change leaves every byte");
+    let Some(wanted) = edited(text, &fleet, data) else { return };
+    let Ok(written) = wanted.written_into(text) else { return };
+    let found = Data::read(&written).expect("the edited manifest is YAML");
+    assert_eq!(wanted.written_into(&written).as_deref(), Ok(&*written), "it says what is wanted");
+    assert_eq!(found.keys(&[]).len(), wanted.keys(&[]).len());
+    // Inside a block scalar, a line that starts with `#` is no comment.
+    if !text.contains(": |") && !text.contains(": >") {
+        for comment in text.lines().map(str::trim).filter(|line| line.starts_with("# ")) {
+            assert!(written.contains(comment), "{comment:?} is lost from\n{written}");
+        }
+    }
+}
+
+fn edited(text: &str, fleet: &Fleet, data: Data) -> Option<Data> {
+    let mut bump = Bump { fleet, data, notes: Vec::new() };
+    let pin = PinChange { spec: None, floor: None, cap: None, lifts_cap: false, excluded: &[] };
+    let one = |version: &str| [version.to_owned()];
+    let outcome = match text.len() % 8 {
+        0 => bump.pin("numpy", &PinChange { spec: Some(">=2.1,<4"), ..pin }),
+        1 => bump.pin("cupy", &PinChange { floor: Some("14.2"), excluded: &one("14.3"), ..pin }),
+        2 => bump.release("27.02", None),
+        3 => bump.cuda(&one("14.0"), &[]),
+        4 => bump.cuda(&[], &one("12")),
+        5 => bump.python(&one("3.15"), &one("3.11")),
+        choice => return synced(text, fleet, choice == 6),
+    };
+    outcome.ok().map(|()| bump.data)
+}
+
+/// The data after a `sync` of the first repo with a checkout that has a recipe and a wheel.
+fn synced(text: &str, fleet: &Fleet, is_for_fleet: bool) -> Option<Data> {
+    let recipe = "package: {name: a}\nrequirements:\n  run:\n    - numpy >=2.2\n    - zarr <4\n";
+    let project = "[project]\nname = \"a\"\ndependencies = [\"numpy>=2.3\", \"zarr<4\"]\n";
+    let tree = files(&[("recipe/recipe.yaml", recipe), (PYPROJECT, project)]);
+    let repo = fleet.repos.first()?.name.clone();
+    let sources = [Source { repo, tree: &tree, behind: HashSet::new() }];
+    Some(with_options(|options| sync(text, fleet, &sources, &options, is_for_fleet)).ok()?.data)
 }

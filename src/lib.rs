@@ -35,5 +35,6 @@ mod yaml;
 
 pub use cli::run;
 
-#[cfg(fuzzing)]
+// Clippy sees it too, so that an ordinary check keeps it compiling.
+#[cfg(any(fuzzing, clippy))]
 pub mod fuzzing;

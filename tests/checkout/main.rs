@@ -7,6 +7,7 @@ mod cmake;
 mod common;
 mod cudart;
 mod dependencies;
+mod differential;
 mod generated;
 mod import;
 mod layouts;

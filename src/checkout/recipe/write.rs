@@ -78,8 +78,10 @@ impl Recipe {
             let compact = entry.text.replace([' ', '"', '\''], "");
             entry.role == Role::Build && compact.contains("compiler(cuda)")
         };
-        let mut compilers = parts.flat_map(|part| &part.entries).filter(is_compiler);
-        let (Some(compiler), None) = (compilers.next(), compilers.next()) else { return line };
+        let mut of_parts =
+            parts.map(|part| Vec::from_iter(part.entries.iter().filter(is_compiler)));
+        let nearest = of_parts.find(|compilers| !compilers.is_empty()).unwrap_or_default();
+        let [compiler] = nearest[..] else { return line };
         let inline = inline_choice(&compiler.text)
             .map(|choice| split_first(split_first(choice, " if ").1, " else ").0);
         let join = |own: Option<String>, theirs: Vec<&str>| {
