@@ -5,6 +5,7 @@ use super::pyproject::PYPROJECT_FILE;
 use super::recipe::RECIPE_FILES;
 use super::scripts::is_wheel_script;
 use crate::path::{folder_of, name_of};
+use crate::text::BOM;
 use crate::tree::Tree;
 
 /// What is packaged in these folders is test data, an example or somebody else's.
@@ -82,5 +83,7 @@ fn looks_like_recipe(tree: &dyn Tree, path: &str) -> bool {
         |line: &str| line.starts_with("package:") || line.starts_with("outputs:");
     path.contains("recipe")
         || path.contains("conda")
-        || tree.scan(path).is_some_and(|text| text.lines().any(starts_a_package))
+        || tree
+            .scan(path)
+            .is_some_and(|text| text.trim_start_matches(BOM).lines().any(starts_a_package))
 }

@@ -247,11 +247,7 @@ impl Recipe {
         };
         let specs = entries.filter(is_plain_spec);
         // An entry for another platform must not move with the others.
-        let specs = specs.filter(|entry| {
-            let is_for_other_cuda =
-                entry.guard.conditions.iter().any(|condition| scope::reads_cuda(condition));
-            is_for_other_cuda || entry.guard.holds.iter().any(|holds| *holds != Some(false))
-        });
+        let specs = specs.filter(|entry| !entry.is_for_other_platform());
         let spec_lines: HashSet<_> =
             specs.map(|entry| lines_of(&self.document.text, &entry.node.range).start).collect();
         let mut note = |expression: &str, is_spec: bool| {

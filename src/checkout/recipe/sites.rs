@@ -35,8 +35,8 @@ struct Reading {
 struct Branch {
     text: String,
     holds: Truths,
-    /// The bytes of that text, if it is written out.
-    place: Option<(Range<usize>, Quotes)>,
+    /// The bytes of that text, or why there are none to edit.
+    place: Result<(Range<usize>, Quotes), &'static str>,
 }
 
 pub(super) struct SiteReader<'a> {
@@ -127,11 +127,23 @@ impl SiteReader<'_> {
         }
     }
 
+    fn is_shared_with_other_platform(&self, entry: &Entry) -> bool {
+        let mut all = self.recipe.parts.iter().flat_map(|part| &part.entries);
+        self.recipe.document.appearances(&entry.node) > 1
+            && all
+                .any(|other| other.node.range == entry.node.range && other.is_for_other_platform())
+    }
+
     fn branches(&self, entry: &Entry) -> Vec<Branch> {
         let (recipe, node) = (self.recipe, &entry.node);
         let Some(mut rest) = inline_choice(&entry.text) else {
-            let place = (node.style != Style::Block)
-                .then(|| (node.range.clone(), recipe.document.quotes(node)));
+            let place = match node.style {
+                Style::Block => Err(COMPUTED),
+                _ if self.is_shared_with_other_platform(entry) => {
+                    Err("an anchor shares it with an entry for another platform")
+                }
+                _ => Ok((node.range.clone(), recipe.document.quotes(node))),
+            };
             return vec![Branch {
                 text: entry.text.clone(),
                 holds: entry.guard.holds.clone(),
@@ -154,6 +166,7 @@ impl SiteReader<'_> {
             let place = literal.zip(start_of_text).map(|(inside, start)| {
                 (start + offset(inside)..start + offset(inside) + inside.len(), Quotes::Raw)
             });
+            let place = place.ok_or(COMPUTED);
             let text = literal.map_or_else(|| recipe.dialect.tag(value), str::to_owned);
             if !text.is_empty() {
                 branches.push(Branch { text, holds: both(&remaining, &truths), place });
@@ -171,7 +184,7 @@ impl SiteReader<'_> {
         let channel = channel_length(head);
         let parts = Parts::split(&head[channel..]);
         let in_place = |spec_start: usize| {
-            let (range, quotes) = branch.place.clone().ok_or(COMPUTED)?;
+            let (range, quotes) = branch.place.clone()?;
             let holds = Holds::Entry(spec_start..text.len());
             Ok(Slot { path: self.recipe.path.clone(), range, quotes, holds })
         };

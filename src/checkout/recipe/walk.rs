@@ -1,7 +1,7 @@
 //! Walks a recipe's tree, through outputs, `if/then`, selectors and Jinja conditions.
 
 use super::jinja::{Branch, selector};
-use super::scope::{Scope, Truths, both, negated};
+use super::scope::{Scope, Truths, both, negated, reads_cuda};
 use super::{Part, section_keys};
 use crate::checkout::Role;
 use crate::model::Dialect;
@@ -16,6 +16,14 @@ pub struct Entry {
     pub text: String,
     pub node: Node,
     pub guard: Guard,
+}
+
+impl Entry {
+    /// Whether it holds in no cell, and not because it is for another CUDA version.
+    pub fn is_for_other_platform(&self) -> bool {
+        self.guard.holds.iter().all(|holds| *holds == Some(false))
+            && !self.guard.conditions.iter().any(|condition| reads_cuda(condition))
+    }
 }
 
 /// The conditions around a node.

@@ -8,7 +8,7 @@ use crate::condition::Condition;
 use crate::model::Dialect;
 use crate::requirement::{Parts, split_build, strict_spec};
 use crate::text::{self, Edit, Obstacle};
-use crate::yaml::{Node, Style, Value, spell};
+use crate::yaml::{Node, Quotes, Style, Value, spell};
 
 /// A requirement in a recipe's own terms.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -273,7 +273,7 @@ impl Recipe {
             Some(key) if depth == keys.len() || is_plain_list => {
                 let item =
                     if node.style == Style::Flow && !has_condition && !node.items().is_empty() {
-                        vec![line.text.clone()]
+                        vec![self.beside_flow_items(node, &line.text)]
                     } else {
                         item
                     };
@@ -306,6 +306,17 @@ impl Recipe {
             splice.text = splice.text.replace(&last, &block);
         }
         Ok(edit)
+    }
+
+    /// conda-build evaluates the brackets that end a line as a selector, so a list of quoted
+    /// entries must stay valid Python.
+    fn beside_flow_items(&self, list: &Node, text: &str) -> String {
+        match self.document.quotes(&list.items()[0]) {
+            quotes @ (Quotes::Single | Quotes::Double) if self.dialect == Dialect::CondaBuild => {
+                quotes.around(text)
+            }
+            _ => text.to_owned(),
+        }
     }
 
     /// Adds those of `keys` that a part lacks, one inside the other. The last gets `value` on its

@@ -142,12 +142,14 @@ impl<'a> Comparison<'a> {
             .as_ref()
             .filter(|_| !wants_group)
             .and_then(|text| Some((self.own_list(wheel, (file, entry), name, text)?, text)));
+        if let Some((list, text)) = own_list {
+            return Action::edit(&file.path, file.add_entry(list, text));
+        }
         // A new group is included on the next look, when it fits.
-        let edit = match own_list {
-            Some((list, text)) => file.add_entry(list, text),
-            None => self.new_group(wheel, (file, entry), name, lacking, text, is_switched),
-        };
-        Action::edit(&file.path, edit)
+        let content =
+            Vec::from_iter(lacking.iter().map(|(cell, wanted)| format!("{cell} {wanted}")));
+        let edit = self.new_group(wheel, (file, entry), name, lacking, text, is_switched);
+        for_includes(file, entry, &content.join(", "), edit)
     }
 
     /// Whether a group gives each cell the missing dependency, as wanted, and nothing else.
@@ -269,8 +271,9 @@ impl<'a> Comparison<'a> {
         let own = format!("{base}_for_{}", wheel.build.import.replace('.', "_"));
         let names = [base.clone(), own.clone(), format!("{own}_{}", lacking[0].0.arch)];
         let is_free = |name: &&String| file.groups.iter().all(|group| group.name != **name);
-        let group =
-            names.iter().take(if lacking[0].1.arch.is_some() { 3 } else { 2 }).find(is_free);
+        let is_for_one_arch = lacking.iter().any(|(cell, wanted)| wanted.arch == Some(cell.arch))
+            || lacking.iter().all(|(cell, _)| cell.arch == lacking[0].0.arch);
+        let group = names.iter().take(if is_for_one_arch { 3 } else { 2 }).find(is_free);
         let group = group.ok_or_else(|| {
             format!("the groups `{base}` and `{own}` exist, and hold something else")
         })?;
@@ -412,12 +415,20 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// Includes a group in an entry of `files`, whose list of includes others may share.
+/// Includes a group in an entry of `files`.
 pub(super) fn include(file: &Dependencies, entry: usize, group: &str) -> Action {
+    for_includes(file, entry, group, file.include(entry, group))
+}
+
+/// An edit that leads to a new include in an entry of `files`. If others share its list of
+/// includes, it is made only if each of them asks for `what`.
+pub(super) fn for_includes(
+    file: &Dependencies,
+    entry: usize,
+    what: &str,
+    edit: Result<Edit, Obstacle>,
+) -> Action {
     let list = file.files[entry].node.get("includes").map(|includes| includes.range.start);
-    Action::edit(&file.path, file.include(entry, group)).shared(
-        format!("include {group} at {list:?}"),
-        entry,
-        file.include_sharers(entry),
-    )
+    let asked = format!("include {what} at {list:?}");
+    Action::edit(&file.path, edit).shared(asked, entry, file.include_sharers(entry))
 }

@@ -2,7 +2,7 @@
 //! conda environments.
 
 use super::Wheel;
-use super::additions::{GROUP_PREFIX, include};
+use super::additions::{GROUP_PREFIX, for_includes, include};
 use crate::checkout::Role;
 use crate::checkout::dependencies::{BUILD_TABLE, CONDA, Dependencies, NewGroup};
 use crate::drift::{Comparison, Drift, Stage, Subject};
@@ -156,11 +156,11 @@ impl<'a> Comparison<'a> {
             None if file.groups.iter().any(|group| group.name == new_name) => {
                 drift.step(format!("add a conda list to the group `{new_name}`"))
             }
-            None => drift.edited(
-                Stage::Tidy,
-                phrase,
-                file.add_group(&NewGroup { name: new_name, sections: vec![section] }, GROUP_PREFIX),
-            ),
+            None => {
+                let group = NewGroup { name: new_name, sections: vec![section] };
+                let edit = file.add_group(&group, GROUP_PREFIX);
+                drift.fixed_by(Stage::Tidy, phrase, vec![for_includes(file, entry, &name, edit)])
+            }
         })
     }
 }

@@ -42,6 +42,8 @@ struct Entry {
 #[derive(Debug)]
 pub struct Fault {
     pub name: String,
+    /// The package whose run list it is in, if it is in one.
+    pub package: Option<String>,
     /// True if the manifest asks for something that was not done, which a finding can excuse.
     /// False if something moved that should not have.
     pub is_omission: bool,
@@ -178,7 +180,6 @@ impl Pair<'_> {
             };
             old.iter().any(keeps_the_rest) && (has_old_spec || specs.iter().any(is_spec))
         };
-        // An entry that a marker keeps from some installs is not in `old`, but may be now.
         match (old.is_empty(), new.is_empty()) {
             (true, false) if !may_come => Some("came unasked"),
             (false, true) if !may_go => Some("is lost"),
@@ -215,7 +216,8 @@ pub fn faults(
             let (from, to) = (old.named(name), new.named(name));
             let place = format!("{} of {} in {:?}", old.role, old.owner, old.cell);
             let message = format!("{name} {what}: {place} had {from:?}, and has {to:?}");
-            faults.push(Fault { name: name.to_owned(), is_omission, message });
+            let package = pair.shipped_by.map(|_| old.owner.clone());
+            faults.push(Fault { name: name.to_owned(), package, is_omission, message });
         };
         let listed = old.entries.iter().chain(&new.entries).map(|entry| entry.name.as_str());
         for name in listed.chain(super::wishes::NAMES).chain([LINK]).collect::<BTreeSet<_>>() {

@@ -71,6 +71,10 @@ impl Writer<'_> {
             return format!("{margin}packages: *usual\n");
         }
         self.has_anchored_list |= may_be_shared;
+        if !may_be_shared && !is_oldest && !selector.is_empty() && self.dice.one_in(6) {
+            let entry = |name: &&str| format!("{name}{}", self.dice.pick(&SPECS));
+            return format!("{margin}packages: {:?}\n", Vec::from_iter(names.iter().map(entry)));
+        }
         let mut text = format!("{margin}packages:{}\n", if may_be_shared { " &usual" } else { "" });
         for name in names {
             if may_be_shared || selector.is_empty() || !self.dice.one_in(5) {
@@ -135,7 +139,7 @@ pub fn random(dice: &mut Dice) -> Checkout {
     let mut with = |own: &'static str, others: &[_]| {
         [vec![own], writer.dice.some(others, 0..=others.len())].concat()
     };
-    let includes = BTreeMap::from([
+    let mut includes = BTreeMap::from([
         ("a", with("run_a", &optional)),
         ("b", with("run_b", &optional)),
         ("extra", with("tools", &["base"])),
@@ -143,6 +147,11 @@ pub fn random(dice: &mut Dice) -> Checkout {
         ("tests", with("tools", &["base", "run_a"])),
         ("unwritten", vec!["base", &shared, &spare]),
     ]);
+    let alias = dice.pick(&[Some("b"), Some("tests"), None, None, None, None]);
+    if let Some(key) = alias {
+        let groups = includes.insert(key, includes["a"].clone()).unwrap();
+        includes.entry("unwritten").or_default().push(groups[0]);
+    }
     let (mut text, mut files) = ("files:\n".to_owned(), BTreeMap::new());
     for (key, groups) in &includes {
         let settings = match *key {
@@ -165,6 +174,11 @@ pub fn random(dice: &mut Dice) -> Checkout {
         let list = match dice.one_in(4) {
             true => format!(" [{}]\n", groups.join(", ")),
             false => format!("\n      - {}\n", groups.join("\n      - ")),
+        };
+        let list = match alias {
+            Some(_) if *key == "a" => format!(" &groups{list}"),
+            Some(alias) if *key == alias => " *groups\n".to_owned(),
+            _ => list,
         };
         text += &format!("  {key}:\n    output: {settings}\n    includes:{list}");
     }

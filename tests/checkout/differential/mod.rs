@@ -91,12 +91,13 @@ impl Case {
             return Err(format!("one of the anchors {:?} is left unused", after.unused_anchors));
         }
         let findings = render.json()["findings"].as_array().unwrap().clone();
-        let names_it = |name: &str| {
+        let names_it = |fault: &judge::Fault| {
             findings.iter().any(|finding| {
                 let is_telling = ["manual-step", "unreadable-entry", "unpatchable"];
                 is_telling.iter().any(|rule| finding["rule"] == *rule)
                     && finding["line"].is_number()
-                    && finding["message"].as_str().unwrap().to_lowercase().contains(name)
+                    && finding["message"].as_str().unwrap().to_lowercase().contains(&fault.name)
+                    && fault.package.as_ref().is_none_or(|key| finding["package"] == **key)
             })
         };
         // A refusal writes nothing, and names only what it could not do.
@@ -104,7 +105,7 @@ impl Case {
             render.code == Some(2) && render.rules().iter().all(|rule| rule == "unpatchable");
         let faults = judge::faults(&self.checkout, &self.wishes, before, after);
         let is_excused =
-            |fault: &&judge::Fault| fault.is_omission && (is_refused || names_it(&fault.name));
+            |fault: &&judge::Fault| fault.is_omission && (is_refused || names_it(fault));
         match faults.iter().find(|fault| !is_excused(fault)) {
             Some(fault) => Err(format!("{}\n{}", fault.message, Value::from(findings))),
             None if render.code != Some(0) && !is_refused => Err(format!("{render:?}")),
@@ -149,7 +150,14 @@ fn agrees_with(consumer: Consumer, count: u64) {
         assert_eq!(meanings.len(), 2 * cases.len());
         for ((case, render), pair) in cases.iter().zip(&renders).zip(meanings.chunks(2)) {
             patched += usize::from(case.sandbox.files("before") != case.sandbox.files("demo"));
-            refused += usize::from(render.code == Some(2));
+            if render.code == Some(2) {
+                refused += 1;
+                println!(
+                    "refused, seed {}: {}",
+                    case.seed,
+                    render.json()["findings"][0]["message"]
+                );
+            }
             match case.verdict(render, &pair[0], &pair[1]) {
                 Ok(is_complete) => complete += usize::from(is_complete),
                 Err(problem) => {

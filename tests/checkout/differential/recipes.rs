@@ -130,17 +130,37 @@ impl Writer<'_> {
         }
     }
 
+    /// One condition around the items for several names, which may have conditions of their own.
+    fn block(&mut self, names: &[&'static str]) -> String {
+        let condition = self.dice.pick(&CONDITIONS);
+        let items: String = names.iter().map(|name| self.item(name)).collect();
+        match self.is_meta {
+            // An anchor in a block that is left out would be missing for its aliases.
+            true if items.contains('&') => items,
+            true => format!("{{% if {condition} %}}\n{items}{{% endif %}}\n"),
+            false => format!("- if: {condition}\n  then:\n{}", indented(&items, 4)),
+        }
+    }
+
     /// A key with its list, which starts with the lines of `first`.
     fn list(&mut self, key: &str, first: &str) -> String {
-        let whole = self.anchors.iter().find(|(anchor, _)| anchor == key);
-        if whole.is_some() && self.dice.one_in(2) {
-            return format!("{key}: *{key}\n");
+        let whole = self.anchors.iter().find(|(anchor, _)| anchor == "whole");
+        if whole.is_some() && key != "host" && self.dice.one_in(2) {
+            return format!("{key}: *whole\n");
         }
-        let is_anchored = self.is_meta && whole.is_none() && self.dice.one_in(4);
-        self.anchors.extend(is_anchored.then(|| (key.to_owned(), None)));
-        let items: String =
-            self.dice.some(&NAMES, 1..=3).iter().map(|name| self.item(name)).collect();
-        let anchor = if is_anchored { format!(" &{key}") } else { String::new() };
+        let is_anchored =
+            self.is_meta && whole.is_none() && first.is_empty() && self.dice.one_in(4);
+        self.anchors.extend(is_anchored.then(|| ("whole".to_owned(), None)));
+        let names = self.dice.some(&NAMES, 1..=3);
+        if first.is_empty() && !is_anchored && self.dice.one_in(10) {
+            let entries: Vec<_> = names.iter().map(|name| self.literal(name)).collect();
+            return format!("{key}: {entries:?}\n");
+        }
+        let items = match self.dice.one_in(5) {
+            true => self.block(&names),
+            false => names.iter().map(|name| self.item(name)).collect(),
+        };
+        let anchor = if is_anchored { " &whole" } else { "" };
         format!("{key}:{anchor}\n{}", indented(&format!("{first}- zlib\n{items}"), 2))
     }
 
@@ -160,6 +180,8 @@ impl Writer<'_> {
 
     /// The `build`, `requirements` and tests of one package.
     fn package(&mut self, has_cpu_variant: bool) -> String {
+        // conda-build parses each output on its own.
+        self.anchors.clear();
         let mut lists = self.build_lists(has_cpu_variant);
         let runtime = self.dice.one_in(3).then(|| self.of_cuda("cuda-cudart", has_cpu_variant));
         lists += &self.list("run", &runtime.unwrap_or_default());
