@@ -212,10 +212,27 @@ fn no_group_is_made_for_a_list_of_includes_that_cannot_take_it() {
 }
 
 #[test]
-fn a_list_in_brackets_stays_valid_for_conda_builds_selectors() {
-    let recipe =
-        " package: {name: a}\n requirements:\n-  run: ['attrs']\n+  run: ['attrs', 'zarr']";
-    conda("", "run: [zarr]").file(META, recipe).patches();
+fn a_new_group_keeps_the_wheels_own_spec_against_a_pin() {
+    let rest = "
+-    includes: []
++    includes:
++      - depends_on_zarr
+ dependencies:
+   unused:
+     common: []
++  depends_on_zarr:
++    common:
++      - output_types: [requirements, pyproject]
++        packages:
++          - zarr>=3";
+    fed_wheel("manage: [pins]\npins: {zarr: '>=2'}", "run: [zarr >=3]", rest).patches();
+}
+
+#[test]
+fn nothing_is_added_to_brackets_that_conda_build_takes_for_a_selector() {
+    let recipe = " package: {name: a}\n requirements:\n   run: ['attrs']";
+    let printed = conda("", "run: [zarr]").file(META, recipe).is_refused();
+    assert_holds(&printed, &["meta.yaml:3", "for a selector"]);
 }
 
 #[test]

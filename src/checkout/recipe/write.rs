@@ -8,7 +8,7 @@ use crate::condition::Condition;
 use crate::model::Dialect;
 use crate::requirement::{Parts, split_build, strict_spec};
 use crate::text::{self, Edit, Obstacle};
-use crate::yaml::{Node, Quotes, Style, Value, spell};
+use crate::yaml::{Node, Style, Value, spell};
 
 /// A requirement in a recipe's own terms.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -259,6 +259,9 @@ impl Recipe {
         let (owner, node, depth) = self.nearest(part, keys);
         let has_condition = line.when.is_some() || line.selector.is_some();
         let is_plain_list = matches!(node.value, Value::Sequence(_)) && role == Role::Run;
+        if is_meta && self.looks_like_selector(node) {
+            return Err("conda-build takes brackets at the end of a line for a selector".to_owned());
+        }
         let mut edit = match owner {
             Some(key)
                 if is_meta
@@ -273,7 +276,7 @@ impl Recipe {
             Some(key) if depth == keys.len() || is_plain_list => {
                 let item =
                     if node.style == Style::Flow && !has_condition && !node.items().is_empty() {
-                        vec![self.beside_flow_items(node, &line.text)]
+                        vec![line.text.clone()]
                     } else {
                         item
                     };
@@ -308,15 +311,13 @@ impl Recipe {
         Ok(edit)
     }
 
-    /// conda-build evaluates the brackets that end a line as a selector, so a list of quoted
-    /// entries must stay valid Python.
-    fn beside_flow_items(&self, list: &Node, text: &str) -> String {
-        match self.document.quotes(&list.items()[0]) {
-            quotes @ (Quotes::Single | Quotes::Double) if self.dialect == Dialect::CondaBuild => {
-                quotes.around(text)
-            }
-            _ => text.to_owned(),
-        }
+    /// Whether a list is in brackets that end its one line, which conda-build takes for a selector.
+    fn looks_like_selector(&self, list: &Node) -> bool {
+        let source = &self.document.text;
+        list.style == Style::Flow
+            && matches!(&list.value, Value::Sequence(items) if !items.is_empty())
+            && !source[list.range.clone()].contains('\n')
+            && source[list.range.end..text::next_line(source, list.range.end)].trim().is_empty()
     }
 
     /// Adds those of `keys` that a part lacks, one inside the other. The last gets `value` on its

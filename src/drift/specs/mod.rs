@@ -177,6 +177,9 @@ impl<'a> Comparison<'a> {
             done.iter().any(|drift| matches!(&drift.subject, Subject::Spec { identity: own, .. } if own == identity))
         };
         for readers in self.slots(start.release.as_ref()) {
+            if readers.iter().all(|reader| self.awaits_include(reader, done)) {
+                continue;
+            }
             let desires = readers.iter().flat_map(|reader| &reader.desires);
             found.reached.extend(
                 desires
@@ -219,6 +222,21 @@ impl<'a> Comparison<'a> {
                 found.drifts.push(self.differs(reader, *cell, desired).tell(UNMANAGED_COPY, help));
             }
         }
+    }
+
+    /// Whether an entry is in a group that was just made for a wheel. Until the wheel includes the
+    /// group, a pin would take the entry for anyone's, and overwrite the wheel's own spec.
+    fn awaits_include(&self, reader: &Reader<'_>, done: &[Drift]) -> bool {
+        let site = reader.site;
+        let added_it = |drift: &Drift| matches!(&drift.subject, Subject::Missing { identity, .. } if *identity == site.identity);
+        let mut files =
+            self.checkout.dependency_files.iter().filter(|file| file.path == site.path());
+        reader.product.is_none()
+            && done.iter().any(added_it)
+            && files.any(|file| {
+                let group = file.group_of(site.entry.0);
+                file.files.iter().all(|entry| !entry.includes.contains(&group))
+            })
     }
 
     fn differs(&self, reader: &Reader<'_>, cell: Cell, desired: &Desired) -> Drift {

@@ -164,7 +164,7 @@ def read(consumer, checkout):
                 return {"lists": [*conda_build(checkout)]}
             anchors = sorted(unused_anchors(checkout / "dependencies.yaml"))
             return {"lists": [*generator(checkout)], "unused_anchors": anchors}
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit) as error:  # noqa: BLE001 (any failure is the answer)
         return {"error": f"{type(error).__name__}: {error}"}
 
 

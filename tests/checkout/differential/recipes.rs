@@ -33,6 +33,8 @@ struct Writer<'a> {
     variants: Vec<(String, String)>,
     /// The anchors so far, each with the name of its entry, or with none for a whole list.
     anchors: Vec<(String, Option<&'static str>)>,
+    /// How many anchors the whole recipe has, so that each gets a name of its own.
+    anchor_count: usize,
 }
 
 fn indented(text: &str, width: usize) -> String {
@@ -111,6 +113,12 @@ impl Writer<'_> {
         }
     }
 
+    fn anchor(&mut self, name: Option<&'static str>) -> String {
+        self.anchor_count += 1;
+        self.anchors.push((format!("same{}", self.anchor_count), name));
+        format!(" &same{}", self.anchor_count)
+    }
+
     fn item(&mut self, name: &'static str) -> String {
         let anchor = self.anchors.iter().find(|(_, own)| *own == Some(name));
         match (self.dice.within(0..=11), anchor) {
@@ -123,8 +131,7 @@ impl Writer<'_> {
             (5..=8, Some((anchor, _))) => format!("- *{anchor}\n"),
             // rattler-build refuses anchors in a recipe.
             (5 | 6, None) if self.is_meta => {
-                self.anchors.push((format!("{name}_entry"), Some(name)));
-                format!("- &{name}_entry {}\n", self.requirement(name))
+                format!("-{} {}\n", self.anchor(Some(name)), self.requirement(name))
             }
             _ => format!("- {}{}\n", self.requirement(name), self.dice.pick(&["", "", "  # why"])),
         }
@@ -144,23 +151,22 @@ impl Writer<'_> {
 
     /// A key with its list, which starts with the lines of `first`.
     fn list(&mut self, key: &str, first: &str) -> String {
-        let whole = self.anchors.iter().find(|(anchor, _)| anchor == "whole");
-        if whole.is_some() && key != "host" && self.dice.one_in(2) {
-            return format!("{key}: *whole\n");
+        let whole = self.anchors.iter().find(|(_, name)| name.is_none());
+        if let Some((anchor, _)) = whole.filter(|_| key != "host" && self.dice.one_in(2)) {
+            return format!("{key}: *{anchor}\n");
         }
-        let is_anchored =
-            self.is_meta && whole.is_none() && first.is_empty() && self.dice.one_in(4);
-        self.anchors.extend(is_anchored.then(|| ("whole".to_owned(), None)));
+        let is_anchored = self.is_meta && first.is_empty() && self.dice.one_in(4);
         let names = self.dice.some(&NAMES, 1..=3);
         if first.is_empty() && !is_anchored && self.dice.one_in(10) {
             let entries: Vec<_> = names.iter().map(|name| self.literal(name)).collect();
-            return format!("{key}: {entries:?}\n");
+            // Without the comment, conda-build would take the brackets for a selector.
+            return format!("{key}: {entries:?}  # short\n");
         }
         let items = match self.dice.one_in(5) {
             true => self.block(&names),
             false => names.iter().map(|name| self.item(name)).collect(),
         };
-        let anchor = if is_anchored { " &whole" } else { "" };
+        let anchor = if is_anchored { self.anchor(None) } else { String::new() };
         format!("{key}:{anchor}\n{}", indented(&format!("{first}- zlib\n{items}"), 2))
     }
 
@@ -254,8 +260,14 @@ impl Writer<'_> {
 
 pub fn random(dice: &mut Dice, is_meta: bool) -> Checkout {
     let (has_cpu_variant, has_outputs) = (dice.one_in(3), dice.one_in(2));
-    let mut writer =
-        Writer { dice, is_meta, own: BTreeMap::new(), variants: Vec::new(), anchors: Vec::new() };
+    let mut writer = Writer {
+        dice,
+        is_meta,
+        own: BTreeMap::new(),
+        variants: Vec::new(),
+        anchors: Vec::new(),
+        anchor_count: 0,
+    };
     let body = match has_outputs {
         true => writer.outputs(has_cpu_variant),
         false => format!("package:\n  name: a\n  version: 1\n{}", writer.package(has_cpu_variant)),
