@@ -78,8 +78,10 @@ impl Recipe {
             let compact = entry.text.replace([' ', '"', '\''], "");
             entry.role == Role::Build && compact.contains("compiler(cuda)")
         };
-        let mut compilers = parts.flat_map(|part| &part.entries).filter(is_compiler);
-        let (Some(compiler), None) = (compilers.next(), compilers.next()) else { return line };
+        let mut of_parts =
+            parts.map(|part| Vec::from_iter(part.entries.iter().filter(is_compiler)));
+        let nearest = of_parts.find(|compilers| !compilers.is_empty()).unwrap_or_default();
+        let [compiler] = nearest[..] else { return line };
         let inline = inline_choice(&compiler.text)
             .map(|choice| split_first(split_first(choice, " if ").1, " else ").0);
         let join = |own: Option<String>, theirs: Vec<&str>| {
@@ -257,6 +259,9 @@ impl Recipe {
         let (owner, node, depth) = self.nearest(part, keys);
         let has_condition = line.when.is_some() || line.selector.is_some();
         let is_plain_list = matches!(node.value, Value::Sequence(_)) && role == Role::Run;
+        if is_meta && self.looks_like_selector(node) {
+            return Err("conda-build takes brackets at the end of a line for a selector".to_owned());
+        }
         let mut edit = match owner {
             Some(key)
                 if is_meta
@@ -304,6 +309,15 @@ impl Recipe {
             splice.text = splice.text.replace(&last, &block);
         }
         Ok(edit)
+    }
+
+    /// Whether a list is in brackets that end its one line, which conda-build takes for a selector.
+    fn looks_like_selector(&self, list: &Node) -> bool {
+        let source = &self.document.text;
+        list.style == Style::Flow
+            && matches!(&list.value, Value::Sequence(items) if !items.is_empty())
+            && !source[list.range.clone()].contains('\n')
+            && source[list.range.end..text::next_line(source, list.range.end)].trim().is_empty()
     }
 
     /// Adds those of `keys` that a part lacks, one inside the other. The last gets `value` on its
