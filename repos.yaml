@@ -173,7 +173,6 @@ elsewhere:
       - "features/rapids-build-utils:{release_pep440:fleet}"
   - files: .github/workflows/*.yaml
     text: ["rapidsai/ci-conda:{release:fleet}-", "rapidsai/ci-wheel:{release:fleet}-", "rapidsai/citestwheel:{release:fleet}-"]
-  - {files: UCXX_VERSION, text: "{release:ucxx}"}
   - {files: "**/pyproject.toml", text: ["\ntarget-version = \"py{python_min_tag}\"", "\ntarget-version = [\"py{python_min_tag}\"]"]}
   - {files: ["**/CMakeLists.txt", "**/*.cmake"], text: "cmake_minimum_required(VERSION {floor:cmake}"}
 
@@ -569,6 +568,8 @@ repos:
       clang-tools: {conda: "=20.1.8"}
       doxygen: ">=1.8.20"
       libucx: {conda: {12: "==1.17.0", 13: "==1.19.0"}, wheel: {12: ">=1.17.0,<1.17.1", 13: ">=1.19.0,<1.19.1"}}
+    elsewhere: &ucxx-version
+      - {files: UCXX_VERSION, text: "{release:ucxx}"}
     allow: &built-with-13-0
       floor-below-build: Its wheels are built with the first CUDA 13.
     packages:
@@ -909,8 +910,8 @@ repos:
     after: *after
     pins:
       breathe: "*"
-      cuda-toolkit: {except: [cuda_version]}
-      doxygen: {lists: {docs: "*"}}
+      cuda-toolkit: {except: [cuda_version]}  # looser, to leave PyTorch its own pin
+      doxygen: {spec: ">=1.8.11", lists: {docs: "*"}}
       scikit-build-core: {lists: {variants: ">=0.10.0"}}
     packages:
       libwholegraph:
@@ -1060,6 +1061,7 @@ repos:
     github: rapidsai/rapidsmpf
     labels: *labels
     after: *after
+    elsewhere: *ucxx-version
     pins:
       gcc: {conda: "13", lists: {build-cpp: {conda: "=14.*"}}}
       sysroot: {conda: "=2.28"}

@@ -35,11 +35,13 @@ pub struct Setting {
 }
 
 /// The keys under `build:` that a block can hold.
-pub const BUILD_OPTIONS: [&str; 4] =
-    ["always_include_files", "dynamic_linking", "prefix_detection", "python"];
+pub const BUILD_OPTIONS: [&str; 5] =
+    ["always_include_files", "dynamic_linking", "files", "prefix_detection", "python"];
+
+const DETECT_IN_BINARIES: &str = "detect_binary_files_with_prefix";
 
 /// Options as rattler-build names them, each with its key under `build:` in a `meta.yaml`.
-const META_OPTIONS: [(&str, &str); 12] = [
+const META_OPTIONS: [(&str, &str); 13] = [
     ("dynamic_linking.binary_relocation", "binary_relocation"),
     ("dynamic_linking.missing_dso_allowlist", "missing_dso_whitelist"),
     ("dynamic_linking.overdepending_behavior", "error_overdepending"),
@@ -47,6 +49,7 @@ const META_OPTIONS: [(&str, &str); 12] = [
     ("dynamic_linking.rpath_allowlist", "runpath_whitelist"),
     ("dynamic_linking.rpaths", "rpaths"),
     ("prefix_detection.ignore", "ignore_prefix_files"),
+    ("prefix_detection.ignore_binary_files", DETECT_IN_BINARIES),
     ("python.entry_points", "entry_points"),
     ("python.preserve_egg_dir", "preserve_egg_dir"),
     ("python.skip_pyc_compilation", "skip_compile_pyc"),
@@ -104,15 +107,19 @@ impl SettingValue {
         }
     }
 
-    /// Translates between rattler-build's `error` and `ignore`, and conda-build's booleans.
+    /// Translates an option's value from rattler-build's words to conda-build's, or back.
     pub fn translated(&self, meta_key: &str, is_for_meta: bool) -> Self {
-        let pairs = [("error", "true"), ("ignore", "false")];
+        let pairs = match meta_key {
+            DETECT_IN_BINARIES => [("true", "false"), ("false", "true")],
+            _ if meta_key.starts_with("error_") => [("error", "true"), ("ignore", "false")],
+            _ => return self.clone(),
+        };
         let word = |template: &Template| {
             let mut pairs = pairs.iter().map(|&(a, b)| if is_for_meta { (a, b) } else { (b, a) });
             let found = pairs.find(|(from, _)| template.to_string().eq_ignore_ascii_case(from));
             found.map_or(template.clone(), |(_, to)| Template::text(to))
         };
-        if meta_key.starts_with("error_") { self.map(word) } else { self.clone() }
+        self.map(word)
     }
 }
 

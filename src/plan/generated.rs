@@ -73,14 +73,7 @@ impl<'a> Planner<'a> {
                 let models = self.models_for(recipe);
                 let is_used =
                     models.is_empty() || models.iter().any(|(path, _)| dialect_of(path) == dialect);
-                let has_cache = models
-                    .iter()
-                    .any(|(_, text)| text.lines().any(|line| line.trim_end() == "cache:"));
-                let shared_build = recipe.shared_build.unwrap_or(if has_cache {
-                    SharedBuild::Cache
-                } else {
-                    SharedBuild::Staging
-                });
+                let shared_build = recipe.shared_build.unwrap_or_else(|| self.shared_build(recipe));
                 let existing = self
                     .recipes_in(&recipe.folder)
                     .into_iter()
@@ -97,6 +90,18 @@ impl<'a> Planner<'a> {
             .into_iter()
             .filter_map(in_place)
             .collect()
+    }
+
+    /// How the recipe in this folder shares a build, or else how the repo's other recipes do.
+    fn shared_build(&self, recipe: &Recipe) -> SharedBuild {
+        let folders = [recipe].into_iter().chain(&self.repo.recipes).map(|recipe| &recipe.folder);
+        let mut texts =
+            folders.flat_map(|folder| self.recipes_in(folder)).chain(self.models_for(recipe));
+        let of_line = |line: &str| match line.trim_end() {
+            "cache:" => Some(SharedBuild::Cache),
+            line => line.ends_with("- staging:").then_some(SharedBuild::Staging),
+        };
+        texts.find_map(|(_, text)| text.lines().find_map(of_line)).unwrap_or_default()
     }
 
     /// The path and text of each recipe in a folder.

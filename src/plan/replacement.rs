@@ -1,16 +1,16 @@
 //! What a hand-written recipe says, and the generated one that replaces it does not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
 use super::Planner;
 use crate::change::Change;
-use crate::checkout::recipe::{RECIPE_FILES, Recipe};
+use crate::checkout::recipe::{RECIPE_FILES, Recipe, Stated};
 use crate::checkout::{Checkout, Product, Role, Selection, Site, Source, Spec};
 use crate::drift::settings_differ;
 use crate::finding::{Finding, list};
-use crate::model::{self, SettingKey, Settings};
+use crate::model::{self, Dialect, Piece, SettingKey, Settings, Template};
 use crate::path::{folder_of, name_of};
 use crate::render::header;
 use crate::requirement::{Format, same_spec};
@@ -39,6 +39,14 @@ const COMPARED_APART: [&str; 19] = [
     "build.ignore_run_exports",
     "build.ignore_run_exports_from",
     "source.path",
+];
+
+/// The run exports of conda-forge's compilers and C library on Linux.
+const TOOL_EXPORTS: [(&str, &[&str]); 4] = [
+    ("compiler(c)", &["libgcc"]),
+    ("compiler(cxx)", &["libgcc", "libstdcxx"]),
+    ("compiler(cuda)", &[model::CUDA_VERSION]),
+    ("stdlib(c)", &["__glibc"]),
 ];
 
 /// One step for each output that would lose something through `changes`.
@@ -76,16 +84,28 @@ pub fn losses(planner: &Planner<'_>, declared: &model::Recipe, changes: &[Change
                 .in_file(&here[0].path, None),
         ];
     };
-    let mut steps = Vec::new();
+    let (mut steps, mut told) = (Vec::new(), HashSet::new());
     for product in old.products.iter().filter(|product| is_replaced(&product.path)) {
         let successor = new
             .products
             .iter()
             .find(|other| (&other.path, &other.name) == (&product.path, &product.name));
-        let lost = successor.map_or_else(
-            || vec!["the whole output".to_owned()],
-            |successor| lost((&old, product), (&new, successor)),
-        );
+        let lost = match (
+            Output::of(&old, product),
+            successor.and_then(|successor| Output::of(&new, successor)),
+        ) {
+            (Some(old), Some(new)) => {
+                let mut lost = lost_requirements(&old, &new);
+                lost.extend(lost_settings(&old, &new));
+                lost.extend(lost_keys(&old, &new));
+                // The outputs of a recipe share its variants, so only the first step names them.
+                if told.insert(&product.path) {
+                    lost.extend(lost_variants(old.recipe, new.recipe));
+                }
+                lost
+            }
+            _ => IndexSet::from(["the whole output".to_owned()]),
+        };
         if !lost.is_empty() {
             let message = format!(
                 "the generated recipe of {} lacks what the hand-written one has: {}",
@@ -105,67 +125,46 @@ pub fn losses(planner: &Planner<'_>, declared: &model::Recipe, changes: &[Change
     steps
 }
 
-fn lost(
-    (old, product): (&Checkout, &Product),
-    (new, successor): (&Checkout, &Product),
-) -> Vec<String> {
-    let mut lost = IndexSet::new();
-    for site in
-        product.sites.iter().filter(|site| !site.cells.is_empty() && !is_kept(site, successor))
-    {
-        lost.insert(format!("`{}` ({})", site.shown(), site.role()));
-    }
-    let (Some((recipe, parts)), Some((generated, generated_parts))) =
-        (parts_of(old, product), parts_of(new, successor))
-    else {
-        return lost.into_iter().collect();
-    };
-    let kept: IndexMap<_, _> =
-        generated_parts.iter().rev().flat_map(|part| generated.settings(*part)).collect();
-    for (key, stated) in parts.iter().flat_map(|part| recipe.settings(*part)) {
-        let spelled_out =
-            stated.value.as_ref().map(|value| value.map(|template| recipe.spelled_out(template)));
-        let is_kept = spelled_out.is_some_and(|value| {
-            !settings_differ(generated, &Settings::new(), &value, kept.get(&key))
-        });
-        lost.extend((!is_kept).then(|| key.to_string()));
-    }
-    let values = |recipe: &Recipe, parts: &[usize]| {
-        let nodes =
-            parts.iter().map(|part| &recipe.parts[*part].node).chain([&recipe.document.root]);
-        nodes.flat_map(|node| other_values(node, String::new())).collect::<IndexSet<_>>()
-    };
-    let (had, has) = (values(recipe, &parts), values(generated, &generated_parts));
-    lost.extend(had.difference(&has).map(|(keys, _)| format!("`{keys}`")));
-    for file in recipe.variant_files.iter().filter(|file| !file.is_ci_support()) {
-        let (used, same_file) = (
-            recipe.words_in_use(),
-            generated.variant_files.iter().find(|other| other.path == file.path),
-        );
-        let texts = |values: &Node| {
-            values.descendants().filter_map(Node::text).map(str::to_owned).collect::<Vec<_>>()
-        };
-        for (key, values) in file
-            .document
-            .root
-            .entries()
-            .iter()
-            .filter_map(|(key, values)| Some((key.text()?, values)))
-        {
-            let is_kept = same_file.is_none_or(|other| {
-                other.document.root.get(key).is_some_and(|theirs| texts(theirs) == texts(values))
-            });
-            lost.extend((!is_kept && !used.contains(key)).then(|| format!("the variant `{key}`")));
-        }
-    }
-    lost.into_iter().collect()
+/// A package of a recipe, with its own part and that of its shared build.
+struct Output<'a> {
+    product: &'a Product,
+    recipe: &'a Recipe,
+    parts: Vec<usize>,
 }
 
-/// A product's recipe, with its own part and that of its shared build.
-fn parts_of<'a>(checkout: &'a Checkout, product: &Product) -> Option<(&'a Recipe, Vec<usize>)> {
-    let Source::Output { recipe, part } = product.source else { return None };
-    let recipe = &checkout.recipes[recipe];
-    Some((recipe, [part].into_iter().chain(recipe.parts[part].shared).collect()))
+impl<'a> Output<'a> {
+    fn of(checkout: &'a Checkout, product: &'a Product) -> Option<Self> {
+        let Source::Output { recipe, part } = product.source else { return None };
+        let recipe = &checkout.recipes[recipe];
+        Some(Self {
+            product,
+            recipe,
+            parts: [part].into_iter().chain(recipe.parts[part].shared).collect(),
+        })
+    }
+
+    /// The entries of `build` and `host`, which are the ones that can have run exports.
+    fn built_against(&self) -> impl Iterator<Item = &'a Site> {
+        self.product.sites.iter().filter(|site| matches!(site.role(), Role::Build | Role::Host))
+    }
+
+    fn ignores(&self, name: &str) -> bool {
+        self.product.with_role(Role::IgnoredName).any(|site| site.is_named(name))
+    }
+}
+
+fn lost_requirements(old: &Output<'_>, new: &Output<'_>) -> IndexSet<String> {
+    let is_lost = |site: &&Site| match site.role() {
+        _ if site.cells.is_empty() => false,
+        Role::IgnoredName | Role::IgnoredPackage => !stays_ignored(site, old, new),
+        _ => !is_kept(site, new.product),
+    };
+    let describe = |site: &Site| match site.role() {
+        Role::IgnoredName => format!("the ignored run export `{}`", site.shown()),
+        Role::IgnoredPackage => format!("the ignored run exports of `{}`", site.shown()),
+        role => format!("`{}` ({role})", site.shown()),
+    };
+    old.product.sites.iter().filter(is_lost).map(describe).collect()
 }
 
 fn is_kept(site: &Site, successor: &Product) -> bool {
@@ -176,26 +175,141 @@ fn is_kept(site: &Site, successor: &Product) -> bool {
         (Spec::Derived, Spec::Text(other)) => !other.is_empty(),
         _ => true,
     };
-    let has_role = |other: &Site| match site.role() {
-        Role::IgnoredPackage => {
-            other.role() == Role::IgnoredPackage || other.role() == Role::IgnoredName
-        }
-        role => other.role() == role,
-    };
     let has_name = |other: &Site| match site.name.as_str() {
-        "" => other.text.replace('\'', "\"") == site.text.replace('\'', "\""),
+        "" => compact(&other.text) == compact(&site.text),
+        // A `-dev` package brings its library along.
         name => {
             other.name == name
-                || site.role() == Role::IgnoredPackage
-                    && name.strip_suffix("-dev") == Some(&other.name)
+                || site.role() == Role::Host && other.name.strip_suffix("-dev") == Some(name)
         }
     };
     let in_cell = |cell| {
         successor.sites.iter().any(|other| {
-            has_role(other) && has_name(other) && other.may_hold(cell) && has_spec(other)
+            other.role() == site.role()
+                && has_name(other)
+                && other.may_hold(cell)
+                && has_spec(other)
         })
     };
     site.cells.iter().copied().all(in_cell)
+}
+
+fn compact(jinja: &str) -> String {
+    jinja.replace([' ', '"', '\''], "")
+}
+
+/// What a package's name has in common with the name of its run export: `zlib` and `libzlib`,
+/// `libboost-devel` and `libboost`, `python` and `python_abi`.
+fn stem(name: &str) -> &str {
+    let endings = ["-dev", "-devel", "_abi"];
+    let name = endings.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
+    name.strip_prefix("lib").unwrap_or(name)
+}
+
+/// Whether a run export that the hand-written output ignores stays out of the generated one. A
+/// generated shared build passes no export on, so only the output's own entries can bring it back.
+fn stays_ignored(site: &Site, old: &Output<'_>, new: &Output<'_>) -> bool {
+    let mut own = new.built_against().filter(|other| !other.list.is_shared_build);
+    let is_related = |other: &Site| stem(&other.name) == stem(&site.name);
+    if let Some((call, exports)) =
+        TOOL_EXPORTS.iter().find(|(call, _)| compact(&site.text).contains(call))
+    {
+        return exports.iter().all(|name| new.ignores(name))
+            || own.all(|other| !compact(&other.text).contains(call));
+    }
+    let is_ignored = new.product.with_role(Role::IgnoredName).any(is_related);
+    // If no entry has a name like the export's, any of them may be its source.
+    let has_known_source = !site.name.is_empty()
+        && (site.role() == Role::IgnoredPackage || old.built_against().any(is_related));
+    is_ignored || has_known_source && !own.any(is_related)
+}
+
+fn lost_settings(old: &Output<'_>, new: &Output<'_>) -> Vec<String> {
+    let kept: IndexMap<_, _> =
+        new.parts.iter().rev().flat_map(|part| new.recipe.settings(*part)).collect();
+    // A generated recipe gives the date and the Python a default, which takes nothing away.
+    let without_default = |piece: &Piece| match piece {
+        Piece::Env { name, .. }
+            if ["RAPIDS_DATE_STRING", "RAPIDS_PY_VERSION"].contains(&name.as_str()) =>
+        {
+            Some(Template(vec![Piece::Env { name: name.clone(), default: None }]))
+        }
+        _ => None,
+    };
+    let spelled_out = |recipe: &Recipe, stated: &Stated| {
+        let mut stated = stated.clone();
+        stated.value = stated.value.map(|value| {
+            value.map(|template| recipe.spelled_out(template).replacing(without_default))
+        });
+        stated
+    };
+    let is_lost =
+        |(key, stated): &(SettingKey, Stated)| match (key, spelled_out(old.recipe, stated).value) {
+            // A bare name in `script_env` is read as a secret and as a variable, and either keeps it.
+            (SettingKey::Secret(name), _) if old.recipe.dialect == Dialect::CondaBuild => {
+                !kept.contains_key(&SettingKey::Env(name.clone()))
+            }
+            (_, Some(value)) => {
+                let found = kept.get(key).map(|found| spelled_out(new.recipe, found));
+                settings_differ(new.recipe, &Settings::new(), &value, found.as_ref())
+            }
+            (_, None) => true,
+        };
+    let stated = old.parts.iter().flat_map(|part| old.recipe.settings(*part));
+    stated.filter(is_lost).map(|(key, _)| key.to_string()).collect()
+}
+
+/// The keys that are neither requirements nor settings, such as those of `about` and `tests`.
+fn lost_keys(old: &Output<'_>, new: &Output<'_>) -> Vec<String> {
+    let values = |Output { recipe, parts, .. }: &Output<'_>| {
+        let nodes =
+            parts.iter().map(|part| &recipe.parts[*part].node).chain([&recipe.document.root]);
+        let values = nodes.flat_map(|node| other_values(node, String::new()));
+        values.map(|(keys, text)| (keys, recipe.text_spelled_out(&text))).collect::<IndexSet<_>>()
+    };
+    let (had, has) = (values(old), values(new));
+    let describe = |(keys, _): &(String, String)| match keys.as_str() {
+        "build.script" | "build.script.content" | "build.script.file" | "script" => {
+            "its build commands".to_owned()
+        }
+        _ if has.iter().any(|(other, _)| other == keys) => format!("its value of `{keys}`"),
+        _ => format!("`{keys}`"),
+    };
+    had.difference(&has).map(describe).collect()
+}
+
+/// The variants that only a builder or a script reads. The others are compared where they are used.
+fn lost_variants(old: &Recipe, new: &Recipe) -> Vec<String> {
+    let used = old.words_in_use();
+    let is_used = |key: &str| {
+        let is_entry = |node: &Node| node.text().is_some_and(|text| text.replace('-', "_") == key);
+        used.contains(key)
+            || old
+                .parts
+                .iter()
+                .filter_map(|part| part.node.get("requirements"))
+                .any(|lists| lists.descendants().any(is_entry))
+    };
+    let texts = |values: &Node| {
+        let texts = values.descendants().filter_map(Node::text);
+        texts.map(|text| text.trim_start_matches('=').to_owned()).collect::<Vec<_>>()
+    };
+    let mut lost = Vec::new();
+    for file in old.variant_files.iter().filter(|file| !file.is_ci_support()) {
+        let Some(successor) = new.variant_files.iter().find(|other| other.path == file.path) else {
+            continue;
+        };
+        for (key, values) in file.document.root.entries() {
+            let key = key.text().unwrap_or_default();
+            let is_kept = successor
+                .document
+                .root
+                .get(key)
+                .is_some_and(|theirs| texts(theirs) == texts(values));
+            lost.extend((!is_kept && !is_used(key)).then(|| format!("the variant `{key}`")));
+        }
+    }
+    lost
 }
 
 /// Each text below `node` with its dotted keys, except those that are compared in another way.

@@ -3,8 +3,10 @@
 mod filters;
 pub mod header;
 mod recipe;
+mod releases;
 mod settings;
 mod templates;
+mod variants;
 mod wheel;
 
 pub use templates::Templates;
@@ -153,7 +155,7 @@ impl Renderer<'_> {
             Source::Recipe(recipe, dialect, shared_build) => templates
                 .render(dialect.file_name(), &recipe::view(self, recipe, dialect, shared_build)),
             Source::Variants(recipe) => {
-                templates.render(VARIANTS_FILE, &recipe::variants(self.fleet, recipe))
+                templates.render(VARIANTS_FILE, &variants::variants(self.fleet, recipe))
             }
             Source::Fragment(package, wheel) => templates
                 .render(FRAGMENT_FILE, &wheel::fragment(self.wheel_target(), package, wheel)),

@@ -4,15 +4,14 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::Renderer;
+use super::releases::{ReleaseFile, release_files};
 use super::settings::{Pairs, Spelled};
 use crate::condition::Condition;
 use crate::model::{
     BUILD_SCRIPT, CUDA_VERSION, CUDART, CUDART_DEV, Closeness, CondaBuild, Cudart, Dialect, Fleet,
-    Kind, Package, Python, Reason, Recipe, Requirement, SharedBuild, Version,
+    Kind, Package, Python, Reason, Recipe, Release, Requirement, SharedBuild, Version,
 };
-use crate::requirement::clause::pinned_series;
-use crate::requirement::names::COMPILER;
-use crate::requirement::{Format, strict_spec};
+use crate::requirement::strict_spec;
 
 type Lines = IndexSet<Line>;
 
@@ -25,6 +24,7 @@ pub struct View<'a> {
     source: String,
     /// Whether the version comes from the checkout's `VERSION`, and not from `version`.
     reads_version_file: bool,
+    release_files: Vec<ReleaseFile<'a>>,
     /// The variables that blocks define.
     context: IndexMap<String, String>,
     /// The optional variables that something refers to.
@@ -62,8 +62,19 @@ struct Output<'a> {
     ignored: Lines,
     has_requirements: bool,
     imports: &'a [String],
+    /// The Python to import an abi3 package with, if that is newer than the one it is built for.
+    test_python: Option<String>,
     commands: &'a [String],
     about: Vec<(&'static str, &'a str)>,
+}
+
+impl Output<'_> {
+    fn mentions(&self, word: &str) -> bool {
+        let lists = [&self.step.build, &self.step.host, &self.run, &self.constraints];
+        let mut texts =
+            lists.into_iter().flatten().flat_map(|line| line.when.iter().chain([&line.text]));
+        self.build_string.contains(word) || texts.any(|text| text.contains(word))
+    }
 }
 
 /// A requirement: `text` as it stands, or the argument of a builder's function.
@@ -110,12 +121,18 @@ pub fn view<'a>(
     shared_build: SharedBuild,
 ) -> View<'a> {
     let fleet = renderer.fleet;
+    let repo = builds(fleet, recipe).next().and_then(|(package, _)| fleet.repo_of(package));
+    let mut release_files = repo.map(|repo| release_files(renderer, repo)).unwrap_or_default();
     let builder = |(package, build)| Builder {
         fleet,
+        release_variables: release_files
+            .iter()
+            .map(|file| (file.release, file.variable.clone()))
+            .collect(),
         recipe,
         package,
         build,
-        settings: Spelled::new(build, dialect, renderer.is_in_checkout),
+        settings: Spelled::new(build, dialect, renderer),
     };
     let builders: Vec<_> = builds(fleet, recipe).map(builder).collect();
     let outputs: Vec<_> = builders.iter().map(Builder::output).collect();
@@ -128,6 +145,9 @@ pub fn view<'a>(
         .collect();
     let mut uses = variables_used(&outputs, &in_settings.concat());
     uses.retain(|variable| !context.contains_key(*variable));
+    release_files.retain(|file| {
+        outputs.iter().any(|output| output.mentions(&format!("{{{}}}", file.variable)))
+    });
     let is_split = outputs.len() > 1;
     let first = outputs.first().map(|output| output.name).unwrap_or_default();
     let shared = shared_step(&outputs).filter(|_| is_split);
@@ -142,6 +162,7 @@ pub fn view<'a>(
         cuda: renderer.cuda.to_string(),
         python: renderer.python.to_string(),
         reads_version_file: renderer.has_version_file,
+        release_files,
         context,
         source: if depth == 0 { ".".to_owned() } else { vec![".."; depth].join("/") },
         uses,
@@ -152,7 +173,7 @@ pub fn view<'a>(
     }
 }
 
-fn builds<'a>(
+pub(super) fn builds<'a>(
     fleet: &'a Fleet,
     recipe: &'a Recipe,
 ) -> impl Iterator<Item = (&'a Package, &'a CondaBuild)> {
@@ -187,18 +208,7 @@ fn shared_step(outputs: &[Output<'_>]) -> Option<Step> {
 
 fn variables_used(outputs: &[Output<'_>], in_settings: &str) -> Vec<&'static str> {
     let mentions = |word: &str| {
-        outputs.iter().any(|output| {
-            let mut lines =
-                [&output.step.build, &output.step.host, &output.run, &output.constraints]
-                    .into_iter()
-                    .flatten();
-            output.build_string.contains(word)
-                || in_settings.contains(word)
-                || lines.any(|line| {
-                    line.text.contains(word)
-                        || line.when.as_ref().is_some_and(|when| when.contains(word))
-                })
-        })
+        in_settings.contains(word) || outputs.iter().any(|output| output.mentions(word))
     };
     let optional = [
         ("cuda_next_major", "{cuda_next_major}"),
@@ -215,6 +225,8 @@ struct Builder<'a> {
     package: &'a Package,
     build: &'a CondaBuild,
     settings: Spelled,
+    /// The releases of other series that a recipe variable holds.
+    release_variables: Vec<(&'a Release, String)>,
 }
 
 impl<'a> Builder<'a> {
@@ -253,6 +265,11 @@ impl<'a> Builder<'a> {
             run_exports,
             ignored,
             imports: &build.test_imports,
+            test_python: self
+                .fleet
+                .repo_of(package)
+                .filter(|repo| build.python == Some(Python::Abi3) && repo.pythons.len() > 1)
+                .map(|repo| repo.newest_python().to_string()),
             commands: &build.test_commands,
             about: about
                 .into_iter()
@@ -369,7 +386,11 @@ impl<'a> Builder<'a> {
                 Line::text(format!("{name} ={{minor_version}}"))
             }
             (Version::Producer(release) | Version::Named(release), _) => {
-                Line::text(format!("{name} {}", release.conda_spec()))
+                let mut variables = self.release_variables.iter();
+                match variables.find(|(own, _)| own.numbers() == release.numbers()) {
+                    Some((_, variable)) => Line::text(format!("{name} ={{{variable}}}")),
+                    None => Line::text(format!("{name} {}", release.conda_spec())),
+                }
             }
             (Version::Spec(spec), _) if !spec.is_empty() => {
                 Line::text(format!("{name} {}", strict_spec(spec)))
@@ -396,36 +417,4 @@ impl<'a> Builder<'a> {
 
 fn toolkit_line() -> Line {
     Line::text(format!("{CUDA_VERSION} ={{cuda_version}}"))
-}
-
-#[derive(Serialize)]
-pub struct Variants {
-    variants: Vec<(String, Vec<String>)>,
-}
-
-/// The declared variants, over what `compiler()` and `stdlib()` need to resolve on conda-forge.
-pub fn variants(fleet: &Fleet, recipe: &Recipe) -> Variants {
-    let languages: Vec<_> = builds(fleet, recipe).flat_map(|(_, build)| &build.compilers).collect();
-    let mut variants = IndexMap::new();
-    let mut require =
-        |key: &str, value: &str| variants.insert(key.to_owned(), vec![value.to_owned()]);
-    if !languages.is_empty() {
-        require("c_stdlib", "sysroot");
-        require("c_stdlib_version", "2.28");
-    }
-    if languages.iter().any(|language| *language == "cuda") {
-        require("cuda_compiler", "cuda-nvcc");
-    }
-    let repo = builds(fleet, recipe).next().and_then(|(package, _)| fleet.repo_of(package));
-    let pins = fleet.pins_for(repo, Format::Conda, COMPILER, COMPILER);
-    let pinned = pins.iter().find_map(|pin| match pin.choices.conda.as_ref()?.last()? {
-        (_, Version::Spec(spec)) => pinned_series(Format::Conda, spec),
-        _ => None,
-    });
-    if let (Some(version), false) = (pinned, languages.is_empty()) {
-        require("c_compiler_version", version);
-        require("cxx_compiler_version", version);
-    }
-    variants.extend(recipe.variants.clone());
-    Variants { variants: variants.into_iter().collect() }
 }

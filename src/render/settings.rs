@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use super::Renderer;
 use crate::model::{
     CondaBuild, Dialect, Piece, Python, STANDARD_VARIABLES, SettingKey, SettingValue, Template,
 };
@@ -14,25 +15,33 @@ const COMMIT_VARIABLE: &str = "RAPIDS_COMMIT";
 /// What a generated recipe defines by itself, besides the standard variables.
 const DERIVED_VARIABLES: [&str; 3] = ["py_version", "cuda_next_major", "cuda_number"];
 
-/// One package's settings, with every placeholder ready to render in an empty environment.
+/// One package's settings, as they go into a generated recipe.
 pub struct Spelled {
     dialect: Dialect,
     settings: Vec<(SettingKey, SettingValue)>,
 }
 
+/// Outside a checkout a recipe must render in an empty environment, so each variable gets a default.
+fn with_default(piece: &Piece, renderer: &Renderer<'_>) -> Option<Template> {
+    let name = match piece {
+        _ if renderer.is_in_checkout => return None,
+        Piece::Env { name, default: None } => name,
+        Piece::Commit => COMMIT_VARIABLE,
+        _ => return None,
+    };
+    let default = match name {
+        "RAPIDS_PACKAGE_VERSION" => renderer.release.version(),
+        "RAPIDS_CUDA_VERSION" => renderer.cuda.to_string(),
+        "RAPIDS_PY_VERSION" => renderer.python.to_string(),
+        COMMIT_VARIABLE | "RAPIDS_DATE_STRING" | "RAPIDS_DATETIME_STRING" => "0".to_owned(),
+        _ => String::new(),
+    };
+    Some(Template(vec![Piece::Env { name: name.to_owned(), default: Some(default) }]))
+}
+
 impl Spelled {
-    pub fn new(build: &CondaBuild, dialect: Dialect, is_in_checkout: bool) -> Self {
-        let with_default = |piece: &Piece| {
-            let (name, default) = match piece {
-                Piece::Env { name, default: None } => (name.as_str(), ""),
-                Piece::Commit if !is_in_checkout => (COMMIT_VARIABLE, "0"),
-                _ => return None,
-            };
-            Some(Template(vec![Piece::Env {
-                name: name.to_owned(),
-                default: Some(default.to_owned()),
-            }]))
-        };
+    pub fn new(build: &CondaBuild, dialect: Dialect, renderer: &Renderer<'_>) -> Self {
+        let with_default = |piece: &Piece| with_default(piece, renderer);
         let is_written = |(key, setting): &(&SettingKey, &crate::model::Setting)| match (
             key,
             setting.value.templates(),
@@ -82,9 +91,13 @@ impl Spelled {
     /// The script's variables: those that are passed on, each with its default, and the others.
     pub fn environment(&self) -> (Pairs, Pairs) {
         let (mut forward, mut set) = (Pairs::new(), Pairs::new());
+        // rattler-build can insist on a variable, and conda-build cannot.
+        let is_meta = self.dialect == Dialect::CondaBuild;
         for (key, template) in self.texts() {
             match (key, &template.0[..]) {
-                (SettingKey::Env(own), [Piece::Env { name, default }]) if own == name => {
+                (SettingKey::Env(own), [Piece::Env { name, default }])
+                    if own == name && (is_meta || default.is_some()) =>
+                {
                     forward.push((own.clone(), default.clone().unwrap_or_default()))
                 }
                 (SettingKey::Env(own), _) => set.push((own.clone(), template.to_string())),
@@ -158,6 +171,11 @@ impl Spelled {
             }
             above = keys;
         }
+        let is_left_out = |setting: &&(SettingKey, SettingValue)| {
+            matches!(setting.0, SettingKey::Option(_)) && in_dialect(setting).is_none()
+        };
+        let left_out = self.settings.iter().filter(is_left_out);
+        lines.extend(left_out.map(|(key, _)| format!("# conda-build has no option like {key}.")));
         lines
     }
 }

@@ -3,7 +3,7 @@
 
 use crate::checkout::recipe::Recipe;
 use crate::drift::{Comparison, Drift, Stage, Subject};
-use crate::model::{self, Dialect, Package};
+use crate::model::{self, Dialect, Package, SharedBuild};
 use crate::render::Source;
 use crate::text::{self, Edit, Obstacle};
 use crate::yaml::entry_range;
@@ -42,11 +42,10 @@ impl Comparison<'_> {
         declared: &model::Recipe,
         name: &str,
     ) -> Option<(String, Result<Edit, Obstacle>)> {
-        let text = self
-            .job
-            .renderer
-            .body(Source::Recipe(declared, recipe.dialect, model::SharedBuild::Staging))
-            .ok()?;
+        let has_cache = recipe.document.root.get("cache").is_some();
+        let shared_build = if has_cache { SharedBuild::Cache } else { SharedBuild::Staging };
+        let text =
+            self.job.renderer.body(Source::Recipe(declared, recipe.dialect, shared_build)).ok()?;
         let generated = Recipe::parse(recipe.path.clone(), text, &[], &self.checkout.grid).ok()?;
         let node = &generated.parts.iter().rfind(|part| part.name.as_deref() == Some(name))?.node;
         generated.document.root.get("outputs")?;
