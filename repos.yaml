@@ -37,6 +37,7 @@ x-shared:
   setuptools: &setuptools [rapids-build-backend, setuptools]
   extension: &extension {abi3: true, host: *cython}
   pure: &pure {build: [], host: *setuptools}
+  compiler-exports: &compiler-exports [__glibc, libgcc, libstdcxx]
   # The blocks of a package that runs a build.
   cached: &cached [sccache, sccache-dist, cache-keys]
   cached-flat: &cached-flat [sccache, sccache-dist, cache-keys-flat]
@@ -136,6 +137,7 @@ blocks:
   keep-binary-prefixes: {build: {prefix_detection: {ignore_binary_files: true}}}
   allow-libpython: {build: {dynamic_linking: {missing_dso_allowlist: [lib/libpython*.so.*]}}}
   allow-nvml: {build: {dynamic_linking: {missing_dso_allowlist: [libnvidia-ml.so.1]}}}
+  no-arrow-debugger: {build: {files: {exclude: ["*libarrow.so.*gdb.py"]}}}
   py-version: {context: {py_abi_min: "{env:RAPIDS_PY_VERSION}"}, env: {RAPIDS_PY_VERSION: "{py_abi_min}"}}
   py-version-optional: {env: {RAPIDS_PY_VERSION: "{env:RAPIDS_PY_VERSION=}"}}
   string-date:
@@ -411,7 +413,12 @@ repos:
       libcudf_kafka:
         links: [libcudf]
         bundled: [libcudf_kafka.so]
-        conda: {recipe: conda/recipes/libcudf, host: [librdkafka], run: [librdkafka], run_export: false}
+        conda:
+          recipe: conda/recipes/libcudf
+          host: [librdkafka]
+          run: [librdkafka]
+          ignore_run_exports: [librdkafka]
+          run_export: false
       libcudf-streaming:
         summary: Streaming execution for libcudf
         links: [librmm, libcudf, librapidsmpf]
@@ -438,7 +445,8 @@ repos:
         cmake: cpp/tests/CMakeLists.txt
         conda:
           recipe: conda/recipes/libcudf
-          host: [cuda-profiler-api]
+          host: [croaring =4.4.2, cuda-profiler-api, cuda-sanitizer-api]
+          ignore_run_exports: [cuda-sanitizer-api]
           blocks: [strict-linking, string-datetime, allow-nvml]
       libcudf-streaming-tests:
         kind: programs
@@ -452,7 +460,8 @@ repos:
         conda:
           <<: *extension
           recipe: conda/recipes/pylibcudf
-          host: [*cython, dlpack]
+          host: [*cython, cuda-nvrtc, dlpack, {name: libcufile-dev, when: {arch: x86_64}}]
+          ignore_run_exports: [cuda-nvrtc, libcufile]
           constraints: [numpy, pyarrow]
           blocks: [*cached-flat, string-abi3-datetime, py-version-optional]
         wheel: {path: python/pylibcudf, py_api: abi3}
@@ -464,7 +473,8 @@ repos:
         conda:
           <<: *extension
           recipe: conda/recipes/cudf
-          host: [*cython, dlpack, numba-cuda]
+          host: [*cython, cuda-nvrtc, dlpack, numba-cuda]
+          ignore_run_exports: [cuda-nvrtc]
           links: [*x86-cufile]
           blocks: [*cached-flat, py-version, string-abi3-datetime]
         wheel:
@@ -517,6 +527,7 @@ repos:
         conda:
           <<: *pure
           recipe: conda/recipes/custreamz
+          host: [*setuptools, cudf_kafka, python-confluent-kafka]
           run: [python-confluent-kafka, rapids-dask-dependency]
           blocks: [string-without-cuda]
         wheel: {path: python/custreamz, run: [confluent-kafka]}
@@ -551,7 +562,7 @@ repos:
         conda:
           recipe: conda/recipes/cucim
           build: [cmake, make, ninja]
-          host: [*setuptools, python-gil]
+          host: [*setuptools, click, cupy, python-gil, scikit-image, scipy]
           links: [libcucim]
           run: [lazy_loader >=0.1, python-gil]
           constraints: [openslide-python >=1.3.0]
@@ -575,11 +586,16 @@ repos:
     packages:
       libraft-headers-only:
         links: [librmm, rapids-logger]
-        conda: {recipe: conda/recipes/libraft, run_export: false, blocks: [strict-linking, string-date]}
+        conda: &libraft-headers
+          recipe: conda/recipes/libraft
+          host: [nccl, ucxx]
+          ignore_run_exports: [*compiler-exports, nccl, ucxx]
+          run_export: false
+          blocks: [strict-linking, string-date]
       libraft-headers:
         links: [libraft-headers-only, librmm, nccl]
         run: [cuda-profiler-api, *math-headers, ucxx]
-        conda: {recipe: conda/recipes/libraft, host: [ucxx], run_export: false, blocks: [strict-linking, string-date]}
+        conda: *libraft-headers
       libraft:
         summary: GPU primitives for machine learning and retrieval, in C++
         links: *math
@@ -591,6 +607,7 @@ repos:
           host: [cuda-profiler-api]
           run: [cuda-profiler-api]
           run_export: false
+          ignore_run_exports: *compiler-exports
           blocks: [*cached, strict-linking, string-date]
         wheel: {path: python/libraft, links: [rapids-logger, librmm, nccl, nvjitlink]}
       libraft-static:
@@ -606,6 +623,7 @@ repos:
         conda:
           recipe: conda/recipes/libraft
           host: [cuda-profiler-api, libraft-static]
+          ignore_run_exports: *compiler-exports
           blocks: [strict-linking, string-date]
       pylibraft:
         kind: extension
@@ -618,6 +636,7 @@ repos:
           host: [*cython, cuda-python]
           links: [libraft-headers]
           constraints: [cupy]
+          ignore_run_exports: *compiler-exports
           blocks: [*cached, strict-linking, py-version, string-abi3-date]
         wheel: {path: python/pylibraft, py_api: abi3}
       raft-dask:
@@ -632,6 +651,7 @@ repos:
           links: [rmm]
           run: [cuda-python]
           constraints: [cupy]
+          ignore_run_exports: *compiler-exports
           blocks: [*cached, strict-linking, py-version, string-abi3-date]
         wheel: {path: python/raft-dask, py_api: abi3, links: [libraft], excludes: [libcuda.so.1, libucp.so.0]}
 
@@ -680,14 +700,16 @@ repos:
         cmake: cpp/CMakeLists.txt
         conda:
           recipe: conda/recipes/libcuvs
-          host: [*cuvs-host, openblas]
+          host: [*cuvs-host, librmm, openblas]
+          ignore_run_exports: [librmm]
           blocks: [strict-linking, string-date, keep-binary-prefixes]
       libcuvs-examples:
         kind: programs
         links: [libcuvs, libcuvs-headers, *math, nccl, nvrtc]
         conda:
           recipe: conda/recipes/libcuvs
-          host: *cuvs-host
+          host: [*cuvs-host, libnvjitlink-dev, libraft-headers, librmm]
+          ignore_run_exports: [librmm]
           blocks: [sccache, strict-linking, string-date, keep-binary-prefixes]
           settings:
             env:
@@ -700,8 +722,8 @@ repos:
         cmake: cpp/CMakeLists.txt
         conda:
           recipe: conda/recipes/libcuvs
-          host: [*cuvs-host, openblas, *x86-bench]
-          ignore_run_exports: [mkl]
+          host: [*cuvs-host, libgomp, librmm, openblas, *x86-bench]
+          ignore_run_exports: [librmm, mkl]
           blocks: [strict-linking, string-date, keep-binary-prefixes]
       cuvs:
         kind: extension
@@ -711,7 +733,7 @@ repos:
         conda:
           <<: *extension
           recipe: conda/recipes/cuvs
-          host: [*cython, cuda-python, dlpack]
+          host: [*cython, cuda-python, dlpack >=0.8]
           blocks: [*cached, string-abi3-date]
           settings: {env: {RAPIDS_PY_VERSION: "{env:RAPIDS_PY_VERSION}"}}
         wheel: {path: python/cuvs, py_api: abi3}
@@ -723,6 +745,7 @@ repos:
           recipe: conda/recipes/cuvs-bench
           per_cuda: true
           abi3: true
+          host: [*setuptools, libcuvs, libcuvs-bench-ann, rmm]
           run: [cupy, h5py, libcuvs-bench-ann, opensearch-py, pylibraft, rmm]
           blocks: [string-abi3-date]
         wheel: {path: python/cuvs_bench}
@@ -781,7 +804,7 @@ repos:
         kind: programs
         links: [libnvforest]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/libnvforest, blocks: [string-datetime]}
+        conda: {recipe: conda/recipes/libnvforest, host: [rapids-logger], blocks: [string-datetime]}
       nvforest:
         kind: extension
         summary: Decision forest inference for Python
@@ -791,7 +814,7 @@ repos:
           <<: *extension
           recipe: conda/recipes/nvforest
           host: [*cython, cuda-bindings]
-          blocks: [*cached, py-version, string-abi3-datetime, keep-binary-prefixes]
+          blocks: [*cached, py-version, string-abi3-datetime, keep-binary-prefixes, no-arrow-debugger]
         wheel: {path: python/nvforest, py_api: abi3}
 
   cuml:
@@ -819,7 +842,7 @@ repos:
         kind: programs
         links: [libcuml]
         cmake: [cpp/CMakeLists.txt, cpp/tests/CMakeLists.txt]
-        conda: {recipe: conda/recipes/libcuml, blocks: [string-datetime]}
+        conda: {recipe: conda/recipes/libcuml, host: [rapids-logger], blocks: [string-datetime]}
       cuml:
         kind: extension
         summary: Machine learning on GPUs, in Python
@@ -831,9 +854,9 @@ repos:
         conda:
           <<: *extension
           recipe: conda/recipes/cuml
-          host: [*cython, cuda-bindings, treelite]
+          host: [*cython, cuda-bindings, {name: cudf, pin: release}, nvforest, treelite]
           links: [rapids-logger]
-          blocks: [*cached, py-version, string-abi3-datetime, keep-binary-prefixes]
+          blocks: [*cached, py-version, string-abi3-datetime, keep-binary-prefixes, no-arrow-debugger]
         wheel: {path: python/cuml, py_api: abi3, links: [rmm, *math, cufft, nvjitlink]}
 
   cugraph:
@@ -857,7 +880,7 @@ repos:
         conda:
           recipe: conda/recipes/libcugraph
           links: [nccl, nvrtc]
-          host: [cuda-nvtx-dev, cuda-profiler-api, libucxx, openmpi]
+          host: [cuda-nvtx-dev, cuda-profiler-api, libucxx, openmpi, rapids-build-backend, rapids-logger]
           run: [cuda-profiler-api]
           ignore_run_exports: [cuda-nvtx, libucxx, openmpi]
           run_export: false
@@ -878,7 +901,10 @@ repos:
         links: [libcugraph, nvrtc]
         run: [libcugraph_etl]
         cmake: cpp/CMakeLists.txt
-        conda: {recipe: conda/recipes/libcugraph}
+        conda:
+          recipe: conda/recipes/libcugraph
+          host: [nccl, openmpi, rapids-logger]
+          ignore_run_exports: [nccl, openmpi]
       pylibcugraph:
         kind: extension
         summary: Python bindings of libcugraph
@@ -901,7 +927,7 @@ repos:
           recipe: conda/recipes/cugraph
           host: [*cython, cudf, raft-dask, rmm]
           run: [aiohttp, numba-cuda, requests]
-          blocks: [*cached, py-version, string-abi3-datetime, keep-binary-prefixes]
+          blocks: [*cached, py-version, string-abi3-datetime, keep-binary-prefixes, no-arrow-debugger]
         wheel: {path: python/cugraph, py_api: abi3, links: [rmm], run: [numpy]}
 
   cugraph-gnn:
@@ -921,7 +947,7 @@ repos:
         cmake: cpp/CMakeLists.txt
         conda:
           recipe: conda/recipes/libwholegraph
-          host: [cuda-driver-dev, cuda-nvml-dev, librmm]
+          host: [cuda-driver-dev, cuda-nvml-dev, doxygen, libraft-headers, librmm]
           ignore_run_exports: [librmm]
           run_export: false
           blocks: [*cached, strict-linking, string-date, keep-own-prefix]
@@ -1005,7 +1031,7 @@ repos:
         cmake: cpp/CMakeLists.txt
         conda:
           recipe: conda/recipes/libucxx
-          host: [&oldest-ucx {name: libucx, spec: {cuda: {12: "==1.18.*", 13: "==1.19.*"}}}]
+          host: [&oldest-ucx {name: libucx, spec: {cuda: {12: "==1.18.*", 13: "==1.19.*"}}}, rapids-build-backend]
           blocks: [*cached, strict-linking, string-datetime, keep-own-prefix]
         wheel: {path: python/libucxx}
       libucxx-examples:
@@ -1028,10 +1054,10 @@ repos:
         conda:
           <<: *extension
           recipe: conda/recipes/ucxx
-          host: [*cython, *oldest-ucx]
+          host: [*cython, *oldest-ucx, nvidia-ml-py]
           run: [libucx]
           constraints: [cupy]
-          ignore_run_exports: [ucx]
+          ignore_run_exports: [python_abi, ucx]
           blocks: [sccache, cache-keys, strict-linking, py-version, string-abi3-datetime, allow-libpython]
           settings: {build: {prefix_detection: {ignore: [lib/libucxx_python.so]}}}
         wheel: {path: python/ucxx, py_api: abi3, entry_point: true, run: [rmm]}
@@ -1042,6 +1068,7 @@ repos:
         conda:
           <<: *extension
           recipe: conda/recipes/ucxx
+          ignore_run_exports: [python_abi]
           blocks: [sccache, cache-keys, strict-linking, py-version, string-abi3-datetime, allow-libpython]
       distributed-ucxx:
         kind: pure
@@ -1050,7 +1077,7 @@ repos:
         conda:
           recipe: conda/recipes/ucxx
           build: []
-          host: *setuptools
+          host: [*setuptools, wheel]
           blocks: []
           settings:
             context: {datetime_string: "{env:RAPIDS_DATETIME_STRING}", head_rev: "{commit}"}
@@ -1073,10 +1100,12 @@ repos:
         cmake: cpp/CMakeLists.txt
         conda:
           recipe: conda/recipes/librapidsmpf
+          build: &mpf-build [cmake, cuda-cupti-dev, cuda-nvml-dev, libnuma, ninja]
           links: [cupti, openmpi]
           host: [cuda-nvml-dev, libnuma, "libpmix-devel >=5.0,<6.0"]
           run: ["libpmix >=5.0,<6.0"]
           run_export: false
+          ignore_run_exports: *compiler-exports
           blocks: [*cached, strict-linking, string-datetime, keep-own-prefix, allow-nvml]
         wheel: {path: python/librapidsmpf}
         loader: {returns: list, preload: [rapids-logger]}
@@ -1087,7 +1116,9 @@ repos:
         # Its recipe does not depend on librapidsmpf.
         conda:
           recipe: conda/recipes/librapidsmpf
+          build: *mpf-build
           host: [librapidsmpf, cuda-nvml-dev, libnuma]
+          ignore_run_exports: *compiler-exports
           blocks: [string-datetime]
       rapidsmpf:
         kind: extension
@@ -1096,11 +1127,12 @@ repos:
         conda:
           <<: *extension
           recipe: conda/recipes/rapidsmpf
+          build: [cmake, cuda-cupti-dev, libnuma, ninja]
           host: [*cython, libnuma, mpi4py]
           links: [cupti, openmpi]
           run: [mpi4py]
-          ignore_run_exports: [mpi4py]
-          blocks: [*cached, strict-linking, py-version, string-abi3-datetime, keep-binary-prefixes, allow-libpython]
+          ignore_run_exports: [*compiler-exports, mpi4py, python_abi]
+          blocks: [*cached, strict-linking, py-version, string-abi3-datetime, keep-binary-prefixes, no-arrow-debugger, allow-libpython]
         wheel: {path: python/rapidsmpf, py_api: abi3}
 
 matrix:

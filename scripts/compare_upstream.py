@@ -5,16 +5,13 @@ Run it with the provisioned Python, after `cargo build --release`:
 
     .tools/venv/bin/python scripts/compare_upstream.py CHECKOUTS
 
-rattler-build renders both sides' recipes, and rapids-dependency-file-generator gives upstream's
-wheel dependencies. The exit code is 1 if a difference is of no known kind.
+It switches a copy of each checkout's recipes to `generate: true`, and has the builders render both
+sides. rapids-dependency-file-generator gives upstream's wheel dependencies. The exit code is 1 if
+a difference is of no known kind.
 """
 
 import argparse
-import json
-import os
-import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import tomllib
@@ -23,161 +20,82 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
-from benchmarks.measure import BINARY, PROJECT, TOOLS
+from benchmarks.measure import BINARY, PROJECT
+from upstream.outputs import compare_recipe
+from upstream.differences import Differences, Kind
+from upstream.recipes import output_of, render, required_variables
+from upstream.wheels import compare_wheel, parsed, upstream_wheel
 
 BUILDS = [("12.9", "x86_64"), ("13.3", "x86_64"), ("13.3", "aarch64")]
-UNEXPLAINED = "UNEXPLAINED"
-# Upstream shares builds through `cache`, which later versions of rattler-build refuse.
-UPSTREAM_BUILDER, OUR_BUILDER = "rattler-cache", "conda"
-
-# The packages that differ in each way, with how.
-Differences = defaultdict[str, set[str]]
-
-
-def output_of(command: list[str | Path], cwd: Path, env: dict[str, str] | None = None) -> str:
-    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise SystemExit(f"{command} failed in {cwd}:\n{done.stderr[-2000:]}")
-    return done.stdout
-
-
-def render(builder: str, recipe: Path, root: Path, variables: dict[str, str], arch: str) -> Any:
-    """Each output of a recipe, by name."""
-    text = recipe.read_text()
-    env = dict.fromkeys(re.findall(r'env\.get\("(\w+)"\)', text), "0") | os.environ | variables
-    platform = "linux-64" if arch == "x86_64" else "linux-aarch64"
-    with tempfile.TemporaryDirectory() as scratch:
-        # Compilers say nothing about `run`, and the older builder cannot ignore a versioned one.
-        copy = Path(shutil.copytree(recipe.parent, Path(scratch, "recipe")), recipe.name)
-        copy.write_text(re.sub(r"(?m)^ *- \$\{\{ (compiler|stdlib)\(.*\n", "", text))
-        command: list[str | Path] = [TOOLS / builder / "bin" / "rattler-build", "build"]
-        command += ["--render-only", "--experimental", "--recipe", copy]
-        command += ["--target-platform", platform, "--output-dir", scratch]
-        items = json.loads(output_of(command, root, env))
-    return {item["recipe"]["package"]["name"]: item["recipe"] for item in items}
-
-
-def specs(requirements: dict[str, Any], section: str) -> dict[str, str]:
-    """The spec of each name in a section, spelled one way."""
-    found = {}
-    for entry in requirements.get(section) or []:
-        if isinstance(entry, str):
-            name, spec = re.split(r"(?=[ <>=!]|$)", entry, maxsplit=1)
-            spec = re.sub(r"^==?(.*\*)$", r"\1", spec.strip())
-            found[name] = re.sub(r"^=([^=]+)$", r"\1.*", spec)
-        else:
-            [(call, pin)] = entry.items()
-            bounds = "exact" if pin.get("exact") else pin.get("upper_bound")
-            floor = "" if pin.get("lower_bound") in (None, "x.x.x.x.x.x") else pin["lower_bound"]
-            found[pin["name"]] = f"{call}({floor},{bounds})"
-    return found
-
-
-def is_exported(recipe: dict[str, Any], name: str) -> bool:
-    """Whether an output builds against `name` and does not ignore its run export."""
-    own = recipe.get("requirements", {})
-    host = specs(own, "host") | specs((recipe.get("cache") or {}).get("requirements", {}), "host")
-    ignores = own.get("ignore_run_exports", {})
-    sources = {name, f"{name}-dev"} & host.keys() - set(ignores.get("from_package", []))
-    return bool(sources) and name not in ignores.get("by_name", [])
-
-
-def compare_conda(name: str, theirs: Any, ours: Any, differences: Differences) -> None:
-    for section in ("run", "run_constraints"):
-        upstream, generated = (specs(r.get("requirements", {}), section) for r in (theirs, ours))
-        for dependency in upstream.keys() | generated.keys():
-            old, new = upstream.get(dependency), generated.get(dependency)
-            if old == new:
-                continue
-            if dependency == "cuda-cudart" and new is None:
-                differences["stale cuda-cudart"].add(name)
-            elif dependency == "cuda-version" and new is not None:
-                differences["derived cuda-version pin"].add(name)
-            elif old is None and section == "run" and is_exported(theirs, dependency):
-                differences[
-                    "a link that upstream has only in host, its run export not ignored"
-                ].add(f"{name}: {dependency}")
-            else:
-                differences[UNEXPLAINED].add(f"{name} {section}: {dependency} {old!r} -> {new!r}")
-
-
-def upstream_wheel(checkout: Path, folder: Path, cuda: str, arch: str) -> list[str]:
-    pyproject = tomllib.loads((checkout / folder / "pyproject.toml").read_text())
-    config = checkout / "dependencies.yaml"
-    files = yaml.safe_load(config.read_text())["files"] if config.exists() else {}
-    for key, file in files.items():
-        if Path(file.get("pyproject_dir", "")) == folder and file["extras"]["table"] == "project":
-            fixed = pyproject["tool"].get("rapids-build-backend", {}).get("matrix-entry")
-            matrix = ";".join(filter(None, [fixed, f"cuda={cuda};arch={arch}"]))
-            generator = TOOLS / "venv" / "bin" / "rapids-dependency-file-generator"
-            flags = ["--file-key", key, "--output", "pyproject", "--matrix", matrix]
-            pyproject = tomllib.loads(output_of([generator, *flags], checkout))
-    return list(pyproject["project"].get("dependencies", []))
-
-
-def parsed(dependencies: list[str], arch: str) -> dict[str, tuple[Any, Any]]:
-    applying = [
-        requirement
-        for requirement in map(Requirement, dependencies)
-        if not requirement.marker or requirement.marker.evaluate({"platform_machine": arch})
-    ]
-    return {canonicalize_name(r.name): (r.extras, r.specifier) for r in applying}
-
-
-def compare_wheel(name: str, theirs: Any, ours: Any, is_behind: bool, into: Differences) -> None:
-    for dependency in theirs.keys() | ours.keys():
-        old, new = theirs.get(dependency), ours.get(dependency)
-        if old == new:
-            continue
-        is_release = all(side and ">=0.0.0a0" in str(side[1]) for side in (old, new))
-        if is_behind and is_release and old[0] == new[0]:
-            into["wheel: release pins of a checkout from an earlier release"].add(name)
-            continue
-        into[UNEXPLAINED].add(f"{name} wheel: {dependency} {old} -> {new}")
 
 
 def release_of(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")[:2]))
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("checkouts", type=Path, help="a folder with one checkout for each repo")
-    parser.add_argument("--binary", type=Path, default=BINARY)
-    arguments = parser.parse_args()
-    manifest = yaml.safe_load((PROJECT / "repos.yaml").read_text())
-    releases = {
-        n: repo.get("release", manifest["release"]) for n, repo in manifest["repos"].items()
-    }
-    differences: Differences = defaultdict(set)
-    packages, wheels = set(), set()
+def generate_recipes(binary: Path, manifest: Any, checkouts: Path, copies: Path) -> None:
+    """Copies the recipes and version files of each checkout, and replaces the recipes there."""
+    for repo in manifest["repos"]:
+        (copies / repo).mkdir(parents=True)
+        if (checkouts / repo / "conda/recipes").exists():
+            shutil.copytree(checkouts / repo / "conda/recipes", copies / repo / "conda/recipes")
+        for version in (checkouts / repo).glob("*VERSION"):
+            shutil.copy(version, copies / repo)
+    manifest["defaults"]["conda"]["generate"] = True
+    (copies / "repos.yaml").write_text(yaml.safe_dump(manifest, sort_keys=False))
+    output_of([binary, "render", "--workspace", ".", "--only", "recipes"], copies)
 
+
+def build_variables(checkout: Path, release: str, cuda: str) -> dict[str, str]:
+    """What upstream's CI sets for a build."""
+    variables = {
+        "RAPIDS_CUDA_VERSION": cuda,
+        "RAPIDS_PY_VERSION": "3.11",
+        "CONDA_PY": "311",
+        "GIT_DESCRIBE_NUMBER": "7",
+        "RAPIDS_PACKAGE_VERSION": f"{release}.0",
+        "UCXX_PACKAGE_VERSION": f"{release}.0",
+    }
+    for file in checkout.glob("*_VERSION"):
+        series = ".".join(file.read_text().split(".")[:2])
+        variables[file.name.replace("VERSION", "PACKAGE_DEPENDENCY")] = f"{series}.*"
+    return variables
+
+
+def compare_recipes(
+    checkout: Path, generated: Path, release: str, into: Differences
+) -> dict[str, bool]:
+    """Whether each of a checkout's recipes could be replaced."""
+    replaceable = {}
+    for recipe in sorted(checkout.glob("conda/recipes/*/*.yaml")):
+        if recipe.name not in ("recipe.yaml", "meta.yaml"):
+            continue
+        print(recipe, file=sys.stderr)
+        sides = recipe, generated / recipe.relative_to(checkout)
+        found = []
+        for cuda, arch in BUILDS:
+            variables = required_variables(recipe) | build_variables(checkout, release, cuda)
+            theirs, ours = (render(side, checkout, variables, arch) for side in sides)
+            found += list(compare_recipe(theirs, ours, recipe.read_text()))
+        for kind, what in found:
+            into[kind].add(what)
+        replaceable[recipe.parent.name] = not any(kind.is_loss for kind, _ in found)
+    return replaceable
+
+
+def compare_wheels(
+    binary: Path, checkouts: Path, releases: dict[str, str], into: Differences
+) -> int:
+    """Returns the number of wheels."""
+    wheels = set()
     for cuda, arch in BUILDS:
         with tempfile.TemporaryDirectory() as out:
-            output_of([arguments.binary, "render", "--out", out, "--cuda", cuda[:2]], PROJECT)
+            output_of(
+                [binary, "render", "--out", out, "--cuda", cuda[:2], "--only", "wheels"], PROJECT
+            )
             for repo, release in releases.items():
-                print(f"{repo}, CUDA {cuda}, {arch}", file=sys.stderr)
-                checkout, rendered = arguments.checkouts.resolve() / repo, Path(out, repo)
-                variables = {
-                    "RAPIDS_CUDA_VERSION": cuda,
-                    "RAPIDS_PY_VERSION": "3.11",
-                    "RAPIDS_PACKAGE_VERSION": f"{release}.0",
-                    "UCXX_PACKAGE_VERSION": f"{release}.0",
-                    "RAPIDS_PACKAGE_DEPENDENCY": f"{manifest['release']}.*",
-                    "UCXX_PACKAGE_DEPENDENCY": f"{releases['ucxx']}.*",
-                }
-                for recipe in sorted(checkout.glob("conda/recipes/*/recipe.yaml")):
-                    theirs = render(UPSTREAM_BUILDER, recipe, checkout, variables, arch)
-                    generated = rendered / recipe.relative_to(checkout)
-                    ours = render(OUR_BUILDER, generated, rendered, variables, arch)
-                    differences[UNEXPLAINED] |= theirs.keys() ^ ours.keys()
-                    for name in theirs.keys() & ours.keys():
-                        packages.add(name)
-                        compare_conda(name, theirs[name], ours[name], differences)
-
+                checkout, rendered = checkouts / repo, Path(out, repo)
                 is_behind = release_of((checkout / "VERSION").read_text()) < release_of(release)
                 for fragment in rendered.glob("**/pyproject.fragment.toml"):
                     folder = fragment.parent.relative_to(rendered)
@@ -185,12 +103,37 @@ def main() -> int:
                     listed = tomllib.loads(fragment.read_text())["project"]["dependencies"]
                     sides = upstream_wheel(checkout, folder, cuda, arch), listed
                     old, new = (parsed(side, arch) for side in sides)
-                    compare_wheel(folder.name, old, new, is_behind, differences)
+                    compare_wheel(folder.name, old, new, is_behind, into)
+    return len(wheels)
 
-    print(f"{len(packages)} conda packages and {len(wheels)} wheels, in {len(BUILDS)} builds")
-    for kind, found in sorted(differences.items()):
-        print(f"\n{kind}: {len(found)}", *sorted(found), sep="\n  ")
-    return 1 if differences[UNEXPLAINED] else 0
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("checkouts", type=Path, help="a folder with one checkout for each repo")
+    parser.add_argument("--binary", type=Path, default=BINARY)
+    arguments = parser.parse_args()
+    binary, checkouts = arguments.binary.resolve(), arguments.checkouts.resolve()
+    manifest = yaml.safe_load((PROJECT / "repos.yaml").read_text())
+    releases = {
+        n: repo.get("release", manifest["release"]) for n, repo in manifest["repos"].items()
+    }
+    differences: Differences = defaultdict(set)
+    replaceable = {}
+    with tempfile.TemporaryDirectory() as copies:
+        generate_recipes(binary, manifest, checkouts, Path(copies))
+        for repo, release in releases.items():
+            replaceable |= compare_recipes(
+                checkouts / repo, Path(copies, repo), release, differences
+            )
+    wheels = compare_wheels(binary, checkouts, releases, differences)
+
+    print(f"{len(replaceable)} recipes and {wheels} wheels, in {len(BUILDS)} builds")
+    for kind in Kind:
+        print(f"\n{kind.value}: {len(differences[kind])}", *sorted(differences[kind]), sep="\n  ")
+    others = ", ".join(name for name, is_replaceable in replaceable.items() if not is_replaceable)
+    print(f"\nA generated recipe could replace {sum(replaceable.values())}, scripts aside.")
+    print(f"It could not replace: {others or 'none'}")
+    return 1 if differences[Kind.UNEXPLAINED] else 0
 
 
 if __name__ == "__main__":
