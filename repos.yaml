@@ -733,7 +733,7 @@ repos:
         conda:
           <<: *extension
           recipe: conda/recipes/cuvs
-          host: [*cython, cuda-python, dlpack >=0.8]
+          host: [*cython, cuda-python, dlpack]
           blocks: [*cached, string-abi3-date]
           settings: {env: {RAPIDS_PY_VERSION: "{env:RAPIDS_PY_VERSION}"}}
         wheel: {path: python/cuvs, py_api: abi3}

@@ -22,8 +22,8 @@ from typing import Any
 import yaml
 
 from benchmarks.measure import BINARY, PROJECT
-from upstream.outputs import compare_recipe
 from upstream.differences import Differences, Kind
+from upstream.outputs import compare_recipe
 from upstream.recipes import output_of, render, required_variables
 from upstream.wheels import compare_wheel, parsed, upstream_wheel
 

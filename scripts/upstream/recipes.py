@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def specs(requirements: dict[str, Any], section: str) -> Specs:
     found = {}
     entries = requirements.get(section) or []
     # Run exports come grouped by strength.
-    for entry in sum(entries.values(), []) if isinstance(entries, dict) else entries:
+    for entry in chain(*entries.values()) if isinstance(entries, dict) else entries:
         if isinstance(entry, str):
             name, spec = re.split(r"(?=[ <>=!]|$)", entry, maxsplit=1)
             spec = re.sub(r"^==?(.*\*)$", r"\1", spec.strip())

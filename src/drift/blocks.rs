@@ -1,5 +1,7 @@
 //! The settings of blocks, in the outputs and shared builds of hand-written recipes.
 
+use std::collections::{HashMap, HashSet};
+
 use super::recipe::Output;
 use super::{Comparison, Drift, Stage, Subject};
 use crate::checkout::recipe::{Recipe, Stated};
@@ -77,110 +79,156 @@ pub fn settings_differ(
 
 impl Comparison<'_> {
     pub(super) fn blocks(&self, drifts: &mut Vec<Drift>) {
-        // Each setting of a shared build or of `context` is spoken for once: by the lead if it has it.
-        let mut spoken_for = std::collections::HashMap::new();
+        let mut spoken_for = SpokenFor::default();
         let mut outputs: Vec<_> = self.outputs().collect();
+        // The output that speaks for a shared build comes first.
         outputs.sort_by_cached_key(|output| {
             output.recipe.parts[output.part]
                 .shared
                 .is_some_and(|shared| lead_of(output.recipe, shared) != Some(output.part))
         });
         for output in outputs {
-            let Output { recipe, part, build, .. } = output;
-            let mut settings = build.settings.clone();
-            if build.python == Some(Python::Abi3) {
-                let value = SettingValue::Text(Template::text("true"));
-                settings
-                    .entry(SettingKey::option("python.version_independent"))
-                    .or_insert(Setting { value, at: output.package.at });
+            let settings = wanted_settings(output);
+            if !settings.is_empty() {
+                let used = part_drifts(output, &settings, &mut spoken_for, drifts);
+                variable_drifts(output, &settings, used, &mut spoken_for, drifts);
             }
-            if settings.is_empty() {
-                continue;
-            }
-            let script_parts = if settings.keys().any(SettingKey::is_of_script) {
-                script_owner(recipe, part)
-            } else {
-                Vec::new()
-            };
-            let mut parts = [&[part][..], &script_parts].concat();
-            parts.dedup();
-            let mut used = Vec::new();
-            for target in parts {
-                let stated = recipe.settings(target);
-                let belongs = |key: &SettingKey| match key {
-                    SettingKey::Context(_) => false,
-                    _ if key.is_of_script() => script_parts.contains(&target),
-                    _ => target == part,
-                };
-                for (key, setting) in settings.iter().filter(|(key, _)| belongs(key)) {
-                    if spoken_for.insert((&recipe.path, Some(target), key.clone()), None).is_none()
-                    {
-                        used.extend(setting.value.templates().iter().flat_map(Template::variables));
-                        drifts.extend(setting_drift(
-                            output,
-                            &settings,
-                            target,
-                            (key, setting),
-                            stated.get(key),
-                        ));
-                    }
-                }
-            }
-            for (key, setting) in settings.iter().rev() {
-                let SettingKey::Context(name) = key else { continue };
-                // A variable is added only if something that is written here uses it.
-                let stated = recipe.variable(name);
-                let is_for_others = stated.is_none()
-                    && !used.contains(&name.as_str())
-                    && is_read_by(&settings, name);
-                if is_for_others {
-                    continue;
-                }
-                used.extend(setting.value.templates().iter().flat_map(Template::variables));
-                match spoken_for
-                    .insert((&recipe.path, None, key.clone()), Some(setting.value.clone()))
-                {
-                    Some(Some(other)) if other != setting.value => {
-                        let message =
-                            format!("the outputs of this recipe want different values of {key}");
-                        let drift = Drift::new(
-                            Subject::Block(key.clone()),
-                            &recipe.path,
-                            output.product.line,
-                            message,
-                        )
-                        .of(Some(output.package));
-                        drifts.push(
-                            drift.because(setting.at).step("give them one value in the manifest"),
-                        );
-                    }
-                    Some(_) => {}
-                    None => drifts.extend(setting_drift(
-                        output,
-                        &settings,
-                        part,
-                        (key, setting),
-                        stated.as_ref(),
-                    )),
-                }
-            }
-            let is_missing = |name: &&str| {
-                !recipe.variables.defines(name)
-                    && !settings.contains_key(&SettingKey::Context((*name).to_owned()))
-            };
-            drifts.extend(
-                used.into_iter().filter(is_missing).map(|name| undefined_variable(output, name)),
-            );
         }
     }
 }
 
-fn is_read_by(settings: &Settings, name: &str) -> bool {
+/// What an output has asked for already, so that a shared build or a variable is edited only once.
+#[derive(Default)]
+struct SpokenFor<'a> {
+    settings: HashSet<(&'a str, usize, SettingKey)>,
+    variables: HashMap<(&'a str, String), SettingValue>,
+}
+
+/// The settings of an output's blocks, with those that follow from them.
+fn wanted_settings(Output { recipe, part, build, package, .. }: Output<'_>) -> Settings {
+    let mut settings = build.settings.clone();
+    if build.python == Some(Python::Abi3) {
+        let value = SettingValue::Text(Template::text("true"));
+        settings
+            .entry(SettingKey::option("python.version_independent"))
+            .or_insert(Setting { value, at: package.at });
+    }
+    // A table of options that must go takes all of its keys along.
+    let gone = build.settings.iter().filter(|(key, setting)| {
+        matches!(key, SettingKey::Option(_)) && setting.value == SettingValue::Absent
+    });
+    for (table, setting) in gone {
+        for key in recipe.settings(part).into_keys().filter(|key| key.is_inside(table)) {
+            settings.entry(key).or_insert_with(|| setting.clone());
+        }
+    }
     settings
-        .values()
-        .flat_map(|setting| setting.value.templates())
-        .flat_map(Template::variables)
-        .any(|own| own == name)
+}
+
+/// Compares all but the recipe variables, and returns the variables that those settings read.
+fn part_drifts<'a, 's>(
+    output: Output<'a>,
+    settings: &'s Settings,
+    spoken_for: &mut SpokenFor<'a>,
+    drifts: &mut Vec<Drift>,
+) -> Vec<&'s str> {
+    let Output { recipe, part, .. } = output;
+    let script_parts = if settings.keys().any(SettingKey::is_of_script) {
+        script_owner(recipe, part)
+    } else {
+        Vec::new()
+    };
+    let mut parts = [&[part][..], &script_parts].concat();
+    parts.dedup();
+    let mut used = Vec::new();
+    for target in parts {
+        let stated = recipe.settings(target);
+        let belongs = |key: &SettingKey| match key {
+            SettingKey::Context(_) => false,
+            _ if key.is_of_script() => script_parts.contains(&target),
+            _ => target == part,
+        };
+        for (key, setting) in settings.iter().filter(|(key, _)| belongs(key)) {
+            if spoken_for.settings.insert((&recipe.path, target, key.clone())) {
+                used.extend(setting.value.variables());
+                drifts.extend(setting_drift(
+                    output,
+                    settings,
+                    target,
+                    (key, setting),
+                    stated.get(key),
+                ));
+            }
+        }
+    }
+    used
+}
+
+fn variable_drifts<'a, 's>(
+    output: Output<'a>,
+    settings: &'s Settings,
+    mut used: Vec<&'s str>,
+    spoken_for: &mut SpokenFor<'a>,
+    drifts: &mut Vec<Drift>,
+) {
+    let Output { recipe, part, .. } = output;
+    // A new variable goes above the first that reads it, so it waits until its readers are written.
+    let mut waiting = Vec::new();
+    for (key, setting) in settings.iter().rev() {
+        let SettingKey::Context(name) = key else { continue };
+        let stated = recipe.variable(name);
+        // A variable is added only if something that is written here uses it.
+        let is_for_others = !used.contains(&name.as_str()) && is_read_by(settings, name);
+        if stated.is_none() && (is_for_others || waiting.contains(&name.as_str())) {
+            continue;
+        }
+        used.extend(setting.value.variables());
+        let wanted =
+            spoken_for.variables.insert((&recipe.path, name.clone()), setting.value.clone());
+        if wanted.as_ref().is_some_and(|other| *other != setting.value) {
+            let message = format!("the outputs of this recipe want different values of {key}");
+            let drift =
+                Drift::new(Subject::Block(key.clone()), &recipe.path, output.product.line, message);
+            drifts.push(
+                drift
+                    .of(Some(output.package))
+                    .because(setting.at)
+                    .step("give them one value in the manifest"),
+            );
+            continue;
+        }
+        let drift = setting_drift(output, settings, part, (key, setting), stated.as_ref());
+        if drift.as_ref().is_some_and(|drift| drift.stage().is_some()) {
+            waiting.extend(setting.value.variables());
+        }
+        if wanted.is_none() {
+            drifts.extend(drift.or_else(|| read_too_early(output, name, stated.as_ref()?)));
+        }
+    }
+    let is_missing = |name: &&str| {
+        !recipe.variables.defines(name)
+            && !waiting.contains(name)
+            && !settings.contains_key(&SettingKey::Context((*name).to_owned()))
+    };
+    drifts.extend(used.into_iter().filter(is_missing).map(|name| undefined_variable(output, name)));
+}
+
+/// The step for a variable that reads one which is defined further down, and so gets nothing.
+fn read_too_early(
+    Output { recipe, package, .. }: Output<'_>,
+    name: &str,
+    stated: &Stated,
+) -> Option<Drift> {
+    let is_below =
+        |other: &&str| recipe.variable(other).is_some_and(|other| other.line > stated.line);
+    let later = stated.value.as_ref()?.variables().find(is_below)?;
+    let message = format!("the recipe variable {name} reads {later}, which is defined below it");
+    let drift = Drift::new(Subject::Consequence, &recipe.path, stated.line, message);
+    Some(drift.of(Some(package)).step(format!("move {later} above {name}")))
+}
+
+fn is_read_by(settings: &Settings, name: &str) -> bool {
+    settings.values().flat_map(|setting| setting.value.variables()).any(|own| own == name)
 }
 
 fn setting_drift(

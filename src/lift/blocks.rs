@@ -117,7 +117,7 @@ pub fn add_with_variables(
     if !value.templates().iter().all(reads_back) || depth > 8 {
         return None;
     }
-    for variable in value.templates().iter().flat_map(Template::variables) {
+    for variable in value.variables() {
         let (key, is_standard) =
             (SettingKey::Context(variable.to_owned()), STANDARD_VARIABLES.contains(&variable));
         match recipe.variable(variable).and_then(|stated| stated.value) {

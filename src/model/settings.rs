@@ -67,6 +67,11 @@ impl SettingKey {
         matches!(self, Self::Secret(_) | Self::Env(_))
     }
 
+    /// Whether it is an option below `table`, as `python.entry_points` is below `python`.
+    pub fn is_inside(&self, table: &Self) -> bool {
+        matches!((self, table), (Self::Option(keys), Self::Option(above)) if keys.len() > above.len() && keys.starts_with(above))
+    }
+
     /// conda-build's name for an option, if it has that option.
     pub fn in_meta(&self) -> Option<&'static str> {
         let found = META_OPTIONS.iter().find(|(dotted, _)| Self::option(dotted) == *self);
@@ -97,6 +102,11 @@ impl SettingValue {
             Self::Text(template) => std::slice::from_ref(template),
             Self::List(templates) => templates,
         }
+    }
+
+    /// The recipe variables that it reads.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.templates().iter().flat_map(Template::variables)
     }
 
     pub fn map(&self, change: impl Fn(&Template) -> Template) -> Self {

@@ -111,6 +111,21 @@ impl Template {
         })
     }
 
+    /// What stands in the first braces that hold no placeholder, but look meant for one.
+    pub fn misspelt_placeholder(&self) -> Option<&str> {
+        let texts = self
+            .0
+            .iter()
+            .filter_map(|piece| if let Piece::Text(text) = piece { Some(text) } else { None });
+        let mut braced = texts
+            .flat_map(|text| text.split('{').skip(1))
+            .filter_map(|after| Some(after.split_once('}')?.0));
+        // A comma makes it the alternatives of a file pattern.
+        braced.find(|inside| {
+            inside.trim_start().starts_with(char::is_alphabetic) && !inside.contains(',')
+        })
+    }
+
     /// The template with each piece replaced for which `replacement` has one.
     pub fn replacing(&self, replacement: impl Fn(&Piece) -> Option<Self>) -> Self {
         let pieces = |piece: &Piece| replacement(piece).map_or(vec![piece.clone()], |new| new.0);

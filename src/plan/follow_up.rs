@@ -13,8 +13,11 @@ use crate::checkout::scripts::{Scripts, is_wheel_script};
 use crate::checkout::{Role, loader, loader_path, pyproject_path};
 use crate::drift::Subject;
 use crate::finding::{Finding, Severity, list};
-use crate::model::{BUILD_SCRIPT, Fleet, Kind, PATHFINDER_WHEEL, Package, Preload, Recipe, join};
+use crate::model::{
+    BUILD_SCRIPT, Fleet, Kind, PATHFINDER_WHEEL, Package, Preload, Recipe, WheelBuild, join,
+};
 use crate::patch::Patched;
+use crate::path::folder_of;
 use crate::render::{EXCLUDES_FILE, header};
 use crate::requirement::{Format, family};
 use crate::rules::checkout::{MANUAL_STEP, MISSING_SCRIPT};
@@ -47,6 +50,7 @@ pub fn steps(
     let (mut steps, mut new_lists) = (Vec::new(), IndexMap::<_, Vec<_>>::new());
     for package in fleet.packages_of(repo).iter().filter(|_| !set.changes.is_empty()) {
         let Some(wheel) = &package.wheel else { continue };
+        steps.extend(follow_up.new_wheel(package, wheel));
         let moved = follow_up.link_changes(package);
         steps.extend(follow_up.loader_steps(package, &moved)?);
         steps.extend(follow_up.spare_pathfinder(package).filter(|_| moved.loses_runtime));
@@ -79,6 +83,55 @@ pub fn steps(
 impl<'a> FollowUp<'a> {
     fn change(&self, path: &str) -> Option<&'a Change> {
         self.set.changes.iter().find(|change| change.path == path && change.after.is_some())
+    }
+
+    /// What a wheel that has just got its `pyproject.toml` still lacks.
+    fn new_wheel(&self, package: &Package, wheel: &WheelBuild) -> Vec<Finding> {
+        let project = pyproject_path(package).and_then(|path| self.change(&path));
+        let Some(project) = project.filter(|change| change.before.is_none()) else {
+            return Vec::new();
+        };
+        let (key, tree, mut steps) = (&package.key, self.planner.tree, Vec::new());
+        let mut step = |message: String, help: &str| {
+            steps.push(
+                Finding::new(MANUAL_STEP, message)
+                    .help(help)
+                    .package(key)
+                    .in_file(&project.path, None),
+            );
+        };
+        let cmake = package
+            .cmake
+            .wheel
+            .first()
+            .map_or(wheel.file("CMakeLists.txt"), |file| file.to_string());
+        if package.kind != Kind::Pure && tree.scan(&cmake).is_none() {
+            step(
+                format!("the wheel of {key} is built by {cmake}, which does not exist"),
+                "write it, or name another file under the package's `cmake`",
+            );
+        }
+        let init = loader_path(tree, package).map(|loader| join(folder_of(&loader), "__init__.py"));
+        if let Some(init) =
+            init.filter(|init| !tree.scan(init).is_some_and(|text| text.contains("load_library")))
+        {
+            step(
+                format!(
+                    "other wheels call `{}.load_library()`, which {init} must import",
+                    wheel.import
+                ),
+                "put `from .load import load_library` in that file",
+            );
+        }
+        if wheel.takes_suffix {
+            step(
+                format!(
+                    "the wheel of {key} needs a `-cuNN` suffix, which this file's build backend does not add"
+                ),
+                "switch it to rapids-build-backend, or set `wheel.suffix: false`",
+            );
+        }
+        steps
     }
 
     fn missing_scripts(&self, recipe: &Recipe) -> Option<Finding> {

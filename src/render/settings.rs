@@ -75,7 +75,7 @@ impl Spelled {
 
     /// The recipe variables that its values read.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
-        self.settings.iter().flat_map(|(_, value)| value.templates()).flat_map(Template::variables)
+        self.settings.iter().flat_map(|(_, value)| value.variables())
     }
 
     pub fn secrets(&self) -> IndexSet<String> {

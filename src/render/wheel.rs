@@ -46,6 +46,8 @@ pub struct Project<'a> {
     #[serde(flatten)]
     fragment: Fragment<'a>,
     version: String,
+    /// The checkout's `VERSION` as seen from the wheel's folder, if the backend can read it there.
+    version_file: Option<String>,
     summary: Option<&'a str>,
     requires_python: String,
     build_requires: Vec<String>,
@@ -88,6 +90,8 @@ pub fn project<'a>(
     Project {
         fragment: fragment(target, package, wheel),
         version: renderer.release.version(),
+        version_file: (renderer.has_version_file && is_compiled)
+            .then(|| up.clone().chain(["VERSION"]).collect::<Vec<_>>().join("/")),
         summary: package.about.summary.as_ref().map(|summary| summary.trim()),
         requires_python: format!(">={}", repo.oldest_python()),
         build_requires,

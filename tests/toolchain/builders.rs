@@ -31,6 +31,8 @@ pub struct Rendered {
     pub commands: Value,
     pub about: BTreeMap<String, String>,
     pub variant: Value,
+    /// The output in the builder's own form.
+    pub whole: Value,
 }
 
 /// What the recipes read from their environment, and the architecture to render for.

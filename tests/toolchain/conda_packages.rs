@@ -6,7 +6,7 @@ use crate::builders::{Builder, command};
 use crate::common::{Output, Sandbox, run};
 use crate::example::{self, RUNTIME, artifacts, build_turn, needs_cudart};
 
-const TRANSPORT: &str = "transport/conda/recipes/libtransport";
+pub const TRANSPORT: &str = "transport/conda/recipes/libtransport";
 const RELAY: &str = "relay/conda/recipes/librelay";
 const BINDINGS: &str = "relay/conda/recipes/pyrelay";
 const WHOLE_MAJOR: &str = "cuda-version >=12,<13.0a0";
@@ -19,8 +19,14 @@ fn with_static_transport(builder: Builder) -> Sandbox {
 }
 
 /// Builds recipes, unpacks the packages into `unpacked/<name>`, and gives each one's `depends`.
-fn build(builder: Builder, sandbox: &Sandbox, recipes: &[&str]) -> BTreeMap<String, Vec<String>> {
+pub fn build(
+    builder: Builder,
+    sandbox: &Sandbox,
+    recipes: &[&str],
+) -> BTreeMap<String, Vec<String>> {
     let _turn = build_turn();
+    // A shared build from an earlier call must not be taken for this one's.
+    _ = std::fs::remove_dir_all(sandbox.path("channel/build_cache"));
     recipes.iter().for_each(|recipe| builder.build(sandbox, recipe));
     let hash = regex::Regex::new("h[0-9a-f]{7}_").unwrap();
     let mut depends = BTreeMap::new();
@@ -54,7 +60,7 @@ fn compiled(others: &[&str]) -> Vec<String> {
 }
 
 /// The same expectations for each builder, so the dialects agree.
-fn builds_the_example(builder: Builder) {
+fn builds_the_example(builder: Builder) -> Sandbox {
     let sandbox = example::rendered(|manifest| builder.adapt(manifest));
     let depends = build(builder, &sandbox, &[TRANSPORT, RELAY, BINDINGS]);
     assert_eq!(depends.len(), 4);
@@ -81,6 +87,7 @@ fn builds_the_example(builder: Builder) {
     let mut python = sandbox.command(sandbox.path("env/bin/python"));
     let output = run(python.args(["-c", "import pyrelay; print(*pyrelay.runtime_versions())"]));
     assert_eq!(output.expect_code(0).stdout, format!("{RUNTIME} {RUNTIME}\n"));
+    sandbox
 }
 
 #[test]
@@ -91,38 +98,45 @@ fn conda_build_builds_the_example() {
 
 #[test]
 #[ignore = "needs scripts/provision.py"]
-fn rattler_build_builds_the_example() {
-    builds_the_example(Builder::RattlerStaging);
+fn rattler_build_builds_the_example_and_a_mislinked_rebuild_fails_the_audit() {
+    let sandbox = builds_the_example(Builder::RattlerStaging);
+    example::mislink(&sandbox);
+    build(Builder::RattlerStaging, &sandbox, &[RELAY]);
+    example::assert_librelay_is_caught(audit(&sandbox));
 }
 
-#[test]
-#[ignore = "needs scripts/provision.py"]
-fn a_static_transport_frees_every_package_of_cudart_however_builds_are_shared() {
-    for builder in [Builder::RattlerStaging, Builder::RattlerCache] {
-        let sandbox = with_static_transport(builder);
-        let depends = build(builder, &sandbox, &[TRANSPORT, RELAY]);
-        assert_eq!(depends["libtransport"], compiled(&[WHOLE_MAJOR]));
-        assert_eq!(
-            depends["librelay"],
-            compiled(&[WHOLE_MAJOR, "libstdcxx >=14", "libtransport 1.2.*"])
-        );
-        // It ignores no export of the toolkit's itself, so the shared build has passed none on.
-        assert_eq!(depends["librelay-tests"], compiled(&["librelay 1.2.0 cuda12_0"]));
-        assert!(!needs_cudart(&sandbox, PLUGIN));
-        assert_eq!(audit(&sandbox).expect_code(0).rules(), [""; 0]);
-    }
-}
-
-#[test]
-#[ignore = "needs scripts/provision.py"]
-fn without_the_derived_ignores_cudart_and_the_cuda_minor_leak_in() {
-    let builder = Builder::RattlerStaging;
+/// Whichever way builds are shared, no package depends on cudart.
+fn builds_without_cudart(builder: Builder) -> Sandbox {
     let sandbox = with_static_transport(builder);
+    let depends = build(builder, &sandbox, &[TRANSPORT, RELAY]);
+    assert_eq!(depends["libtransport"], compiled(&[WHOLE_MAJOR]));
+    assert_eq!(
+        depends["librelay"],
+        compiled(&[WHOLE_MAJOR, "libstdcxx >=14", "libtransport 1.2.*"])
+    );
+    // It ignores no export of the toolkit's itself, so the shared build has passed none on.
+    assert_eq!(depends["librelay-tests"], compiled(&["librelay 1.2.0 cuda12_0"]));
+    assert!(!needs_cudart(&sandbox, PLUGIN));
+    assert_eq!(audit(&sandbox).expect_code(0).rules(), [""; 0]);
+    sandbox
+}
+
+#[test]
+#[ignore = "needs scripts/provision.py"]
+fn a_static_transport_frees_every_package_of_cudart_with_a_cache() {
+    builds_without_cudart(Builder::RattlerCache);
+}
+
+#[test]
+#[ignore = "needs scripts/provision.py"]
+fn with_staging_it_is_the_derived_ignores_that_keep_cudart_and_the_cuda_minor_out() {
+    let builder = Builder::RattlerStaging;
+    let sandbox = builds_without_cudart(builder);
     let recipe = format!("{RELAY}/recipe.yaml");
     sandbox.edit(&recipe, "          - cuda-version\n          - cuda-cudart\n", "");
     sandbox
         .write(&recipe, sandbox.read(&recipe).replace("run_exports: false", "run_exports: true"));
-    let depends = build(builder, &sandbox, &[TRANSPORT, RELAY]);
+    let depends = build(builder, &sandbox, &[RELAY]);
     for name in ["librelay", "librelay-tests"] {
         for leak in ["cuda-cudart >=12.9", "cuda-version >=12.9"] {
             assert!(depends[name].iter().any(|spec| spec.starts_with(leak)), "{depends:#?}");
@@ -141,12 +155,4 @@ fn without_the_derived_ignore_cudart_leaks_in_conda_build_too() {
     assert!(depends["libtransport"].iter().any(is_leak), "{depends:#?}");
     assert!(!needs_cudart(&sandbox, PLUGIN));
     assert_eq!(audit(&sandbox).expect_code(1).rules(), ["needless-cudart"]);
-}
-
-#[test]
-#[ignore = "needs scripts/provision.py"]
-fn a_mislinked_package_fails_the_audit() {
-    let sandbox = example::mislinked();
-    build(Builder::RattlerStaging, &sandbox, &[TRANSPORT, RELAY]);
-    example::assert_librelay_is_caught(audit(&sandbox));
 }

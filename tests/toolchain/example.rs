@@ -39,11 +39,9 @@ pub fn needs_cudart(sandbox: &Sandbox, file: &str) -> bool {
     needed.lines().any(|soname| soname == "libcudart.so.12")
 }
 
-/// The example, with a librelay that links the shared runtime behind the manifest's back.
-pub fn mislinked() -> Sandbox {
-    let sandbox = rendered(str::to_owned);
+/// Has librelay link the shared runtime behind the manifest's back.
+pub fn mislink(sandbox: &Sandbox) {
     sandbox.edit("relay/CMakeLists.txt", "USE_STATIC ON", "USE_STATIC OFF");
-    sandbox
 }
 
 /// Audits the conda packages or the wheels that have been built.

@@ -1,12 +1,17 @@
-//! Hands generated files to the tools that read them.
+//! Hands generated and patched files to the tools that read them.
 
+mod blocks;
 mod builders;
 #[path = "../common/mod.rs"]
 mod common;
 mod conda_packages;
 mod example;
 mod fragments;
+mod kiln;
+mod new_packages;
 mod published;
 mod recipes;
+mod replacement;
+mod repo_checks;
 mod text;
 mod wheels;

@@ -35,6 +35,7 @@ def rattler_build(program, arch, file):
     for item in json.loads(done.stdout):
         recipe = item["recipe"]
         requirements, script = recipe.get("requirements", {}), recipe["build"]["script"]
+        script = script if isinstance(script, dict) else {"file": script}
         commands = [test["script"] for test in recipe.get("tests", []) if "script" in test]
         yield {
             "name": recipe["package"]["name"],
@@ -49,6 +50,7 @@ def rattler_build(program, arch, file):
             "commands": commands[0] if commands else [],
             "about": recipe.get("about", {}),
             "variant": item["build_configuration"]["variant"],
+            "whole": recipe,
         }
 
 
@@ -72,6 +74,7 @@ def conda_build(arch, file):
             "commands": output.meta.get("test", {}).get("commands", []),
             "about": {"homepage" if key == "home" else key: about[key] for key in about},
             "variant": output.config.variant,
+            "whole": output.meta,
         }
 
 

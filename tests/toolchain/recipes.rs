@@ -62,6 +62,9 @@ fn the_shipped_fleet_renders_alike_in_every_builder() {
             assert_eq!(packages.len(), 63);
             assert_has(&packages["cudf"].run, &[bindings]);
             assert_has(&packages["ucxx-tests"].run, &["cuda-cudart"]);
+            assert_has(&packages["cuvs"].host, &["dlpack >=0.8"]);
+            let python = if target.variables.len() > 1 { "_cp313_abi3_" } else { "_cp311_abi3_" };
+            assert!(packages["rmm"].string.contains(python), "{}", packages["rmm"].string);
         }
     }
 }

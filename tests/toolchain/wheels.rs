@@ -8,7 +8,7 @@ use crate::example::{self, RUNTIME, artifacts, build_turn, needs_cudart};
 const SITE: &str = "env/site";
 
 /// A command that finds the provisioned tools, toolkit and third-party wheels.
-fn with_tools(sandbox: &Sandbox, program: &str) -> Command {
+pub fn with_tools(sandbox: &Sandbox, program: &str) -> Command {
     let inherited = std::env::var_os("PATH").unwrap();
     let path = [tool("venv/bin")].into_iter().chain(std::env::split_paths(&inherited));
     let mut command = sandbox.command("nice");
@@ -98,7 +98,8 @@ fn the_extension_imports_through_the_generated_loaders() {
 #[test]
 #[ignore = "needs scripts/provision.py"]
 fn a_mislinked_wheel_fails_the_audit() {
-    let sandbox = example::mislinked();
+    let sandbox = example::rendered(str::to_owned);
+    example::mislink(&sandbox);
     build(&sandbox);
     example::assert_librelay_is_caught(example::audit(&sandbox, "dist", "whl"));
 }

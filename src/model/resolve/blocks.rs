@@ -17,6 +17,14 @@ fn set(settings: &mut Settings, key: SettingKey, value: SettingValue, at: Positi
     settings.insert(key, Setting { value, at });
 }
 
+/// Adds the settings of a later block. Its value for a table of options replaces the table's keys.
+fn merge(settings: &mut Settings, later: Settings) {
+    for (key, setting) in later {
+        settings.retain(|earlier, _| !earlier.is_inside(&key));
+        settings.insert(key, setting);
+    }
+}
+
 impl Resolver<'_> {
     /// Resolves every named block once, so that a fault in an unused one is reported too.
     pub(super) fn resolve_blocks(&mut self) {
@@ -59,7 +67,7 @@ impl Resolver<'_> {
         let env: fn(String) -> SettingKey = SettingKey::Env;
         for (table, key) in [(&written.env, env), (&written.context, SettingKey::Context)] {
             for (name, value) in table {
-                let value = value.as_ref().map(|value| SettingValue::Text(self.template(value)));
+                let value = value.as_ref().map(|value| SettingValue::Text(self.block_value(value)));
                 let key = key(self.checked(name, Shape::Variable));
                 set(&mut settings, key, value.unwrap_or(SettingValue::Absent), name.at);
             }
@@ -102,10 +110,10 @@ impl Resolver<'_> {
                     continue;
                 }
                 Some(BuildOption::Text(text)) => {
-                    SettingValue::Text(self.template(&Text { value: text.clone(), at: key.at }))
+                    SettingValue::Text(self.block_value(&Text { value: text.clone(), at: key.at }))
                 }
                 Some(BuildOption::List(items)) => {
-                    SettingValue::List(items.iter().map(|item| self.template(item)).collect())
+                    SettingValue::List(items.iter().map(|item| self.block_value(item)).collect())
                 }
             };
             set(settings, SettingKey::Option(keys), value, key.at);
@@ -117,6 +125,21 @@ impl Resolver<'_> {
             self.checked(text, Shape::Exported);
         }
         Template::parse(text)
+    }
+
+    /// Refuses a misspelt placeholder too, such as `{cuda-major}`, which would be written as it is.
+    fn block_value(&mut self, text: &Text) -> Template {
+        let template = self.template(text);
+        if let Some(inside) = template.misspelt_placeholder() {
+            let help = "write `{name}`, `{arch}`, `{commit}`, `{env:NAME}`, `{env:NAME=default}`, or a variable such as `{cuda_major}`";
+            self.fault(
+                UNKNOWN_REFERENCE,
+                text.at,
+                format!("unknown placeholder `{{{inside}}}`"),
+                help,
+            );
+        }
+        template
     }
 
     fn build_string(&mut self, text: &Text) -> Template {
@@ -139,7 +162,7 @@ impl Resolver<'_> {
             for name in names.iter().flatten() {
                 let known = if section == "blocks" { &self.blocks } else { &self.environments };
                 match known.get(name.as_str()) {
-                    Some(settings) => merged.extend(settings.clone()),
+                    Some(settings) => merge(&mut merged, settings.clone()),
                     None => {
                         let help = suggest(name, known.keys().map(String::as_str));
                         let message = format!("`{section}` has no block `{name}`");
@@ -157,7 +180,7 @@ impl Resolver<'_> {
             }
             set(&mut merged, SettingKey::BuildString, SettingValue::Text(template), string.at);
         }
-        merged.extend(self.block(&written.settings));
+        merge(&mut merged, self.block(&written.settings));
         for setting in merged.values_mut() {
             setting.value = setting.value.map(|template| template.for_package(package));
         }
@@ -174,10 +197,13 @@ impl Resolver<'_> {
         });
         let known: Vec<_> = defined.chain(STANDARD_VARIABLES).collect();
         for (key, Setting { value, at }) in settings {
-            for name in value.templates().iter().flat_map(Template::variables) {
+            for name in value.variables() {
                 if !known.contains(&name) {
                     let choices = known.iter().copied().chain(BUILT_IN);
-                    let help = format!("{}; `context` defines more", suggest(name, choices));
+                    let help = format!(
+                        "{}\nto add a placeholder, define it under `context`",
+                        suggest(name, choices)
+                    );
                     let message = format!("unknown placeholder `{{{name}}}`");
                     self.fault(UNKNOWN_REFERENCE, *at, message, help);
                 } else if let SettingKey::Context(own) = key

@@ -1,5 +1,7 @@
 //! A recipe's own variables: the keys of `context`, or its `{% set %}` statements.
 
+use std::ops::Range;
+
 use super::Stated;
 use crate::checkout::recipe::jinja::{split_outside_brackets, tags};
 use crate::checkout::recipe::{Definition, Recipe};
@@ -70,21 +72,7 @@ impl Recipe {
                 Ok(Splice { range: expression.clone(), text: text.to_owned() }.into())
             }
             _ if self.dialect == Dialect::CondaBuild => {
-                let start = self.top_of_yaml();
-                let sets =
-                    self.variables.definitions.values().filter_map(|definition| match definition {
-                        Definition::Set { tag, .. }
-                            if tag.end <= start
-                                && !self
-                                    .branches
-                                    .iter()
-                                    .any(|branch| branch.range.contains(&tag.start)) =>
-                        {
-                            Some(tag.end)
-                        }
-                        _ => None,
-                    });
-                let at = sets.max().map_or(start, |end| text::next_line(source, end));
+                let at = self.place_for_set(name);
                 Ok(Splice::lines(source, at, [format!("{{% set {name} = {text} %}}")]).into())
             }
             (_, Some((key, context))) => {
@@ -110,6 +98,24 @@ impl Recipe {
                     .claiming(&document.root.range))
             }
         }
+    }
+
+    /// Where a new `{% set %}` goes: above the first at the top that reads it, or else below them all.
+    fn place_for_set(&self, name: &str) -> usize {
+        let (source, top) = (&self.document.text, self.top_of_yaml());
+        let is_at_top = |tag: &Range<usize>| {
+            tag.end <= top && !self.branches.iter().any(|branch| branch.range.contains(&tag.start))
+        };
+        let sets = self.variables.definitions.values().filter_map(|definition| match definition {
+            Definition::Set { tag, expression, .. } if is_at_top(tag) => {
+                Some((tag, &source[expression.clone()]))
+            }
+            _ => None,
+        });
+        let readers =
+            sets.clone().filter(|(_, expression)| text::words(expression).any(|word| word == name));
+        let above = readers.map(|(tag, _)| text::line_start(source, tag.start)).min();
+        above.or_else(|| sets.map(|(tag, _)| text::next_line(source, tag.end)).max()).unwrap_or(top)
     }
 
     /// The start of the line of the first key, other than `schema_version`, outside any Jinja block.
