@@ -54,7 +54,7 @@ def add_links(manifest: Any) -> None:
         is_library = package.get("kind", "library") == "library" and "wheel" in package
         if is_library and name not in ("rapids-logger", "librmm", "libkvikio", "libucx", "libucxx"):
             known = str(package)
-            links = ["libkvikio", "libucxx >=0.52", "cufft", "nvcomp"]
+            links = ["libkvikio >=26.6", "libucxx", "cufft", "nvcomp"]
             package["links"] = [
                 *package.get("links", []),
                 *(link for link in links if f"'{link.split()[0]}'" not in known),
@@ -112,7 +112,7 @@ def local_config(checkout: Path, definitions: dict[str, dict[str, Any]]) -> Any:
 
 
 def changed_files(checkout: Path) -> list[str]:
-    run(["git", "add", "--all", "--sparse"], checkout)
+    run(["git", "add", "--all"], checkout)
     return run(["git", "diff", "--cached", "--name-only", "--diff-filter=d"], checkout).splitlines()
 
 
@@ -130,6 +130,17 @@ def failures_of(checkout: Path, config: Path, files: list[str], skipped: str = "
     )
     lines = (done.stdout + done.stderr).splitlines() if done.returncode else []
     return [line for line in lines if not line.endswith(("Passed", "Skipped"))]
+
+
+def copy_checkout(source: Path, copy: Path, config: Path) -> None:
+    """Makes a repository of one commit, in which the hooks have fixed what they already disliked."""
+    shutil.copytree(source, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    run(["git", "init", "--initial-branch", BASE_BRANCH], copy)
+    run(["git", "add", "--all", "--force"], copy)
+    if failures_of(copy, config, ["dependencies.yaml"], skipped="verify-copyright"):
+        print(f"{source.name}: the hooks fail before any change, and their fixes are taken first")
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    run(["git", *author, "commit", "--all", "--no-gpg-sign", "--message", "Start"], copy)
 
 
 def check(checkout: Path, config: Path, after: list[str]) -> tuple[int, list[str]]:
@@ -172,10 +183,9 @@ def main() -> int:
         scratch = Path(folder)
         os.environ["PRE_COMMIT_HOME"] = str(scratch / "pre-commit")
         for repo in repos:
-            checkout = shutil.copytree(arguments.checkouts / repo, scratch / repo, symlinks=True)
-            run(["git", "branch", "--force", BASE_BRANCH], checkout)
-            config = scratch / f"{repo}.yaml"
-            config.write_text(yaml.safe_dump(local_config(checkout, definitions)))
+            checkout, config = scratch / repo, scratch / f"{repo}.yaml"
+            config.write_text(yaml.safe_dump(local_config(arguments.checkouts / repo, definitions)))
+            copy_checkout(arguments.checkouts / repo, checkout, config)
             for name in arguments.change or CHANGES:
                 manifest, (edit, flags) = yaml.safe_load(shipped), CHANGES[name]
                 edit(manifest)

@@ -120,10 +120,13 @@ impl Recipe {
             (_, Some(default)) => Some(passed_on(default.strip_suffix("{% endif %}"))),
             _ => Some(passed_on(None)),
         };
-        let mut stated = Stated { value: value.map(SettingValue::Text), ..self.stated(item) };
+        let mut stated = self.stated(item);
+        // An item under a selector has no one value.
+        let is_conditional = stated.obstacle.is_some();
+        let known = |value: Option<Template>| value.filter(|_| !is_conditional).map(SettingValue::Text);
+        stated.value = known(value);
         if rest.is_empty() {
-            let secret =
-                Stated { value: Some(SettingValue::Text(Template::default())), ..stated.clone() };
+            let secret = Stated { value: known(Some(Template::default())), ..stated.clone() };
             found.insert(SettingKey::Secret(name.to_owned()), secret);
         }
         let key = SettingKey::Env(name.to_owned());
