@@ -164,7 +164,7 @@ blocks:
     context: {datetime_string: "{env:RAPIDS_DATETIME_STRING}", head_rev: "{commit}"}
     string: "{datetime_string}_{head_rev}"
 
-# Versions in files that are not about packaging.
+# Versions in files that are not about packaging. `render` also corrects those that a repo has missed.
 elsewhere:
   - files: .devcontainer/*/devcontainer.json
     text:

@@ -1,6 +1,7 @@
 //! The settings of blocks, in the outputs and shared builds of hand-written recipes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use super::recipe::Output;
 use super::{Comparison, Drift, Stage, Subject};
@@ -100,7 +101,7 @@ impl Comparison<'_> {
 /// What an output has asked for already, so that a shared build or a variable is edited only once.
 #[derive(Default)]
 struct SpokenFor<'a> {
-    settings: HashSet<(&'a str, usize, SettingKey)>,
+    settings: HashMap<(&'a str, usize, SettingKey), Setting>,
     variables: HashMap<(&'a str, String), SettingValue>,
 }
 
@@ -149,15 +150,27 @@ fn part_drifts<'a, 's>(
             _ => target == part,
         };
         for (key, setting) in settings.iter().filter(|(key, _)| belongs(key)) {
-            if spoken_for.settings.insert((&recipe.path, target, key.clone())) {
-                used.extend(setting.value.variables());
-                drifts.extend(setting_drift(
-                    output,
-                    settings,
-                    target,
-                    (key, setting),
-                    stated.get(key),
-                ));
+            match spoken_for.settings.entry((&recipe.path, target, key.clone())) {
+                Entry::Vacant(entry) => {
+                    entry.insert(setting.clone());
+                    used.extend(setting.value.variables());
+                    drifts.extend(setting_drift(
+                        output,
+                        settings,
+                        target,
+                        (key, setting),
+                        stated.get(key),
+                    ));
+                }
+                // One line of a block may differ by `{name}`, and then the first output's name counts.
+                Entry::Occupied(first)
+                    if first.get().at != setting.at
+                        && first.get().value != setting.value
+                        && script_parts.len() == 1 =>
+                {
+                    drifts.push(conflict(output, key, setting));
+                }
+                Entry::Occupied(_) => {}
             }
         }
     }
@@ -186,15 +199,7 @@ fn variable_drifts<'a, 's>(
         let wanted =
             spoken_for.variables.insert((&recipe.path, name.clone()), setting.value.clone());
         if wanted.as_ref().is_some_and(|other| *other != setting.value) {
-            let message = format!("the outputs of this recipe want different values of {key}");
-            let drift =
-                Drift::new(Subject::Block(key.clone()), &recipe.path, output.product.line, message);
-            drifts.push(
-                drift
-                    .of(Some(output.package))
-                    .because(setting.at)
-                    .step("give them one value in the manifest"),
-            );
+            drifts.push(conflict(output, key, setting));
             continue;
         }
         let drift = setting_drift(output, settings, part, (key, setting), stated.as_ref());
@@ -211,6 +216,14 @@ fn variable_drifts<'a, 's>(
             && !settings.contains_key(&SettingKey::Context((*name).to_owned()))
     };
     drifts.extend(used.into_iter().filter(is_missing).map(|name| undefined_variable(output, name)));
+}
+
+fn conflict(output: Output<'_>, key: &SettingKey, setting: &Setting) -> Drift {
+    let message =
+        format!("the outputs of this recipe share {key}, but want different values of it");
+    let drift =
+        Drift::new(Subject::Block(key.clone()), &output.recipe.path, output.product.line, message);
+    drift.of(Some(output.package)).because(setting.at).step("give them one value in the manifest")
 }
 
 /// The step for a variable that reads one which is defined further down, and so gets nothing.

@@ -36,6 +36,12 @@ fn a_new_variable_is_one_line_in_each_recipe() {
 }
 
 #[test]
+fn a_value_that_looks_like_a_number_stays_text() {
+    let sandbox = after(&[(JOBS, &format!("{JOBS}      MASK: \"007\"\n"))]);
+    assert_eq!(changed_lines(&sandbox, RECIPE), [r#"+ MASK: "007""#]);
+}
+
+#[test]
 fn without_manage_no_block_reaches_a_hand_written_recipe() {
     let sandbox = after(&[("manage: [blocks]\n", ""), ("JOBS=4", "JOBS=5")]);
     assert_eq!(sandbox.files("out"), kiln().files("out"));
@@ -106,6 +112,20 @@ fn a_variable_that_reads_a_later_one_is_a_step() {
 }
 
 #[test]
+fn outputs_that_want_different_values_in_their_shared_build_are_a_step() {
+    let with_cache = ("blocks: [stamp]", "blocks: [cache, stamp]");
+    assert_eq!(after(&[with_cache]).files("out"), kiln().files("out"));
+
+    let sandbox = kiln();
+    sandbox.edit(MANIFEST, "blocks: [stamp]", "blocks: [stamp], settings: {env: {JOBS: \"9\"}}");
+    let steps = steps(&render(&sandbox, ""));
+    assert!(
+        matches!(&steps[..], [step] if step.contains("share the script variable JOBS")),
+        "{steps:?}"
+    );
+}
+
+#[test]
 fn a_setting_under_a_selector_is_a_step() {
     let sandbox = kiln();
     sandbox.edit(META, "\"4\") }}\n", "\"4\") }}  # [x86_64]\n");
@@ -166,7 +186,7 @@ fn sync_changes_a_block_only_if_all_of_its_recipes_have_changed() {
 #[test]
 #[ignore = "needs scripts/provision.py"]
 fn each_builder_sees_the_change_and_nothing_else() {
-    let target = Target { variables: &[("HOUR", "23")], arch: "aarch64" };
+    let target = Target { variables: &[("HOUR", "07")], arch: "aarch64" };
     for builder in Builder::ALL {
         let sandbox = if builder == Builder::RattlerCache { kiln_with_cache() } else { kiln() };
         let is_meta = builder == Builder::CondaBuild;
@@ -183,7 +203,7 @@ fn each_builder_sees_the_change_and_nothing_else() {
         render(&sandbox, "");
 
         let build = &mut expected["build"];
-        build["string"] = json!("cuda13_t23");
+        build["string"] = json!("cuda13_t07");
         if is_meta {
             build["missing_dso_whitelist"] = json!(["libnew.so"]);
             build["detect_binary_files_with_prefix"] = json!(false);
@@ -193,7 +213,7 @@ fn each_builder_sees_the_change_and_nothing_else() {
             build["dynamic_linking"]["missing_dso_allowlist"] = json!(["libnew.so"]);
             build["prefix_detection"] = json!({"ignore_binary_files": true});
             expected["context"] =
-                json!({"version": "1.0.0", "cuda_major": "13", "hour": "23", "time": "t23"});
+                json!({"version": "1.0.0", "cuda_major": "13", "hour": "07", "time": "t07"});
             let shared =
                 if builder == Builder::RattlerCache { "/cache" } else { "/staging_caches/0" };
             expected.pointer_mut(shared).unwrap()["build"]["script"]["env"] =

@@ -7,7 +7,7 @@ use crate::checkout::recipe::jinja::{split_outside_brackets, tags};
 use crate::checkout::recipe::{Definition, Recipe};
 use crate::model::{Dialect, Piece, SettingValue, Template};
 use crate::text::{self, Edit, Obstacle, Splice, lines_of};
-use crate::yaml::{Node, spell};
+use crate::yaml::{Node, Quotes};
 
 impl Recipe {
     /// A variable that the recipe itself defines.
@@ -64,6 +64,8 @@ impl Recipe {
     /// Defines a variable: with the text of a scalar in `context`, or an expression in `{% set %}`.
     pub fn define(&self, name: &str, text: &str) -> Result<Edit, Obstacle> {
         let (document, source) = (&self.document, &self.document.text);
+        // Without quotes an older rattler-build makes a number of a result such as `01234567`.
+        let quoted = if text.contains('"') { Quotes::Single } else { Quotes::Double }.around(text);
         match (self.variables.definitions.get(name), document.root.entry("context")) {
             (Some(Definition::Context { value, .. }), _) => {
                 Ok(document.replace(value, text).into())
@@ -82,7 +84,7 @@ impl Recipe {
                         .flatten()
                         .any(|tag| text::words(tag.body).any(|word| word == name))
                 };
-                let lines = [format!("{name}: {}", spell(text, false))];
+                let lines = [format!("{name}: {quoted}")];
                 let above = context
                     .entries()
                     .iter()
@@ -91,8 +93,7 @@ impl Recipe {
                 above.map_or_else(|| document.insert_entry(Some(key), context, None, &lines), Ok)
             }
             (_, None) => {
-                let entry =
-                    format!("{}{name}: {}", " ".repeat(document.layout().step), spell(text, false));
+                let entry = format!("{}{name}: {quoted}", " ".repeat(document.layout().step));
                 let lines = ["context:".to_owned(), entry, String::new()];
                 Ok(Edit::from(Splice::lines(source, self.top_of_yaml(), lines))
                     .claiming(&document.root.range))

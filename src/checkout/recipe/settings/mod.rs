@@ -123,7 +123,8 @@ impl Recipe {
         let mut stated = self.stated(item);
         // An item under a selector has no one value.
         let is_conditional = stated.obstacle.is_some();
-        let known = |value: Option<Template>| value.filter(|_| !is_conditional).map(SettingValue::Text);
+        let known =
+            |value: Option<Template>| value.filter(|_| !is_conditional).map(SettingValue::Text);
         stated.value = known(value);
         if rest.is_empty() {
             let secret = Stated { value: known(Some(Template::default())), ..stated.clone() };

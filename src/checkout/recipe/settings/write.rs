@@ -50,6 +50,10 @@ impl Recipe {
         let is_typed = matches!(key, SettingKey::Option(_));
         let spelled = |template: &Template, quotes: Quotes| match template.in_recipe(self.dialect) {
             text if is_typed && matches!(&*text, "true" | "false") => text,
+            // YAML would read `007` as the number 7.
+            text if text.parse::<f64>().is_ok() && quotes == Quotes::Plain => {
+                Quotes::Double.around(&text)
+            }
             text => quotes.around(&text),
         };
         let document = &self.document;
