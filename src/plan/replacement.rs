@@ -49,6 +49,10 @@ const TOOL_EXPORTS: [(&str, &[&str]); 4] = [
     ("stdlib(c)", &["__glibc"]),
 ];
 
+/// The variables that a generated recipe gives a default, which takes nothing away.
+const WITH_FALLBACK: [&str; 4] =
+    ["RAPIDS_CUDA_VERSION", "RAPIDS_DATE_STRING", "RAPIDS_DATETIME_STRING", "RAPIDS_PY_VERSION"];
+
 /// One step for each output that would lose something through `changes`.
 pub fn losses(planner: &Planner<'_>, declared: &model::Recipe, changes: &[Change]) -> Vec<Finding> {
     let here: Vec<_> =
@@ -227,11 +231,8 @@ fn stays_ignored(site: &Site, old: &Output<'_>, new: &Output<'_>) -> bool {
 fn lost_settings(old: &Output<'_>, new: &Output<'_>) -> Vec<String> {
     let kept: IndexMap<_, _> =
         new.parts.iter().rev().flat_map(|part| new.recipe.settings(*part)).collect();
-    // A generated recipe gives the date and the Python a default, which takes nothing away.
     let without_default = |piece: &Piece| match piece {
-        Piece::Env { name, .. }
-            if ["RAPIDS_DATE_STRING", "RAPIDS_PY_VERSION"].contains(&name.as_str()) =>
-        {
+        Piece::Env { name, .. } if WITH_FALLBACK.contains(&name.as_str()) => {
             Some(Template(vec![Piece::Env { name: name.clone(), default: None }]))
         }
         _ => None,

@@ -21,27 +21,44 @@ pub struct Spelled {
     settings: Vec<(SettingKey, SettingValue)>,
 }
 
-/// Outside a checkout a recipe must render in an empty environment, so each variable gets a default.
-fn with_default(piece: &Piece, renderer: &Renderer<'_>) -> Option<Template> {
+/// What a generated recipe takes for a variable of the environment that is unset.
+fn fallback(name: &str, renderer: &Renderer<'_>) -> String {
+    match name {
+        "RAPIDS_PACKAGE_VERSION" if !renderer.has_version_file => renderer.release.version(),
+        "RAPIDS_CUDA_VERSION" => renderer.cuda.to_string(),
+        "RAPIDS_PY_VERSION" => renderer.python.to_string(),
+        COMMIT_VARIABLE | "RAPIDS_DATE_STRING" | "RAPIDS_DATETIME_STRING" => "0".to_owned(),
+        _ => String::new(),
+    }
+}
+
+/// The piece with a default, if it needs one to render.
+fn with_default(piece: &Piece, dialect: Dialect, renderer: &Renderer<'_>) -> Option<Template> {
     let name = match piece {
+        // conda-build renders again with the script's variables set, so an empty one would hide the
+        // recipe's own default.
+        Piece::Env { name, default }
+            if dialect == Dialect::CondaBuild
+                && default.as_deref().unwrap_or_default().is_empty()
+                && !fallback(name, renderer).is_empty() =>
+        {
+            name
+        }
+        // Outside a checkout a recipe must render in an empty environment.
         _ if renderer.is_in_checkout => return None,
         Piece::Env { name, default: None } => name,
         Piece::Commit => COMMIT_VARIABLE,
         _ => return None,
     };
-    let default = match name {
-        "RAPIDS_PACKAGE_VERSION" => renderer.release.version(),
-        "RAPIDS_CUDA_VERSION" => renderer.cuda.to_string(),
-        "RAPIDS_PY_VERSION" => renderer.python.to_string(),
-        COMMIT_VARIABLE | "RAPIDS_DATE_STRING" | "RAPIDS_DATETIME_STRING" => "0".to_owned(),
-        _ => String::new(),
-    };
-    Some(Template(vec![Piece::Env { name: name.to_owned(), default: Some(default) }]))
+    Some(Template(vec![Piece::Env {
+        name: name.to_owned(),
+        default: Some(fallback(name, renderer)),
+    }]))
 }
 
 impl Spelled {
     pub fn new(build: &CondaBuild, dialect: Dialect, renderer: &Renderer<'_>) -> Self {
-        let with_default = |piece: &Piece| with_default(piece, renderer);
+        let with_default = |piece: &Piece| with_default(piece, dialect, renderer);
         let is_written = |(key, setting): &(&SettingKey, &crate::model::Setting)| match (
             key,
             setting.value.templates(),
