@@ -118,7 +118,7 @@ def main() -> int:
         n: repo.get("release", manifest["release"]) for n, repo in manifest["repos"].items()
     }
     differences: Differences = defaultdict(set)
-    replaceable = {}
+    replaceable: dict[str, bool] = {}
     with tempfile.TemporaryDirectory() as copies:
         generate_recipes(binary, manifest, checkouts, Path(copies))
         for repo, release in releases.items():
