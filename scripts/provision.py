@@ -34,7 +34,7 @@ PYPI = [
 CONDA = {
     "conda": ["conda-build=26.3", "python=3.12", "rattler-build=0.63.0"],
     "rattler-cache": ["rattler-build=0.39.0"],
-    "forge": ["actionlint=1.7", "gitea=1.25"],
+    "forge": ["actionlint=1.7", "gitea=1.25", "jq=1.8"],
     "cudart": ["cuda-cudart-dev", "cuda-cudart-static", "cuda-version=12.9"],
 }
 

@@ -24,6 +24,7 @@ tools=.tools/venv/bin
 
 cargo fmt --check
 cargo clippy --locked --all-targets -- --deny warnings
+fuzz/build.sh --check
 "$tools/ruff" check .
 "$tools/ruff" format --check .
 "$tools/mypy"
