@@ -31,7 +31,7 @@ fn rattler_build_reads_a_patched_recipe() {
     let library =
         recipes.into_iter().find(|recipe| recipe["package"]["name"] == "libwidget").unwrap();
     let requirements = &library["requirements"];
-    assert_eq!(requirements["run"], json!(["cuda-cudart", "libbase 26.10.*", "libnew 26.10.*"]));
+    assert_eq!(requirements["run"], json!(["libbase 26.10.*", "cuda-cudart", "libnew 26.10.*"]));
     assert_eq!(requirements["ignore_run_exports"]["by_name"], json!(["cuda-cudart", "libgear"]));
 }
 

@@ -25,8 +25,6 @@ pub fn build(
     recipes: &[&str],
 ) -> BTreeMap<String, Vec<String>> {
     let _turn = build_turn();
-    // A shared build from an earlier call must not be taken for this one's.
-    _ = std::fs::remove_dir_all(sandbox.path("channel/build_cache"));
     recipes.iter().for_each(|recipe| builder.build(sandbox, recipe));
     let hash = regex::Regex::new("h[0-9a-f]{7}_").unwrap();
     let mut depends = BTreeMap::new();
@@ -45,6 +43,19 @@ pub fn build(
         depends.insert(name.to_owned(), specs);
     }
     depends
+}
+
+/// Builds librelay a second time. rattler-build would reuse the first shared build, and its index
+/// would keep the checksums of the first packages, so both are removed.
+fn rebuild_relay(sandbox: &Sandbox) -> BTreeMap<String, Vec<String>> {
+    std::fs::remove_dir_all(sandbox.path("channel/build_cache")).unwrap();
+    for package in artifacts(&sandbox.path("channel/linux-64"), "conda") {
+        if package.file_name().unwrap().to_str().unwrap().starts_with("librelay-") {
+            std::fs::remove_file(package).unwrap();
+        }
+    }
+    std::fs::remove_file(sandbox.path("channel/linux-64/repodata.json")).unwrap();
+    build(Builder::RattlerStaging, sandbox, &[RELAY])
 }
 
 fn audit(sandbox: &Sandbox) -> Output {
@@ -101,7 +112,7 @@ fn conda_build_builds_the_example() {
 fn rattler_build_builds_the_example_and_a_mislinked_rebuild_fails_the_audit() {
     let sandbox = builds_the_example(Builder::RattlerStaging);
     example::mislink(&sandbox);
-    build(Builder::RattlerStaging, &sandbox, &[RELAY]);
+    rebuild_relay(&sandbox);
     example::assert_librelay_is_caught(audit(&sandbox));
 }
 
@@ -130,13 +141,12 @@ fn a_static_transport_frees_every_package_of_cudart_with_a_cache() {
 #[test]
 #[ignore = "needs scripts/provision.py"]
 fn with_staging_it_is_the_derived_ignores_that_keep_cudart_and_the_cuda_minor_out() {
-    let builder = Builder::RattlerStaging;
-    let sandbox = builds_without_cudart(builder);
+    let sandbox = builds_without_cudart(Builder::RattlerStaging);
     let recipe = format!("{RELAY}/recipe.yaml");
     sandbox.edit(&recipe, "          - cuda-version\n          - cuda-cudart\n", "");
     sandbox
         .write(&recipe, sandbox.read(&recipe).replace("run_exports: false", "run_exports: true"));
-    let depends = build(builder, &sandbox, &[RELAY]);
+    let depends = rebuild_relay(&sandbox);
     for name in ["librelay", "librelay-tests"] {
         for leak in ["cuda-cudart >=12.9", "cuda-version >=12.9"] {
             assert!(depends[name].iter().any(|spec| spec.starts_with(leak)), "{depends:#?}");

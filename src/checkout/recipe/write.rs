@@ -260,7 +260,7 @@ impl Recipe {
         let has_condition = line.when.is_some() || line.selector.is_some();
         let is_plain_list = matches!(node.value, Value::Sequence(_)) && role == Role::Run;
         if is_meta && self.looks_like_selector(node) {
-            return Err("conda-build takes brackets at the end of a line for a selector".to_owned());
+            return Err("the list is in brackets, which conda-build reads as a selector".to_owned());
         }
         let mut edit = match owner {
             Some(key)
