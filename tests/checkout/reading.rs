@@ -232,7 +232,7 @@ fn a_new_group_keeps_the_wheels_own_spec_against_a_pin() {
 fn nothing_is_added_to_brackets_that_conda_build_takes_for_a_selector() {
     let recipe = " package: {name: a}\n requirements:\n   run: ['attrs']";
     let printed = conda("", "run: [zarr]").file(META, recipe).is_refused();
-    assert_holds(&printed, &["meta.yaml:3", "for a selector"]);
+    assert_holds(&printed, &["meta.yaml:3", "reads as a selector"]);
 }
 
 #[test]
