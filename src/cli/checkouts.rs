@@ -1,5 +1,7 @@
 //! `--workspace` and `--checkout`: which folder holds which repo.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::git::remotes;
@@ -22,11 +24,22 @@ pub struct Checkouts {
     /// Only this repo; may be repeated
     #[arg(long = "repo", value_name = "NAME", value_delimiter = ',')]
     pub repos: Vec<String>,
+    #[arg(skip)]
+    being_listed: RefCell<Vec<Folder>>,
 }
 
 impl Checkouts {
     pub fn are_given(&self) -> bool {
         self.workspace.is_some() || self.checkout.is_some()
+    }
+
+    /// Starts to list the files of the likely checkouts, so that this is done while the manifest is read.
+    pub fn start_listing(&self) {
+        let entries = self.workspace.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let clones = entries.map(|entry| entry.path()).filter(|path| path.join(".git").exists());
+        let folders = Vec::from_iter(clones.chain(self.checkout.clone()).map(Folder::new));
+        Folder::list_in_background(&folders);
+        self.being_listed.replace(folders);
     }
 
     /// The checkouts, each with its folder's name, where there is no manifest to name them.
@@ -146,7 +159,11 @@ impl Checkouts {
         session
             .folders
             .extend(located.iter().map(|(repo, folder)| (repo.name.clone(), folder.clone())));
-        Ok(Some(located.into_iter().map(|(repo, folder)| (repo, Folder::new(folder))).collect()))
+        let listed = self.being_listed.take().into_iter();
+        let mut listed: HashMap<_, _> =
+            listed.map(|folder| (folder.root().to_owned(), folder)).collect();
+        let mut folder_at = |path| listed.remove(&path).unwrap_or_else(|| Folder::new(path));
+        Ok(Some(located.into_iter().map(|(repo, path)| (repo, folder_at(path))).collect()))
     }
 
     fn identify<'a>(&self, candidates: &[&'a Repo], folder: &Path) -> Result<&'a Repo, Finding> {

@@ -37,11 +37,16 @@ type Trees<'a> = [(String, &'a dyn Tree)];
 
 impl Lint {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
-        if !self.checkouts.are_given() && !session.has_manifest() {
+        let has_manifest = session.has_manifest();
+        if !self.checkouts.are_given() && !has_manifest {
             let help = "to check the repo in this folder, add `--checkout .`; or name a manifest with `-m FILE`";
             session.file().map_err(|missing| missing.help(help))?;
         }
-        let fleet = session.has_manifest().then(|| session.load_fleet()).transpose()?;
+        let load = || {
+            self.checkouts.start_listing();
+            session.load_fleet()
+        };
+        let fleet = has_manifest.then(load).transpose()?;
         let folders = match &fleet {
             Some(fleet) => self
                 .checkouts

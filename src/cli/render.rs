@@ -88,6 +88,7 @@ type Planned<'a> = (ChangeSet, Vec<(&'a Repo, Folder)>);
 
 impl Render {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
+        self.checkouts.start_listing();
         let fleet = session.load_fleet()?;
         fleet.check_exclude_lists()?;
         let templates = self.files.templates()?;

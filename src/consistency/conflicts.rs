@@ -1,8 +1,7 @@
 //! Specs that must hold together and cannot: those of a package and all that it needs, of its
 //! extras, of its `host` and `run`, and of an environment.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use indexmap::IndexMap;
 
 use super::Inventory;

@@ -1,6 +1,6 @@
 //! What installing a package brings in, across the repos of a workspace.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::inventory::{Built, Environment};
 use super::{Inventory, Workspace};

@@ -67,12 +67,16 @@ impl Inventory {
                 python,
             }
         };
-        let has_exceptions = [&comparison.fleet.pins, &comparison.repo.pins]
-            .iter()
-            .flat_map(|pins| &pins.all)
-            .any(|pin| !pin.lists.is_empty());
-        let verdicts = if has_exceptions { comparison.verdicts() } else { Vec::new() };
-        let excepted = verdicts.into_iter().filter(|judged| {
+        let has_exceptions = |site: &Site| {
+            let pins = comparison.fleet.pins_for(
+                Some(comparison.repo),
+                site.format,
+                &site.name,
+                &site.identity,
+            );
+            pins.iter().any(|pin| !pin.lists.is_empty())
+        };
+        let excepted = comparison.verdicts(has_exceptions).into_iter().filter(|judged| {
             judged.verdict == Verdict::Excepted
                 || judged.verdict == Verdict::Agrees && judged.is_specific
         });

@@ -35,7 +35,7 @@ pub fn places(planner: &Planner<'_>, name: &str) -> Result<(Vec<Place>, Vec<Stri
     let fleet = planner.renderer.fleet;
     let (wanted, package) = (identity(name), fleet.find_package(name).ok());
     let mut places = IndexSet::new();
-    for judged in Comparison::new(planner.job(), planner.tree, &checkout).verdicts() {
+    for judged in Comparison::new(planner.job(), planner.tree, &checkout).verdicts(|_| true) {
         let site = judged.site;
         let is_package = |id| {
             fleet.by_written_name(site.format, &site.name) == Some(id)

@@ -118,12 +118,14 @@ impl<'a> Comparison<'a> {
     /// The run entry or constraint of the same product that has the same spec as this one.
     fn twin(&self, product: Option<usize>, site: &Site, cell: Cell) -> Option<&'a Site> {
         let is_twin = |other: &&Site| {
-            let both = site.versions().zip(other.versions());
             matches!(other.role(), Role::Run | Role::Constraint)
                 && (other.format, &other.identity) == (site.format, &site.identity)
                 && other.cells.iter().any(|own| own.cuda.major == cell.cuda.major)
                 && (site.role() == Role::Host || other.list.labels[0] == site.list.labels[0])
-                && both.is_some_and(|(one, other)| same_spec(site.format, one, other))
+                && site
+                    .versions()
+                    .zip(other.versions())
+                    .is_some_and(|(one, other)| same_spec(site.format, one, other))
         };
         self.checkout.products[product?].sites.iter().find(is_twin)
     }

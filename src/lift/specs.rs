@@ -104,7 +104,7 @@ pub(super) fn entries<'a>(round: &'a Round<'a>) -> Vec<Entries<'a>> {
                     Role::IgnoredName | Role::IgnoredPackage | Role::Versioned
                 )
         };
-        for judged in view.comparison.verdicts().into_iter().filter(takes_pins) {
+        for judged in view.comparison.verdicts(|_| true).into_iter().filter(takes_pins) {
             by_key.entry(pin_key(round.fleet(), view, judged.site)).or_default().push(judged);
         }
         all.extend(by_key.into_iter().map(|(key, judged)| Entries { view, key, judged }));

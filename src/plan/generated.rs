@@ -70,14 +70,16 @@ impl<'a> Planner<'a> {
                 Some(Planned { path: loader_path(self.tree, package)?, ..file })
             }
             Source::Recipe(recipe, dialect, _) => {
+                let own = self.recipes_in(&recipe.folder);
+                let is_hand_written = |(_, text): &(String, String)| !header::is_generated(text);
+                if !recipe.generate && !own.is_empty() && own.iter().all(is_hand_written) {
+                    return None;
+                }
                 let models = self.models_for(recipe);
                 let is_used =
                     models.is_empty() || models.iter().any(|(path, _)| dialect_of(path) == dialect);
                 let shared_build = recipe.shared_build.unwrap_or_else(|| self.shared_build(recipe));
-                let existing = self
-                    .recipes_in(&recipe.folder)
-                    .into_iter()
-                    .find(|(path, _)| dialect_of(path) == dialect);
+                let existing = own.into_iter().find(|(path, _)| dialect_of(path) == dialect);
                 let path = existing.map_or(file.path, |(path, _)| path);
                 (is_used || recipe.dialects.len() == 1).then_some(Planned {
                     path,

@@ -271,7 +271,10 @@ fn entries(children: Vec<Node>, duplicates: Duplicates) -> Result<Vec<(Node, Nod
                 .at(key.position));
         }
     }
-    let mut first_lines = HashMap::new();
+    if merged.is_empty() && (duplicates == Duplicates::Keep || entries.len() < 2) {
+        return Ok(entries);
+    }
+    let mut first_lines = HashMap::with_capacity(entries.len());
     for (key, _) in &entries {
         let Some(name) = key.text() else { continue };
         if let (Some(first), Duplicates::Refuse) =

@@ -130,10 +130,14 @@ impl<'a> Comparison<'a> {
         Reader { product, site, desires: desires.collect() }
     }
 
-    /// Every site, grouped by the bytes that define its spec.
-    fn slots(&self, old_release: Option<&Release>) -> Vec<Vec<Reader<'a>>> {
+    /// The chosen sites, grouped by the bytes that define their specs.
+    fn slots(
+        &self,
+        old_release: Option<&Release>,
+        is_chosen: impl Fn(&Site) -> bool,
+    ) -> Vec<Vec<Reader<'a>>> {
         let mut slots: IndexMap<_, Vec<_>> = IndexMap::new();
-        for (product, site) in self.checkout.sites() {
+        for (product, site) in self.checkout.sites().filter(|(_, site)| is_chosen(site)) {
             let key = match &site.slot {
                 Ok(slot) => (slot.path.as_str(), slot.range.start, None),
                 Err(_) => (site.path(), site.line, Some(site.entry)),
@@ -143,8 +147,8 @@ impl<'a> Comparison<'a> {
         slots.into_values().map(without_yielding_desires).collect()
     }
 
-    /// Every site with its product and verdict.
-    pub fn verdicts(&self) -> Vec<Judged<'a>> {
+    /// The chosen sites, each with its product and verdict.
+    pub fn verdicts(&self, is_chosen: impl Fn(&Site) -> bool) -> Vec<Judged<'a>> {
         let verdict = |reader: Reader<'a>| {
             let verdict = match reader.unmet(&reader.site.spec) {
                 Some((cell, desired)) => Verdict::Differs {
@@ -169,14 +173,18 @@ impl<'a> Comparison<'a> {
                 desired.map_or((None, false), |desired| (desired.origin, desired.is_specific));
             Judged { product: reader.product, site: reader.site, verdict, origin, is_specific }
         };
-        self.slots(self.checkout.release.as_ref()).into_iter().flatten().map(verdict).collect()
+        self.slots(self.checkout.release.as_ref(), is_chosen)
+            .into_iter()
+            .flatten()
+            .map(verdict)
+            .collect()
     }
 
     pub(super) fn specs(&self, start: &Start, done: &[Drift], found: &mut Found) {
         let was_patched = |identity: &str| {
             done.iter().any(|drift| matches!(&drift.subject, Subject::Spec { identity: own, .. } if own == identity))
         };
-        for readers in self.slots(start.release.as_ref()) {
+        for readers in self.slots(start.release.as_ref(), |_| true) {
             if readers.iter().all(|reader| self.awaits_include(reader, done)) {
                 continue;
             }

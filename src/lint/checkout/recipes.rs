@@ -126,9 +126,11 @@ fn undefined_variables(recipe: &Recipe) -> Vec<Finding> {
             || !name.contains(char::is_lowercase)
             || BUILT_IN.split(' ').any(|own| own == name)
     };
-    let mut first_uses = IndexMap::new();
+    let (mut first_uses, mut seen) = (IndexMap::new(), HashSet::new());
     for (offset, expression) in expressions.iter().filter(|(_, expression)| {
-        !words(expression).all(is_known) && !expression.replace(' ', "").contains("|default")
+        seen.insert(expression)
+            && !words(expression).all(is_known)
+            && !expression.replace(' ', "").contains("|default")
     }) {
         for name in variables_in(expression).into_iter().filter(|name| !is_known(name)) {
             first_uses.entry(name).or_insert(*offset);

@@ -1,19 +1,18 @@
 //! The files of one repo, as the core sees them. [`Folder`] is the only reader of the disk.
 
+mod walk;
+
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use crate::finding::Finding;
 use crate::path::{folder_of, name_of};
 use crate::rules::input::{ENCODING, INVALID_PATH, IO, LIMIT};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-/// A folder that holds one of these is a build, an environment or another repo.
-const FOREIGN_MARKS: [&str; 5] =
-    ["CMakeCache.txt", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", ".git"];
 
 /// Paths are relative to the repo's root, with `/` between folders.
 pub trait Tree: Sync {
@@ -30,7 +29,9 @@ pub trait Tree: Sync {
 
     /// The text of a file that is only searched, and so may be in any encoding.
     fn scan(&self, path: &str) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.bytes(path).ok()??).into_owned())
+        // The strict conversion is many times faster, and nearly every file passes it.
+        let text = String::from_utf8(self.bytes(path).ok()??);
+        Some(text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     }
 
     /// The files whose name `wanted` accepts.
@@ -46,12 +47,28 @@ pub trait Tree: Sync {
 
 pub struct Folder {
     root: PathBuf,
-    files: OnceLock<Vec<String>>,
+    files: Arc<OnceLock<Vec<String>>>,
 }
 
 impl Folder {
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), files: OnceLock::new() }
+        Self { root: root.into(), files: Arc::default() }
+    }
+
+    /// Lists the files of these folders on another thread. It skips those that have been dropped.
+    pub fn list_in_background(folders: &[Self]) {
+        let pending: Vec<_> = folders
+            .iter()
+            .map(|folder| (folder.root.clone(), Arc::downgrade(&folder.files)))
+            .collect();
+        // If the system refuses a thread, each folder is listed when it is first needed.
+        _ = std::thread::Builder::new().spawn(move || {
+            for (root, files) in pending {
+                if let Some(files) = files.upgrade() {
+                    files.get_or_init(|| walk::files(&root));
+                }
+            }
+        });
     }
 
     pub fn root(&self) -> &Path {
@@ -80,43 +97,6 @@ impl Folder {
         }
         Ok(landing)
     }
-
-    fn walk(&self) -> Vec<String> {
-        let mut walk = ignore::WalkBuilder::new(&self.root);
-        // Only the repo's own rules count, so that every machine sees the same files.
-        // Looking for `.git` here spares the walker a look in every folder.
-        let is_repo = self.root.join(".git").exists();
-        walk.standard_filters(false).git_ignore(is_repo).require_git(false);
-        walk.filter_entry(|entry| {
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            let is_in = |names: &[&str]| {
-                let parent = entry.path().parent().and_then(Path::file_name);
-                entry.depth() > 1 && names.iter().any(|name| parent.is_some_and(|own| own == *name))
-            };
-            match entry.file_name().to_str() {
-                _ if !is_folder => true,
-                Some("node_modules" | "__pycache__") => false,
-                Some(".git") => entry.depth() != 1,
-                _ => !is_in(&[".git", "conda-meta"]),
-            }
-        });
-        let (mut files, mut foreign) = (Vec::new(), HashSet::new());
-        let root_length = self.root.join("").as_os_str().len();
-        for entry in walk.build().flatten() {
-            let below_root = entry.path().as_os_str().as_encoded_bytes().get(root_length..);
-            let Some(path) = below_root.and_then(|bytes| str::from_utf8(bytes).ok()) else {
-                continue;
-            };
-            if entry.depth() > 1 && FOREIGN_MARKS.contains(&name_of(path)) {
-                foreign.insert(format!("{}/", folder_of(path)));
-            } else if entry.file_type().is_some_and(|kind| kind.is_file()) && path != ".git" {
-                files.push(path.to_owned());
-            }
-        }
-        files.retain(|path| !foreign.iter().any(|folder| path.starts_with(folder)));
-        files.sort_unstable();
-        files
-    }
 }
 
 impl Tree for Folder {
@@ -125,7 +105,7 @@ impl Tree for Folder {
     }
 
     fn files(&self) -> Cow<'_, [String]> {
-        Cow::Borrowed(self.files.get_or_init(|| self.walk()))
+        Cow::Borrowed(self.files.get_or_init(|| walk::files(&self.root)))
     }
 
     fn list(&self, folder: &str) -> Vec<String> {
