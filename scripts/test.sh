@@ -2,7 +2,7 @@
 # Every check and every test. Needs Rust, a C compiler, git and Python 3.11 or later;
 # the other tools are installed into .tools/ on the first run.
 #
-# `scripts/test.sh quick` runs only the tests that need none of those tools.
+# `scripts/test.sh quick` leaves out the tests that need those tools, and the exhaustive ones.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export INSTA_UPDATE=no
@@ -10,7 +10,9 @@ export INSTA_UPDATE=no
 case "${1:-}" in
   quick)
     cargo fmt --check
-    exec cargo test --locked --no-fail-fast
+    # Many tests mostly wait for git or a pause, so more of them run at once than there are cores.
+    exec cargo test --locked --no-fail-fast -- --test-threads "$((4 * $(nproc)))" \
+      --skip properties:: --skip differential:: --skip killed:: --skip limits::
     ;;
   "") ;;
   *)
