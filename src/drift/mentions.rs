@@ -150,6 +150,13 @@ impl Comparison<'_> {
     /// `VERSION`, and each wheel's own `version` that said the same.
     fn own_version(&self, start: &Start, drifts: &mut Vec<Drift>) {
         let release = &self.repo.release;
+        if start.release.is_none() && self.tree.scan(VERSION_FILE).is_some() {
+            let message =
+                format!("this line holds no version, but the manifest's release is {release}");
+            let drift = Drift::new(Subject::Release, VERSION_FILE, 1, message);
+            let help = "write the version here, or take `release` out of this repo's `manage`";
+            drifts.push(drift.because(self.repo.release_at).step(help));
+        }
         let Some(old) = start.release.as_ref().filter(|old| old.numbers() != release.numbers())
         else {
             return;

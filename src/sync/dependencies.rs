@@ -231,15 +231,12 @@ impl Edit<'_> {
             .filter(|needed| has_extras(needed))
             .flat_map(|needed| &needed.extras)
             .collect();
+        let remove = |data: &mut Data, needed: &Requirement| {
+            let list = list_of(needed.reason == Reason::Link);
+            replace(data, &path, list, format, &needed.key, Vec::new());
+        };
         for needed in components.iter().filter(|needed| !has_extras(needed)) {
-            replace(
-                data,
-                &path,
-                list_of(needed.reason == Reason::Link),
-                format,
-                &needed.key,
-                Vec::new(),
-            );
+            remove(data, needed);
         }
         let known = forms
             .first()
@@ -298,14 +295,7 @@ impl Edit<'_> {
             .iter()
             .filter(|needed| needed.key != name || list_of(needed.reason == Reason::Link) != list)
         {
-            replace(
-                data,
-                &path,
-                list_of(needed.reason == Reason::Link),
-                format,
-                &needed.key,
-                Vec::new(),
-            );
+            remove(data, needed);
         }
         let is_dropped = |leaf: &KeyPath| {
             data.get(leaf).and_then(Value::as_str).is_some_and(|key| {

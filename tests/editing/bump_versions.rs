@@ -12,6 +12,17 @@ fn a_release_moves_version_files_and_pins_in_each_spelling() {
 }
 
 #[test]
+fn a_version_file_that_holds_no_version_is_a_step() {
+    for text in ["", "unreleased\n"] {
+        let shore = Shore::new();
+        shore.write("tide/VERSION", text);
+        let output = shore.json("render --workspace .").expect_code(0);
+        assert_eq!(output.findings("manual-step")[0]["file"], "tide/VERSION");
+        assert_eq!(shore.read("tide/VERSION"), text);
+    }
+}
+
+#[test]
 fn a_series_of_its_own_moves_with_all_that_pins_it() {
     let shore = Shore::new();
     shore.edit(MANIFEST, "  tide:\n", "  tide:\n    release: \"0.51\"\n");
