@@ -79,6 +79,12 @@ fn identity(drift: &Drift) -> (String, Option<usize>, String) {
     (drift.path.clone(), drift.line, drift.message.clone())
 }
 
+/// Takes out the drifts that are to be edited next.
+fn take_first_stage(drifts: &mut Vec<Drift>) -> Vec<Drift> {
+    let Some(stage) = drifts.iter().filter_map(Drift::stage).min() else { return Vec::new() };
+    drifts.extract_if(.., |drift| drift.stage() == Some(stage)).collect()
+}
+
 /// Mends all drift, or with `since` only what that older manifest does not have too.
 pub fn mend<'a>(
     job: Job<'_>,
@@ -97,26 +103,31 @@ pub fn mend<'a>(
         let mut queue = std::mem::take(&mut waiting);
         let mut fresh = Vec::new();
         if queue.is_empty() {
-            let found = Comparison::new(job, &draft, checkout).find(&start, &done);
-            let older = since
-                .map(|older| Comparison::new(older, &draft, checkout).find(&start, &[]).drifts);
-            let older: HashSet<_> = older.iter().flatten().map(identity).collect();
-            let (spared, drifts): (Vec<_>, Vec<_>) =
-                found.drifts.into_iter().partition(|drift| older.contains(&identity(drift)));
-            let Some(stage) = drifts.iter().filter_map(Drift::stage).min() else {
-                return Ok(Patched {
-                    draft,
-                    before,
-                    done,
-                    left: drifts,
-                    spared,
-                    reached: found.reached,
-                });
+            let compare = |start: &Start, done: &[Drift]| {
+                let found = Comparison::new(job, &draft, checkout).find(start, done);
+                let older = since
+                    .map(|older| Comparison::new(older, &draft, checkout).find(start, &[]).drifts);
+                let older: HashSet<_> = older.iter().flatten().map(identity).collect();
+                let (spared, drifts): (Vec<_>, Vec<_>) =
+                    found.drifts.into_iter().partition(|drift| older.contains(&identity(drift)));
+                (drifts, spared, found.reached)
             };
+            let (mut left, spared, reached) = compare(&start, &done);
+            fresh = take_first_stage(&mut left);
+            // The edits that a new version needs depend on the versions that the checkout has.
+            // Once those have changed, what a second run would edit is edited now.
+            if fresh.is_empty()
+                && let Some(next) = after.as_ref().map(Start::of)
+                && next.versions != start.versions
+            {
+                fresh = take_first_stage(&mut compare(&next, &[]).0);
+            }
+            if fresh.is_empty() {
+                return Ok(Patched { draft, before, done, left, spared, reached });
+            }
             if done.is_empty() {
                 start.note_uses(checkout);
             }
-            fresh = drifts.into_iter().filter(|drift| drift.stage() == Some(stage)).collect();
             for (index, drift) in fresh.iter().enumerate() {
                 let Remedy::Edit { actions, .. } = &drift.remedy else { continue };
                 queue.extend(

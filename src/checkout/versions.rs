@@ -12,7 +12,7 @@ pub const CLASSIFIERS: [&str; 2] = ["project", "classifiers"];
 pub const REQUIRES_PYTHON: [&str; 2] = ["project", "requires-python"];
 pub const PYTHON_CLASSIFIER: &str = "Programming Language :: Python :: ";
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Versions {
     /// The newest version of each major that environments are made for, oldest first.
     pub toolkits: Vec<CudaVersion>,

@@ -128,6 +128,21 @@ fn python_versions_move_entries_floors_and_classifiers() {
 }
 
 #[test]
+fn one_render_finishes_what_an_unsupported_version_had_hidden() {
+    let shore = Shore::new();
+    let edit = |path: &str, from: &str, to: &str| {
+        shore.write(path, &shore.read(path).replace(from, to));
+    };
+    edit("tide/dependencies.yaml", "[\"12.9\", \"13.3\"]", "[\"13.3\", \"14.0\"]");
+    edit("tide/python/pyproject.toml", "Python :: 3.12", "Python :: 3.9");
+    shore.edits("bump python --add 3.11");
+    shore.json("render --workspace .").expect_code(0);
+    assert!(shore.read("tide/dependencies.yaml").contains("cuda: [\"12.9\", \"13.3\"]"));
+    assert!(shore.read("tide/python/pyproject.toml").contains("requires-python = \">=3.11\""));
+    shore.json("render --workspace . --check").expect_code(0);
+}
+
+#[test]
 fn the_shipped_matrices_follow_in_the_same_command() {
     let shore = Shore::new();
     shore.write(MANIFEST, crate::common::shipped_manifest());
