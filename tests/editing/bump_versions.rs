@@ -131,7 +131,7 @@ fn python_versions_move_entries_floors_and_classifiers() {
 fn one_render_finishes_what_an_unsupported_version_had_hidden() {
     let shore = Shore::new();
     let edit = |path: &str, from: &str, to: &str| {
-        shore.write(path, &shore.read(path).replace(from, to));
+        shore.write(path, shore.read(path).replace(from, to));
     };
     edit("tide/dependencies.yaml", "[\"12.9\", \"13.3\"]", "[\"13.3\", \"14.0\"]");
     edit("tide/python/pyproject.toml", "Python :: 3.12", "Python :: 3.9");
