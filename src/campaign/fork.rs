@@ -24,10 +24,16 @@ impl Publication<'_> {
         let fork =
             forge.fork(&work.found.hosted, self.campaign.fork_owner().unwrap_or_default())?;
         let (deadline, mut pause) = (host.now() + FORK_PATIENCE, backoff(1));
-        while forge.repo(&fork.name)?.is_none() || !work.workdir.is_ready(&fork.clone_url) {
+        loop {
+            let answer = forge.repo(&fork.name)?.map(|_| work.workdir.is_ready(&fork.clone_url));
+            let cause = match answer {
+                Some(Ok(true)) => break,
+                Some(Err(failure)) => format!(": {}", failure.message),
+                _ => String::new(),
+            };
             if host.now() > deadline {
                 let failure =
-                    Finding::new(FORGE, format!("the fork {} is not ready yet", fork.name));
+                    Finding::new(FORGE, format!("the fork {} is not ready yet{cause}", fork.name));
                 return Err(failure.help("run the same command again later").into());
             }
             host.say(&format!("waiting for the fork {}", fork.name));

@@ -2,33 +2,23 @@
 //! fetch or push names its URL, and gets the token only through its environment.
 
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
+use std::sync::Arc;
 
 use super::Campaign;
 use super::commit::Commit;
 use super::http::{ATTEMPTS, backoff};
 use crate::finding::Finding;
+use crate::git::{self, Git};
+use crate::lock;
 use crate::model::Repo;
 use crate::rules::campaign::{BRANCH_IN_USE, GIT};
 use crate::rules::input::IO;
 
-const LOCK_PATIENCE: Duration = Duration::from_secs(120);
 const QUOTED_LINES: usize = 15;
 /// How far back a branch is searched for a commit of the campaign.
 const SEARCH_DEPTH: u32 = 100;
-
-const SETTINGS: &[&str] = &[
-    // A transfer that stalls for a minute fails.
-    "http.lowSpeedLimit=1",
-    "http.lowSpeedTime=60",
-    // No background git may still use the clone after its lock is released.
-    "gc.autoDetach=false",
-    "maintenance.autoDetach=false",
-    "core.fsmonitor=false",
-];
 
 /// Whether `name` is a valid branch name in git.
 pub fn is_branch_name(name: &str) -> bool {
@@ -45,9 +35,7 @@ pub fn is_branch_name(name: &str) -> bool {
 pub struct Workdir<'a> {
     campaign: &'a Campaign<'a>,
     pub folder: PathBuf,
-    /// The clone's lock file. Every child process gets it as stdin, so the clone stays locked until
-    /// they have all ended, even if this process is killed.
-    lock: File,
+    git: Git,
 }
 
 impl<'a> Workdir<'a> {
@@ -59,30 +47,16 @@ impl<'a> Workdir<'a> {
         let parent = campaign.cache.join(campaign.forge.access().folder_name()).join(&repo.name);
         let folder = parent.join("clone");
         fs_err::create_dir_all(&folder).map_err(unusable)?;
-        let mut options = fs_err::OpenOptions::new();
-        let lock = options.read(true).append(true).create(true).open(parent.join("lock"));
-        let lock = lock.map_err(unusable)?.into_file();
-        let deadline = campaign.host.now() + LOCK_PATIENCE;
-        loop {
-            match lock.try_lock() {
-                Ok(()) => break,
-                Err(TryLockError::WouldBlock) if campaign.host.now() < deadline => {
-                    campaign.host.sleep(Duration::from_millis(100));
-                }
-                Err(TryLockError::WouldBlock) => {
-                    return Err(unusable(std::io::Error::other("another run is using it")));
-                }
-                Err(TryLockError::Error(error)) => return Err(unusable(error)),
-            }
-        }
-        remove_stale_locks(&folder.join(".git"));
-        Ok(Self { campaign, folder, lock })
+        let lock = Arc::new(lock::file(&parent.join("lock")).map_err(unusable)?);
+        let git =
+            Git::clone_at(&folder).with_environment(campaign.environment.clone()).holding(lock);
+        Ok(Self { campaign, folder, git })
     }
 
     /// Runs `work`. If it fails in a reused clone, which may be damaged, retries in a fresh one.
     pub fn with_repair<T>(&self, work: impl Fn() -> Result<T, Finding>) -> Result<T, Finding> {
         let is_fresh = !self.folder.join(".git").exists();
-        let attempt = || self.git(&["init", "--quiet"]).and_then(|_| work());
+        let attempt = || self.explained("init", self.git.initialize()).and_then(|()| work());
         attempt().or_else(|failure| {
             let emptied = || {
                 std::fs::remove_dir_all(&self.folder)
@@ -94,35 +68,24 @@ impl<'a> Workdir<'a> {
 
     /// `program`, set up to run in the clone without the token.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        command.current_dir(&self.folder).env_clear().envs(self.campaign.environment.clone());
-        command.stdin(self.lock.try_clone().map_or(std::process::Stdio::null(), Into::into));
-        command
-    }
-
-    fn git_command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.command("git");
-        // Without `--git-dir`, git would leave a damaged clone for a repository above the cache.
-        command.args(["--git-dir=.git", "--literal-pathspecs"]);
-        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-        command.args(arguments).env("GIT_TERMINAL_PROMPT", "0");
-        command
+        self.git.program(program)
     }
 
     pub(super) fn git(&self, arguments: &[&str]) -> Result<String, Finding> {
-        self.finish(arguments[0], &mut self.git_command(arguments))
+        self.explained(arguments[0], self.git.run(arguments))
     }
 
-    fn finish(&self, name: &str, command: &mut Command) -> Result<String, Finding> {
-        let output = command.output().map_err(|error| {
-            Finding::new(GIT, format!("cannot run git: {error}")).help("install git 2.31 or later")
-        })?;
-        if !output.status.success() {
-            let said = self.last_lines(&[&output.stdout[..], b"\n", &output.stderr].concat());
-            return Err(Finding::new(GIT, format!("`git {name}` failed: {said}")));
-        }
-        let text = String::from_utf8_lossy(&output.stdout);
-        Ok(text.strip_suffix('\n').unwrap_or(&text).to_owned())
+    /// Whether a command succeeds. Exit code 1 means no, and any other is a failure.
+    pub(super) fn succeeds(&self, arguments: &[&str]) -> Result<bool, Finding> {
+        self.explained(arguments[0], self.git.look_up(arguments)).map(|found| found.is_some())
+    }
+
+    /// A hook or a server may say much, and may repeat the token.
+    fn explained<T>(&self, name: &str, outcome: Result<T, git::Error>) -> Result<T, Finding> {
+        outcome.map_err(|error| {
+            let said = self.last_lines(error.output.as_bytes());
+            Finding::new(GIT, format!("`git {name}` failed: {said}"))
+        })
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -138,18 +101,19 @@ impl<'a> Workdir<'a> {
     }
 
     fn transfer_once(&self, arguments: &[&str], url: &str, refs: &str) -> Result<String, Finding> {
-        let mut command = self.git_command(arguments);
-        command.args(["--", url, refs]);
         let mut inherited = self.campaign.environment.iter();
         let inherited = inherited.find(|(name, _)| name == "GIT_CONFIG_COUNT");
         let mut count: usize =
             inherited.and_then(|(_, count)| count.to_str()?.parse().ok()).unwrap_or(0);
+        let mut variables = Vec::new();
         for (key, value) in self.campaign.forge.access().git_settings(url) {
-            command.env(format!("GIT_CONFIG_KEY_{count}"), key);
-            command.env(format!("GIT_CONFIG_VALUE_{count}"), value);
+            variables.push((format!("GIT_CONFIG_KEY_{count}"), key));
+            variables.push((format!("GIT_CONFIG_VALUE_{count}"), value));
             count += 1;
         }
-        self.finish(arguments[0], command.env("GIT_CONFIG_COUNT", count.to_string()))
+        variables.push(("GIT_CONFIG_COUNT".to_owned(), count.to_string()));
+        let outcome = self.git.run_with(&[arguments, &["--", url, refs]].concat(), variables);
+        self.explained(arguments[0], outcome)
     }
 
     fn transfer(&self, arguments: &[&str], url: &str, refs: &str) -> Result<String, Finding> {
@@ -171,8 +135,8 @@ impl<'a> Workdir<'a> {
     }
 
     /// Whether the repo at `url` can be read and has a branch. A new fork takes a while to do so.
-    pub fn is_ready(&self, url: &str) -> bool {
-        self.transfer_once(&["ls-remote"], url, "refs/heads/*").is_ok_and(|refs| !refs.is_empty())
+    pub fn is_ready(&self, url: &str) -> Result<bool, Finding> {
+        self.transfer_once(&["ls-remote"], url, "refs/heads/*").map(|refs| !refs.is_empty())
     }
 
     /// Where the campaign's branch is at `url`, if it exists.
@@ -318,16 +282,4 @@ fn is_final(failure: &Finding) -> bool {
     ]
     .iter()
     .any(|words| failure.message.contains(words))
-}
-
-/// Removes the lock files that a killed git left. This is safe while the clone's lock is held.
-fn remove_stale_locks(folder: &Path) {
-    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        let path = entry.path();
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            remove_stale_locks(&path);
-        } else if path.extension().is_some_and(|extension| extension == "lock") {
-            _ = std::fs::remove_file(path);
-        }
-    }
 }

@@ -56,8 +56,10 @@ impl Workdir<'_> {
         if own.is_empty() || own.iter().any(|commit| !commit.is_intact) {
             return Ok(false);
         }
-        let revert = |commit: &OwnCommit| self.git(&["revert", "--no-commit", &commit.id]).is_ok();
-        let is_undone = own.iter().all(revert);
+        let mut is_undone = true;
+        for commit in own {
+            is_undone = is_undone && self.succeeds(&["revert", "--no-commit", &commit.id])?;
+        }
         self.git(&["revert", "--quit"]).map(|_| is_undone)
     }
 }

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::git::remotes;
 use super::session::Session;
 use crate::checkout::Layout;
 use crate::finding::{Failure, Finding, list, suggest};
+use crate::git::Git;
 use crate::model::{Fleet, Repo};
 use crate::rules::checkout::REPO_LEFT_OUT;
 use crate::rules::input::{IO, USAGE};
@@ -175,8 +175,11 @@ impl Checkouts {
                 .help("give `--repo` once, or use `--workspace`"));
         }
         let named = |name: &str| candidates.iter().find(|repo| repo.name == name);
+        if let Some(repo) = folder_name(folder).and_then(|name| named(&name)) {
+            return Ok(repo);
+        }
+        let remotes = remotes(folder)?;
         let by_remote = || {
-            let remotes = remotes(folder);
             let hosted = |matches: fn(&str, &str) -> bool| {
                 candidates.iter().find(|repo| {
                     remotes
@@ -189,21 +192,16 @@ impl Checkouts {
                 hosted(|ours, remote| ours.rsplit('/').next() == remote.rsplit('/').next())
             })
         };
-        folder_name(folder).and_then(|name| named(&name)).or_else(by_remote).copied().ok_or_else(
-            || {
-                Finding::new(
-                    USAGE,
-                    format!(
-                        "neither the name nor a git remote of {} matches a repo",
-                        folder.display()
-                    ),
-                )
-                .help(format!(
-                    "say which it is with `--repo`: {}",
-                    list(candidates.iter().map(|repo| &repo.name), 30)
-                ))
-            },
-        )
+        by_remote().copied().ok_or_else(|| {
+            Finding::new(
+                USAGE,
+                format!("neither the name nor a git remote of {} matches a repo", folder.display()),
+            )
+            .help(format!(
+                "say which it is with `--repo`: {}",
+                list(candidates.iter().map(|repo| &repo.name), 30)
+            ))
+        })
     }
 }
 
@@ -211,4 +209,12 @@ impl Checkouts {
 pub fn folder_name(folder: &Path) -> Option<String> {
     let name = |folder: &Path| Some(folder.file_name()?.to_str()?.to_owned());
     name(folder).or_else(|| name(&folder.canonicalize().ok()?))
+}
+
+/// The `owner/name` of each remote of the repository whose top is `folder`, `upstream` first.
+pub fn remotes(folder: &Path) -> Result<Vec<String>, Finding> {
+    if !folder.join(".git").exists() {
+        return Ok(Vec::new());
+    }
+    Ok(Git::around(folder)?.map(|git| git.remotes()).transpose()?.unwrap_or_default())
 }

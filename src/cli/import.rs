@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::checkouts::folder_name;
-use super::git::remotes;
+use super::checkouts::{folder_name, remotes};
 use super::output::Report;
 use super::progress::during;
 use super::session::Session;
@@ -11,6 +10,7 @@ use crate::finding::{Failure, Finding};
 use crate::import::{Checkout, Imported, import};
 use crate::plan::Options;
 use crate::render::Templates;
+use crate::rules::checkout::NOT_IMPORTED;
 use crate::rules::input::{IO, USAGE};
 use crate::tree::Folder;
 
@@ -41,11 +41,13 @@ impl Import {
                 let finding = Finding::new(USAGE, format!("two checkouts are named `{name}`"));
                 return Err(finding.help("a repo's key is its folder's name: rename one").into());
             }
-            checkouts.push(Checkout {
-                name,
-                github: remotes(path).into_iter().next(),
-                tree: folder,
-            });
+            let github =
+                remotes(path).map(|all| all.into_iter().next()).unwrap_or_else(|failure| {
+                    let message = format!("{name} gets no `github`: {}", failure.message);
+                    session.notes.push(Finding::new(NOT_IMPORTED, message).repo(&name));
+                    None
+                });
+            checkouts.push(Checkout { name, github, tree: folder });
         }
         let templates = Templates::built_in()?;
         let Imported { manifest, notes } =

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use super::checkouts::Checkouts;
-use super::git::Git;
 use super::output::{Exit, Report};
 use super::progress::during;
 use super::session::{Session, current_year};
 use crate::finding::{Failure, Finding, Severity, count};
+use crate::git::Git;
 use crate::model::Fleet;
 use crate::plan::Options;
 use crate::render::Templates;
+use crate::rules::campaign::GIT;
 use crate::rules::input::USAGE;
-use crate::tree::{Folder, Tree};
+use crate::tree::{Folder, Revision, Tree};
 use crate::{import, lint};
 
 /// Find packaging mistakes in checkouts, with or without a manifest, and mistakes in the manifest
@@ -67,9 +68,14 @@ impl Lint {
                 .zip(&revisions)
                 .map(|((name, _), tree)| (name.clone(), &**tree))
                 .collect();
-            // What could not be read then has no findings to excuse.
-            findings =
-                lint::gained(findings, &self.findings(fleet.as_ref(), &trees).unwrap_or_default());
+            let before = match self.findings(fleet.as_ref(), &trees) {
+                Err(failure) if failure.0.iter().any(|fault| fault.rule == GIT) => {
+                    return Err(failure);
+                }
+                // What was not valid then has no findings to excuse.
+                outcome => outcome.unwrap_or_default(),
+            };
+            findings = lint::gained(findings, &before);
         }
         let mut report = Report { findings, findings_are_result: true, ..Report::default() };
         if self.strict && report.count(Severity::Warning) > 0 {
@@ -143,13 +149,19 @@ fn at_revision(
             .help("add `--checkout DIR` or `--workspace DIR`"));
     }
     let tree = |(name, folder): &(String, Folder)| -> Result<Box<dyn Tree>, Finding> {
-        let git = Git(folder.root().to_owned());
-        match git.commit(revision, name, "--base") {
+        let git = Git::around(folder.root())?.ok_or_else(|| {
+            Finding::new(
+                GIT,
+                format!("git cannot read {name} at `{revision}`: not a git repository"),
+            )
+            .help("`--base` needs the checkout in a git repository")
+        })?;
+        match git.commit(revision, name) {
             // Before the first commit, everything is new.
             Err(finding) if finding.rule == USAGE && revision == "HEAD" => {
                 Ok(Box::new(BTreeMap::new()))
             }
-            commit => Ok(Box::new(git.tree(&commit?)?)),
+            commit => Ok(Box::new(Revision::new(&git, &commit?)?)),
         }
     };
     folders.iter().map(tree).collect()

@@ -2,7 +2,6 @@
 
 use super::bump::edited_text;
 use super::checkouts::Checkouts;
-use super::git::Git;
 use super::output::{Exit, Report, paint_diff};
 use super::progress::during;
 use super::session::{Session, current_year};
@@ -11,11 +10,8 @@ use crate::lift::Source;
 use crate::plan::{Options, Planner};
 use crate::render::Templates;
 use crate::rules::input::USAGE;
+use crate::sync::behind::Standing;
 use crate::sync::{self, behind};
-use crate::tree::{Folder, Tree};
-
-/// How many of a checkout's commits are searched for an edit that is later than the manifest's.
-const MAX_COMMITS: usize = 30;
 
 /// Take the checkouts' own edits into the manifest
 #[derive(clap::Args)]
@@ -49,7 +45,7 @@ impl Sync {
         if !self.check {
             file.check_is_writable()?;
         }
-        let (templates, history) = (Templates::built_in()?, file.history());
+        let (templates, history) = (Templates::built_in()?, file.history(&fleet)?);
         let options = Options::new(&templates, current_year());
         let mut sources = Vec::new();
         for (repo, folder) in checkouts.iter().filter(|(repo, _)| {
@@ -61,15 +57,14 @@ impl Sync {
             };
             let planner = Planner::new(&fleet, repo, folder, &options)
                 .map_err(|fault| in_repo(fault.into()))?;
-            let behind = behind::topics(&planner, &history, &|since, paths| {
-                revisions_since(folder, since, paths)
-            })
-            .map_err(in_repo)?;
-            sources.push(Source { repo: repo.name.clone(), tree: folder, behind });
+            let Standing { behind, undecided } =
+                behind::standing(&planner, &history, folder.root()).map_err(in_repo)?;
+            sources.push(Source { repo: repo.name.clone(), tree: folder, behind, undecided });
         }
-        let synced = during("taking over the checkouts' edits", || {
+        let mut synced = during("taking over the checkouts' edits", || {
             sync::sync(&file.text, &fleet, &sources, &options, self.fleet)
         })?;
+        synced.notes.extend(behind::missing_history(&history, &sources, &synced.alterations));
         let text = edited_text(session, &synced.data)?;
         let edits: Vec<_> = synced.alterations.iter().map(ToString::to_string).collect();
         let (name, is_changed) = (file.path.display().to_string(), text != file.text);
@@ -98,19 +93,4 @@ impl Sync {
             .with("edits", edits)
             .with("diff", diff))
     }
-}
-
-/// `HEAD`, and the parent of each commit since a moment that changes one of `paths`.
-fn revisions_since(folder: &Folder, since: i64, paths: &[&str]) -> Vec<Box<dyn Tree>> {
-    let git = Git(folder.root().to_owned());
-    let commits = git.log("HEAD", MAX_COMMITS, paths);
-    let head = commits.first().map(|_| "HEAD".to_owned());
-    let parents =
-        commits.into_iter().filter(|(_, time, _)| *time >= since).filter_map(|(.., parent)| parent);
-    let has_files = |tree: &super::git::Revision| !tree.files().is_empty();
-    head.into_iter()
-        .chain(parents)
-        .filter_map(|commit| git.tree(&commit).ok().filter(has_files))
-        .map(|tree| Box::new(tree) as Box<dyn Tree>)
-        .collect()
 }

@@ -109,6 +109,7 @@ pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Impor
             repo: checkout.name.clone(),
             tree: checkout.tree,
             behind: HashSet::new(),
+            undecided: HashSet::new(),
         })
         .collect();
     let mut lifter = Lifter::new(&sources, options, false);

@@ -22,6 +22,8 @@ pub struct Source<'a> {
     pub tree: &'a dyn Tree,
     /// Its drifts that are changes of the manifest which it has yet to get.
     pub behind: HashSet<Topic>,
+    /// Those of them that only may be, because the manifest's history is incomplete.
+    pub undecided: HashSet<Topic>,
 }
 
 /// A checkout beside the manifest as it now is.

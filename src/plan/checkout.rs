@@ -10,8 +10,11 @@ use crate::change::{Change, ChangeSet, Reason};
 use crate::checkout::dependencies::Dependencies;
 use crate::checkout::pyproject::{DEPENDENCIES, GENERATOR, Pyproject};
 use crate::checkout::{self, Checkout, Layout, Selection};
-use crate::drift::{Comparison, Drift, Found, Job, Remedy, Start, Subject, stale_release_notes};
+use crate::drift::{
+    Comparison, Drift, Found, Job, Remedy, Start, Subject, Topic, stale_release_notes,
+};
 use crate::finding::{Failure, Finding, count, tidy};
+use crate::history;
 use crate::model::{Fleet, Managed, Repo, Waivers};
 use crate::patch::{self, Patched};
 use crate::render::{FileKind, Renderer, header};
@@ -107,7 +110,7 @@ impl<'a> Planner<'a> {
         let selection = self.job().selection(self.tree);
         let patched =
             patch::mend(self.job(), older.as_ref().map(Self::job), self.tree, &selection)?;
-        let mut set = self.patches(&patched);
+        let mut set = self.patches(&patched, &self.own_edits(&patched)?);
         let Generated { set: generated, spared } = self.generated(older.as_ref())?;
         set.append(generated);
         set.findings.extend(follow_up::steps(self, &patched, &set)?);
@@ -125,9 +128,8 @@ impl<'a> Planner<'a> {
     }
 
     /// The changes to hand-written files, and the steps that are left.
-    fn patches(&self, patched: &Patched<'_>) -> ChangeSet {
+    fn patches(&self, patched: &Patched<'_>, own_edits: &HashSet<Topic>) -> ChangeSet {
         let (fleet, Patched { draft, done, .. }) = (self.renderer.fleet, patched);
-        let own_edits = self.own_edits(patched);
         let mut set = ChangeSet { reached: patched.reached.clone(), ..ChangeSet::default() };
         for (path, edited) in &draft.files {
             let drifts = || edited.drifts.iter().map(|index| &done[*index]);
@@ -187,20 +189,26 @@ impl<'a> Planner<'a> {
 
     /// The topics of the drifts that every earlier version of the manifest has too. The checkout
     /// never agreed with one of them there, so the repo has made those changes by itself.
-    fn own_edits(&self, patched: &Patched<'_>) -> HashSet<crate::drift::Topic> {
-        let mut versions =
-            self.options.history.iter().filter_map(|fleet| self.under(fleet)).peekable();
-        let mut topics: HashSet<_> =
-            patched.done.iter().filter(|_| versions.peek().is_some()).map(Drift::topic).collect();
-        for older in versions {
+    fn own_edits(&self, patched: &Patched<'_>) -> Result<HashSet<Topic>, Finding> {
+        // A version that a shallow clone lacks may be the one that the checkout agrees with.
+        let whole =
+            self.options.history.filter(|history| history.start == history::Start::FirstCommit);
+        let Some(history) = whole else { return Ok(HashSet::new()) };
+        let mut topics: HashSet<_> = patched.done.iter().map(Drift::topic).collect();
+        let mut is_compared = false;
+        for version in history.earlier() {
             if topics.is_empty() {
                 break;
             }
+            let Some(older) = version.fleet()?.and_then(|fleet| self.under(fleet)) else {
+                continue;
+            };
             let theirs: HashSet<_> =
                 older.compare(&patched.before).drifts.iter().map(Drift::topic).collect();
             topics.retain(|topic| theirs.contains(topic));
+            is_compared = true;
         }
-        topics
+        Ok(if is_compared { topics } else { HashSet::new() })
     }
 
     fn notes(&self, patched: &Patched<'_>, set: &ChangeSet) -> Vec<Finding> {

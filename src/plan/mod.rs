@@ -14,6 +14,7 @@ pub use reach::{hidden_pins, unreached};
 
 use crate::change::{Change, ChangeSet};
 use crate::finding::{Failure, Finding};
+use crate::history::History;
 use crate::model::{Fleet, Release, Repo};
 use crate::render::{self, FileKind, Planned, Renderer, Templates, header};
 use crate::rules::input::CONFLICT;
@@ -36,13 +37,13 @@ pub struct Options<'a> {
     /// An older manifest. Drift that it has too is left alone.
     pub since: Option<&'a Fleet>,
     /// Earlier versions of the manifest, which tell a repo's own edits from a change that is due.
-    pub history: &'a [Fleet],
+    pub history: Option<&'a History>,
 }
 
 impl<'a> Options<'a> {
     /// Every kind of file, and nothing special.
     pub fn new(templates: &'a Templates, year: i16) -> Self {
-        Self { templates, only: &[], cuda: None, adopt: false, year, since: None, history: &[] }
+        Self { templates, only: &[], cuda: None, adopt: false, year, since: None, history: None }
     }
 
     pub fn covers(&self, kind: FileKind) -> bool {

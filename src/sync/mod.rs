@@ -160,6 +160,10 @@ fn what_is_left(round: &Round<'_>, view: &View<'_>) -> Vec<Finding> {
     let mut notes = Vec::new();
     for drift in view.drifts.iter().filter(|drift| !round.is_set_for_fleet(drift.origin)) {
         let (rule, help) = match view.is_behind(drift) {
+            true if view.source.undecided.contains(&drift.topic()) => (
+                NOT_SYNCED,
+                "the manifest's history is too short to tell whether the checkout is behind here, so the key is left alone",
+            ),
             true => (
                 CHECKOUT_BEHIND,
                 "the manifest has changed here, and the checkout is behind, so the key is left alone: `render` or `pr open` brings the change",

@@ -1,5 +1,6 @@
 //! The files of one repo, as the core sees them. [`Folder`] is the only reader of the disk.
 
+mod revision;
 mod walk;
 
 use std::borrow::Cow;
@@ -7,6 +8,8 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+
+pub use revision::Revision;
 
 use crate::finding::Finding;
 use crate::path::{folder_of, name_of};

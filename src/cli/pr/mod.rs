@@ -7,13 +7,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::git::REPOSITORY_VARIABLES;
-use super::manifest_file::cache_folder;
+use super::manifest_cache::cache_folder;
 use super::output::Report;
 use super::render::Files;
 use super::session::Session;
 use crate::campaign::{Access, Campaign, Forge, Request, Token, Wording, is_branch_name};
-use crate::finding::{Failure, Finding};
+use crate::finding::{Failure, Finding, Severity};
+use crate::history::History;
+use crate::model::Fleet;
 use crate::plan::Options;
 use crate::rules::campaign::NO_PERMISSION;
 use crate::rules::input::USAGE;
@@ -116,11 +117,16 @@ impl Pr {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
         match &self.step {
             Step::Open(open) => open.run(session),
-            Step::Status(shared) => shared
-                .with_campaign(session, false, |campaign| Ok(report::status(campaign.status()))),
-            Step::Close(shared) => shared.with_campaign(session, shared.execute, |campaign| {
-                Ok(report::closed(campaign.close(), shared.execute))
-            }),
+            Step::Status(shared) => {
+                shared.with_campaign(&session.load_fleet()?, false, |campaign| {
+                    Ok(report::status(campaign.status()))
+                })
+            }
+            Step::Close(shared) => {
+                shared.with_campaign(&session.load_fleet()?, shared.execute, |campaign| {
+                    Ok(report::closed(campaign.close(), shared.execute))
+                })
+            }
         }
     }
 }
@@ -136,12 +142,12 @@ impl Open {
         wording.check()?;
         let templates = files.templates()?;
         let older = session.load_since(files.since.as_deref())?;
-        let history = if older.is_none() { session.file()?.history() } else { Vec::new() };
-        let history: Vec<_> = history.into_iter().map(|earlier| earlier.fleet).collect();
+        let fleet = session.load_fleet()?;
+        let history = if older.is_none() { history(session, &fleet) } else { None };
         let request = Request {
             options: &Options {
                 since: older.as_ref(),
-                history: &history,
+                history: history.as_ref(),
                 ..files.options(&templates)
             },
             wording,
@@ -154,7 +160,7 @@ impl Open {
             next_wave_only: self.next_wave,
             shows_diff: self.diff,
         };
-        shared.with_campaign(session, shared.execute, |campaign| {
+        shared.with_campaign(&fleet, shared.execute, |campaign| {
             Ok(report::opened(campaign.open(&request)?, shared.execute))
         })
     }
@@ -163,11 +169,10 @@ impl Open {
 impl Shared {
     fn with_campaign(
         &self,
-        session: &mut Session,
+        fleet: &Fleet,
         execute: bool,
         step: impl FnOnce(&Campaign<'_>) -> Result<Report, Finding>,
     ) -> Result<Report, Failure> {
-        let fleet = session.load_fleet()?;
         let repos = fleet.select_repos(&self.repos)?;
         self.check_names()?;
         let access = Access::new(&self.api_url, token()?)?;
@@ -177,7 +182,7 @@ impl Shared {
         }
         let (environment, host) = (child_environment(access.token()), Terminal::new());
         Ok(step(&Campaign {
-            fleet: &fleet,
+            fleet,
             repos,
             branch: &self.branch,
             cache: self.cache()?,
@@ -219,6 +224,19 @@ impl Shared {
     }
 }
 
+/// The history only adds a remark to pull requests, so they are opened without it too.
+fn history(session: &mut Session, fleet: &Fleet) -> Option<History> {
+    let outcome = session.file().and_then(|file| file.history(fleet));
+    let note = |failure: &Finding| {
+        let message = format!(
+            "the pull requests cannot say which of a repo's own edits they undo: {}",
+            failure.message
+        );
+        session.notes.push(Finding::new(failure.rule, message).severity(Severity::Note));
+    };
+    outcome.inspect_err(note).ok()
+}
+
 fn token() -> Result<Option<Token>, Finding> {
     let values = TOKEN_VARIABLES.iter().filter_map(std::env::var_os);
     let mut values = values.map(|value| value.to_string_lossy().into_owned());
@@ -228,9 +246,7 @@ fn token() -> Result<Option<Token>, Finding> {
 /// This process's environment, without the token under any name.
 fn child_environment(token: Option<&Token>) -> Vec<(OsString, OsString)> {
     let mut environment: Vec<_> = std::env::vars_os().collect();
-    environment.retain(|(name, _)| {
-        !TOKEN_VARIABLES.iter().chain(&REPOSITORY_VARIABLES).any(|hidden| name == hidden)
-    });
+    environment.retain(|(name, _)| !TOKEN_VARIABLES.iter().any(|hidden| name == hidden));
     // These are emptied, not removed, because git fails if GIT_CONFIG_COUNT counts a missing one.
     for (name, value) in &mut environment {
         if token.is_some_and(|token| token.is_in(value)) {
