@@ -85,7 +85,7 @@ struct Versions {
 
 impl Bump {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
-        let fleet = session.load_fleet()?;
+        let fleet = session.load_fleet_to_edit()?;
         let file = session.file()?;
         file.check_is_writable()?;
         let mut bump =

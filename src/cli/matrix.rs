@@ -47,8 +47,8 @@ enum View {
 
 impl Matrix {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
+        let Some(name) = &self.name else { return update(session) };
         let fleet = session.load_fleet()?;
-        let Some(name) = &self.name else { return update(session, &fleet) };
         let matrix = fleet.matrix.find(name)?;
         let package = self
             .package
@@ -77,7 +77,8 @@ impl Matrix {
     }
 }
 
-fn update(session: &mut Session, fleet: &Fleet) -> Result<Report, Failure> {
+fn update(session: &mut Session) -> Result<Report, Failure> {
+    let fleet = session.load_fleet_to_edit()?;
     let manifest = session.file()?;
     let text = during("choosing rows", || fleet.matrix.stored_in(&manifest.text, true))?;
     let changes = Fleet::parse(&text)?.matrix.changes_since(&fleet.matrix);

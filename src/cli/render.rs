@@ -106,6 +106,7 @@ impl Render {
             None => self.plan_standalone(session, &fleet, &options)?,
         };
         if !self.check {
+            session.lock(folders.iter().map(|(_, folder)| folder.root()))?;
             folders
                 .iter()
                 .for_each(|(_, folder)| change::clear_temporary_files(folder, &folder.files()));

@@ -1,11 +1,13 @@
 //! What one run knows: its manifest, its output format, and where each repo's files are.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::manifest_file::{MANIFEST_NAME, ManifestFile};
+use super::manifest_file::{MANIFEST_NAME, ManifestFile, real_place};
 use super::progress::during;
 use crate::finding::{Failure, Finding, Place};
+use crate::lock;
 use crate::model::Fleet;
 use crate::rules::input::IO;
 
@@ -28,11 +30,20 @@ pub struct Session {
     pub folders: HashMap<String, PathBuf>,
     /// What to tell the user, whatever becomes of the command.
     pub notes: Vec<Finding>,
+    /// Held until the run ends.
+    locks: Vec<File>,
 }
 
 impl Session {
     pub fn new(requested: Option<PathBuf>, format: OutputFormat) -> Self {
-        Self { format, requested, manifest: None, folders: HashMap::new(), notes: Vec::new() }
+        Self {
+            format,
+            requested,
+            manifest: None,
+            folders: HashMap::new(),
+            notes: Vec::new(),
+            locks: Vec::new(),
+        }
     }
 
     /// Whether `-m` names a manifest, or there is one here or above.
@@ -40,14 +51,30 @@ impl Session {
         self.requested.is_some() || nearest_manifest().is_ok()
     }
 
+    fn manifest_path(&self) -> Result<PathBuf, Finding> {
+        self.requested.clone().map_or_else(nearest_manifest, Ok)
+    }
+
+    /// Waits until no other run writes in these folders, and keeps them to this run from then on.
+    pub fn lock<'a>(&mut self, folders: impl IntoIterator<Item = &'a Path>) -> Result<(), Finding> {
+        self.locks.extend(during("waiting for another run", || lock::folders(folders))?);
+        Ok(())
+    }
+
+    /// As `load_fleet`, for a command that will save the manifest. It waits for any other such
+    /// command before it reads, so that it builds on what that one has saved.
+    pub fn load_fleet_to_edit(&mut self) -> Result<Fleet, Failure> {
+        if let Some((folder, _)) = real_place(&self.manifest_path()?) {
+            self.lock([folder.as_path()])?;
+        }
+        self.load_fleet()
+    }
+
     /// The manifest that `-m` names, or else the nearest one.
     pub fn file(&mut self) -> Result<&mut ManifestFile, Finding> {
         let file = match self.manifest.take() {
             Some(file) => file,
-            None => ManifestFile::open(
-                &self.requested.clone().map_or_else(nearest_manifest, Ok)?,
-                &mut self.notes,
-            )?,
+            None => ManifestFile::open(&self.manifest_path()?, &mut self.notes)?,
         };
         Ok(self.manifest.insert(file))
     }

@@ -35,7 +35,7 @@ pub struct Sync {
 
 impl Sync {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
-        let fleet = session.load_fleet()?;
+        let fleet = if self.check { session.load_fleet() } else { session.load_fleet_to_edit() }?;
         let checkouts = self.checkouts.open(session, &fleet)?;
         let checkouts = checkouts.ok_or_else(|| {
             Finding::new(USAGE, "`sync` needs checkouts to read")

@@ -3,6 +3,7 @@
 rules! {
     USAGE = "usage", Error, "The command line names something that does not exist, or its options conflict.";
     IO = "io", Error, "A file or folder could not be read or written.";
+    CHANGED_MEANWHILE = "changed-meanwhile", Error, "A file changed between the time that it was read and the time that it was to be replaced.";
     ENCODING = "encoding", Error, "A file is not UTF-8 text.";
     SYNTAX = "syntax", Error, "A file is not valid YAML, TOML or Jinja.";
     LIMIT = "limit", Error, "A file is past a limit on size, nesting or alias expansion, or a matrix is too large to settle.";

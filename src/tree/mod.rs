@@ -129,7 +129,7 @@ pub fn read_text(path: &Path, shown: &str) -> Result<Option<String>, Finding> {
     read_bytes(path, shown, is_shell_pipe)?.map(|bytes| decode(bytes, shown)).transpose()
 }
 
-fn read_bytes(path: &Path, shown: &str, may_be_pipe: bool) -> Result<Option<Vec<u8>>, Finding> {
+pub fn read_bytes(path: &Path, shown: &str, may_be_pipe: bool) -> Result<Option<Vec<u8>>, Finding> {
     let read = || {
         let metadata = std::fs::metadata(path)?;
         // Opening a FIFO would wait for a writer.
