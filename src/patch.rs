@@ -42,6 +42,10 @@ impl Tree for Draft<'_> {
         self.tree.files()
     }
 
+    fn left_out(&self) -> &[String] {
+        self.tree.left_out()
+    }
+
     fn list(&self, folder: &str) -> Vec<String> {
         self.tree.list(folder)
     }

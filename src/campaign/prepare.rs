@@ -9,6 +9,7 @@ use super::git::Workdir;
 use super::pull::{Pull, State};
 use super::{Campaign, Found, Request};
 use crate::change::{self, Change, ChangeSet};
+use crate::checkout::identity::{self, IfNew};
 use crate::finding::{Failure, Finding, Severity};
 use crate::model::{Fleet, Repo};
 use crate::plan;
@@ -98,6 +99,8 @@ impl Preparation<'_> {
             let base = workdir.fetch_base(&found.hosted.clone_url, &found.base)?;
             workdir.check_out(&base).map(|()| base)
         })?;
+        let (fleet, clone) = (self.campaign.fleet, Folder::new(&workdir.folder));
+        identity::check(fleet, self.repo, &clone, &found.hosted.name, IfNew::Accept)?;
         let Applied { set, tree, mut files, run_files, done_by_run } =
             self.apply(&base, self.request.commands, false)?;
         let mut prepared = Prepared { done_by_run, ..Prepared::default() };

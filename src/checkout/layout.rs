@@ -46,8 +46,12 @@ pub fn is_doubtful(path: &str) -> bool {
 
 impl Layout {
     pub fn read(tree: &dyn Tree) -> Self {
+        Self::of_paths(tree, &tree.files())
+    }
+
+    pub fn of_paths(tree: &dyn Tree, paths: &[String]) -> Self {
         let mut layout = Self::default();
-        for path in tree.files().iter() {
+        for path in paths {
             let name = name_of(path);
             let is_hidden = || path.starts_with('.') || path.contains("/.");
             let is_own = || !is_hidden() && !is_in(path, &FOREIGN);

@@ -3,6 +3,7 @@
 
 pub mod cmake;
 pub mod dependencies;
+pub mod identity;
 mod layout;
 pub mod loader;
 pub mod pyproject;
@@ -23,6 +24,7 @@ use crate::condition::{Cell, CudaVersion, Grid};
 use crate::finding::{Failure, Finding, Place};
 use crate::model::{CUDART, CUDART_DEV, Package, Release, join};
 use crate::requirement::{Format, Parts, marker};
+use crate::rules::checkout::FILE_LEFT_OUT;
 use crate::rules::input::ENCODING;
 use crate::text::{self, BOM, Obstacle, Splice, line_number};
 use crate::tree::Tree;
@@ -61,6 +63,9 @@ pub struct Checkout {
     pub products: Vec<Product>,
     /// The sites that belong to no one product.
     pub loose: Vec<Site>,
+    /// The `pyproject.toml` files that were passed over, because a sparse checkout leaves out
+    /// their `dependencies.yaml`.
+    pub passed_over: Vec<String>,
 }
 
 /// A conda package or a wheel that the checkout builds.
@@ -106,6 +111,7 @@ impl Checkout {
             dependency_files: Vec::new(),
             products: Vec::new(),
             loose: Vec::new(),
+            passed_over: Vec::new(),
         };
         for folder in &selection.recipe_folders {
             match recipe::Folder::read(tree, folder, grid, selection.with_generated) {
@@ -119,6 +125,9 @@ impl Checkout {
                 None
             }));
         }
+        let lacks_source = |file: &mut Pyproject| tree.is_left_out(&file.dependencies_path());
+        checkout.passed_over =
+            checkout.pyprojects.extract_if(.., lacks_source).map(|file| file.path).collect();
         let named = checkout.pyprojects.iter().map(Pyproject::dependencies_path);
         for path in named.chain(selection.dependency_files.iter().cloned()).collect::<IndexSet<_>>()
         {
@@ -127,6 +136,8 @@ impl Checkout {
                 Err(fault) => faults.push(fault),
             }
         }
+        // What a sparse checkout leaves out is unknown, and so is a recipe that needs it.
+        faults.retain(|fault| fault.rule != FILE_LEFT_OUT);
         Failure::check(faults)?;
         checkout.add_wheels(selection.wheel_toolkit);
         Ok(checkout)
@@ -351,7 +362,7 @@ impl Product {
 
 /// The release in a checkout's `VERSION` file, if it has one.
 pub fn release(tree: &dyn Tree) -> Result<Option<Release>, Finding> {
-    let text = tree.read(VERSION_FILE)?;
+    let text = tree.read_if_known(VERSION_FILE)?;
     Ok(text.and_then(|text| Release::parse(text.trim_start_matches(BOM).lines().next()?)))
 }
 

@@ -4,14 +4,22 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::folders::{
+    check_is_no_subfolder, check_is_root, folder_name, named_repo, root_without_manifest,
+};
+use super::manifest_file::real_place;
 use super::session::Session;
 use crate::checkout::Layout;
+use crate::checkout::identity::IfNew;
 use crate::finding::{Failure, Finding, list, suggest};
-use crate::git::Git;
 use crate::model::{Fleet, Repo};
+use crate::parallel;
+use crate::plan::left_out;
 use crate::rules::checkout::REPO_LEFT_OUT;
 use crate::rules::input::{IO, USAGE};
 use crate::tree::Folder;
+
+pub type Opened<'a> = Vec<(&'a Repo, Folder)>;
 
 #[derive(clap::Args)]
 pub struct Checkouts {
@@ -52,7 +60,7 @@ impl Checkouts {
         let mut paths = if self.workspace.is_some() {
             entries.flatten().map(|entry| entry.path()).collect()
         } else {
-            vec![root.clone()]
+            vec![root_without_manifest(root)?]
         };
         paths.sort();
         let is_visible = |path: &PathBuf| {
@@ -68,16 +76,13 @@ impl Checkouts {
                 .to_owned()
         };
         let named = paths.into_iter().filter(is_visible).map(|path| {
-            (
-                Some(key(&path)).filter(|key| !key.is_empty()).unwrap_or("repo".to_owned()),
-                Folder::new(path),
-            )
+            let name = Some(key(&path)).filter(|key| !key.is_empty()).unwrap_or("repo".to_owned());
+            Ok((name, Folder::checkout(path)?))
         });
-        let mut found: Vec<_> = named.collect();
-        let has_packaging =
-            crate::parallel::map(&found, crate::parallel::cores(), |(_, folder)| {
-                !Layout::read(folder).is_empty()
-            });
+        let mut found = named.collect::<Result<Vec<_>, Finding>>()?;
+        let has_packaging = parallel::map(&found, parallel::cores(), |(_, folder)| {
+            !Layout::read(folder).is_empty() || !left_out::packaging_files(folder).is_empty()
+        });
         let mut has_packaging = has_packaging.into_iter();
         found.retain(|_| has_packaging.next() == Some(true));
         if let Some(name) = self
@@ -103,6 +108,9 @@ impl Checkouts {
         session
             .folders
             .extend(found.iter().map(|(name, folder)| (name.clone(), folder.root().to_owned())));
+        for (name, folder) in &found {
+            session.notes.extend(left_out::note(name, &left_out::packaging_files(folder)));
+        }
         Ok(found)
     }
 
@@ -111,51 +119,22 @@ impl Checkouts {
         &self,
         session: &mut Session,
         fleet: &'a Fleet,
-    ) -> Result<Option<Vec<(&'a Repo, Folder)>>, Failure> {
+    ) -> Result<Option<Opened<'a>>, Failure> {
+        self.open_with(session, fleet, IfNew::Accept)
+    }
+
+    pub fn open_with<'a>(
+        &self,
+        session: &mut Session,
+        fleet: &'a Fleet,
+        if_new: IfNew,
+    ) -> Result<Option<Opened<'a>>, Failure> {
         let selected = fleet.select_repos(&self.repos)?;
         let located = match (&self.workspace, &self.checkout) {
-            (Some(workspace), _) => {
-                let is_optional = |repo: &&Repo| {
-                    self.repos.is_empty()
-                        && repo.packages.is_empty()
-                        && !workspace.join(&repo.name).is_dir()
-                };
-                let (absent, selected): (Vec<_>, Vec<_>) =
-                    selected.into_iter().partition(is_optional);
-                session.notes.extend(absent.iter().map(|repo| {
-                    let message = format!(
-                        "{} is left out: it builds no package, and has no checkout here",
-                        repo.name
-                    );
-                    Finding::new(REPO_LEFT_OUT, message).repo(&repo.name)
-                }));
-                selected.into_iter().map(|repo| (repo, workspace.join(&repo.name))).collect()
-            }
-            (_, Some(folder)) if !folder.is_dir() => {
-                return Err(Finding::new(
-                    IO,
-                    format!("there is no checkout at {}", folder.display()),
-                )
-                .help("check the path after `--checkout`")
-                .into());
-            }
-            (_, Some(folder)) => vec![(self.identify(&selected, folder)?, folder.clone())],
+            (Some(workspace), _) => self.locate_in(workspace, selected, session)?,
+            (_, Some(folder)) => vec![(self.identify(fleet, &selected, folder)?, folder.clone())],
             (None, None) => return Ok(None),
         };
-        let missing =
-            located.iter().filter(|(_, folder)| !folder.is_dir()).map(|(repo, folder)| {
-                Finding::new(
-                    IO,
-                    format!(
-                        "the checkout of {} is missing: there is no folder {}",
-                        repo.name,
-                        folder.display()
-                    ),
-                )
-                .help("clone it there, or choose repos with `--repo`")
-                .repo(&repo.name)
-            });
-        Failure::check(missing.collect())?;
         session
             .folders
             .extend(located.iter().map(|(repo, folder)| (repo.name.clone(), folder.clone())));
@@ -163,10 +142,68 @@ impl Checkouts {
         let mut listed: HashMap<_, _> =
             listed.map(|folder| (folder.root().to_owned(), folder)).collect();
         let mut folder_at = |path| listed.remove(&path).unwrap_or_else(|| Folder::new(path));
-        Ok(Some(located.into_iter().map(|(repo, path)| (repo, folder_at(path))).collect()))
+        let folders: Vec<_> =
+            located.into_iter().map(|(repo, path)| (repo, folder_at(path))).collect();
+
+        let manifest_folder = real_place(&session.file()?.path).map(|(folder, _)| folder);
+        let check = |(repo, folder): (&'a Repo, Folder)| {
+            let folder = folder.into_checkout()?;
+            check_is_root(fleet, repo, &folder, if_new, manifest_folder.as_deref())?;
+            Ok((repo, folder))
+        };
+        let (mut opened, mut faults) = (Vec::new(), Vec::new());
+        for outcome in parallel::map(folders, parallel::cores(), check) {
+            match outcome {
+                Ok(checkout) => opened.push(checkout),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        Failure::check(faults)?;
+        for (repo, folder) in &opened {
+            session.notes.extend(left_out::note(&repo.name, &left_out::files(fleet, repo, folder)));
+        }
+        Ok(Some(opened))
     }
 
-    fn identify<'a>(&self, candidates: &[&'a Repo], folder: &Path) -> Result<&'a Repo, Finding> {
+    /// The folder of each selected repo in a workspace.
+    fn locate_in<'a>(
+        &self,
+        workspace: &Path,
+        selected: Vec<&'a Repo>,
+        session: &mut Session,
+    ) -> Result<Vec<(&'a Repo, PathBuf)>, Failure> {
+        let (mut located, mut faults) = (Vec::new(), Vec::new());
+        for repo in selected {
+            let (name, folder) = (&repo.name, workspace.join(&repo.name));
+            if folder.is_dir() {
+                located.push((repo, folder));
+            } else if self.repos.is_empty() && repo.packages.is_empty() {
+                let message =
+                    format!("{name} is left out: it builds no package, and has no checkout here");
+                session.notes.push(Finding::new(REPO_LEFT_OUT, message).repo(name));
+            } else {
+                let message = format!(
+                    "the checkout of {name} is missing: there is no folder {}",
+                    folder.display()
+                );
+                let help = "clone it there, or choose repos with `--repo`";
+                faults.push(Finding::new(IO, message).help(help).repo(name));
+            }
+        }
+        Failure::check(faults).map(|()| located)
+    }
+
+    /// The repo that `--checkout` is meant to be.
+    fn identify<'a>(
+        &self,
+        fleet: &Fleet,
+        candidates: &[&'a Repo],
+        folder: &Path,
+    ) -> Result<&'a Repo, Finding> {
+        if !folder.is_dir() {
+            return Err(Finding::new(IO, format!("there is no checkout at {}", folder.display()))
+                .help("check the path after `--checkout`"));
+        }
         if let [only] = candidates {
             return Ok(only);
         }
@@ -174,47 +211,13 @@ impl Checkouts {
             return Err(Finding::new(USAGE, "a checkout is one repo")
                 .help("give `--repo` once, or use `--workspace`"));
         }
-        let named = |name: &str| candidates.iter().find(|repo| repo.name == name);
-        if let Some(repo) = folder_name(folder).and_then(|name| named(&name)) {
+        if let Some(repo) = named_repo(candidates, folder)? {
             return Ok(repo);
         }
-        let remotes = remotes(folder)?;
-        let by_remote = || {
-            let hosted = |matches: fn(&str, &str) -> bool| {
-                candidates.iter().find(|repo| {
-                    remotes
-                        .iter()
-                        .any(|remote| matches(repo.github.as_deref().unwrap_or(&repo.name), remote))
-                })
-            };
-            // A fork, or a repo that moved, keeps its name under another owner.
-            hosted(|ours, remote| ours.eq_ignore_ascii_case(remote)).or_else(|| {
-                hosted(|ours, remote| ours.rsplit('/').next() == remote.rsplit('/').next())
-            })
-        };
-        by_remote().copied().ok_or_else(|| {
-            Finding::new(
-                USAGE,
-                format!("neither the name nor a git remote of {} matches a repo", folder.display()),
-            )
-            .help(format!(
-                "say which it is with `--repo`: {}",
-                list(candidates.iter().map(|repo| &repo.name), 30)
-            ))
-        })
+        check_is_no_subfolder(fleet, candidates, folder)?;
+        let message =
+            format!("neither the name nor a git remote of {} matches a repo", folder.display());
+        let names = list(candidates.iter().map(|repo| &repo.name), 30);
+        Err(Finding::new(USAGE, message).help(format!("say which it is with `--repo`: {names}")))
     }
-}
-
-/// The last part of a folder's path, even if it was given as `.`.
-pub fn folder_name(folder: &Path) -> Option<String> {
-    let name = |folder: &Path| Some(folder.file_name()?.to_str()?.to_owned());
-    name(folder).or_else(|| name(&folder.canonicalize().ok()?))
-}
-
-/// The `owner/name` of each remote of the repository whose top is `folder`, `upstream` first.
-pub fn remotes(folder: &Path) -> Result<Vec<String>, Finding> {
-    if !folder.join(".git").exists() {
-        return Ok(Vec::new());
-    }
-    Ok(Git::around(folder)?.map(|git| git.remotes()).transpose()?.unwrap_or_default())
 }

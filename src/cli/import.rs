@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::checkouts::{folder_name, remotes};
+use super::folders::{folder_name, remotes};
 use super::output::Report;
 use super::progress::during;
 use super::session::Session;
 use crate::finding::{Failure, Finding};
 use crate::import::{Checkout, Imported, import};
-use crate::plan::Options;
+use crate::plan::{Options, left_out};
 use crate::render::Templates;
 use crate::rules::checkout::NOT_IMPORTED;
 use crate::rules::input::{IO, USAGE};
@@ -28,7 +28,7 @@ pub struct Import {
 
 impl Import {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
-        let folders: Vec<_> = self.checkouts.iter().map(Folder::new).collect();
+        let folders = self.checkouts.iter().map(Folder::checkout).collect::<Result<Vec<_>, _>>()?;
         let mut checkouts = Vec::new();
         for folder in &folders {
             let path = folder.root();
@@ -47,6 +47,7 @@ impl Import {
                     session.notes.push(Finding::new(NOT_IMPORTED, message).repo(&name));
                     None
                 });
+            session.notes.extend(left_out::note(&name, &left_out::packaging_files(folder)));
             checkouts.push(Checkout { name, github, tree: folder });
         }
         let templates = Templates::built_in()?;

@@ -6,6 +6,7 @@ mod checkouts;
 mod describe;
 mod diff;
 mod editing;
+mod folders;
 mod import;
 mod lint;
 mod manifest_cache;

@@ -219,11 +219,9 @@ pub fn plan_checkouts(
         plan_each(checkouts, |repo, folder| plan::checkout(fleet, repo, folder, options))?;
     let mut findings = plan::hidden_pins(fleet, &set.changes);
     if options.only.is_empty() && (is_workspace || fleet.repos.len() == 1) {
-        findings.extend(plan::unreached(
-            fleet,
-            &checkouts.iter().map(|(repo, _)| *repo).collect::<Vec<_>>(),
-            &set.reached,
-        ));
+        let trees = checkouts.iter().map(|(repo, folder)| (*repo, folder as &dyn Tree));
+        let whole = plan::left_out::whole_repos(fleet, trees);
+        findings.extend(plan::unreached(fleet, &whole, &set.reached));
     }
     set.findings.extend(Waivers::new(fleet).apply(findings));
     Ok(set)

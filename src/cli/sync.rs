@@ -5,6 +5,7 @@ use super::checkouts::Checkouts;
 use super::output::{Exit, Report, paint_diff};
 use super::progress::during;
 use super::session::{Session, current_year};
+use crate::checkout::identity::IfNew;
 use crate::finding::{Failure, Finding, count};
 use crate::lift::Source;
 use crate::plan::{Options, Planner};
@@ -36,7 +37,7 @@ pub struct Sync {
 impl Sync {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
         let fleet = if self.check { session.load_fleet() } else { session.load_fleet_to_edit() }?;
-        let checkouts = self.checkouts.open(session, &fleet)?;
+        let checkouts = self.checkouts.open_with(session, &fleet, IfNew::Refuse)?;
         let checkouts = checkouts.ok_or_else(|| {
             Finding::new(USAGE, "`sync` needs checkouts to read")
                 .help("add `--checkout DIR` or `--workspace DIR`")

@@ -28,6 +28,10 @@ fn fixed_ends(pattern: &str) -> (&str, &str) {
 }
 
 impl Mention {
+    pub fn is_for(&self, path: &str) -> bool {
+        self.files.iter().any(|pattern| pattern.matches_with(path, PATH_MATCHING))
+    }
+
     /// The places in `text` where its version stands.
     fn places<'t>(&'t self, text: &'t str) -> impl Iterator<Item = std::ops::Range<usize>> {
         let starts: Vec<_> = match self.before.as_str() {
@@ -61,12 +65,7 @@ impl Comparison<'_> {
         for path in self.tree.files().iter().filter(|path| {
             ends.iter().any(|(start, end)| path.starts_with(start) && path.ends_with(end))
         }) {
-            let here: Vec<_> = mentions
-                .iter()
-                .filter(|mention| {
-                    mention.files.iter().any(|pattern| pattern.matches_with(path, PATH_MATCHING))
-                })
-                .collect();
+            let here: Vec<_> = mentions.iter().filter(|mention| mention.is_for(path)).collect();
             let Some(text) = here.first().and_then(|_| self.tree.scan(path)) else { continue };
             for mention in here {
                 for range in mention.places(&text) {

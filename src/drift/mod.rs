@@ -370,6 +370,10 @@ impl<'a> Comparison<'a> {
         if !done.is_empty() {
             self.leftovers(start, &mut found.drifts);
         }
+        // A file that was not read is not missing.
+        found.drifts.retain(|drift| {
+            !self.tree.is_left_out(&drift.path) && !self.checkout.passed_over.contains(&drift.path)
+        });
         hold_back_shared_edits(&mut found.drifts);
         found
     }

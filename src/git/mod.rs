@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
+pub use queries::left_out;
+
 use crate::finding::Finding;
 use crate::rules::campaign::GIT;
 

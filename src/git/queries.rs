@@ -1,6 +1,8 @@
 //! What the tool asks a repository. Nothing here changes one.
 
-use super::{Error, Git};
+use std::path::{Path, PathBuf};
+
+use super::{Error, Git, root_of};
 use crate::finding::Finding;
 use crate::rules::campaign::GIT;
 use crate::rules::input::USAGE;
@@ -62,4 +64,24 @@ impl Git {
         };
         Ok(remotes.into_iter().filter_map(|(_, url)| owner_and_name(url)).collect())
     }
+}
+
+/// The tracked files below `folder` that a sparse checkout leaves out, sorted.
+pub fn left_out(folder: &Path) -> Result<Vec<String>, Finding> {
+    // Looking for the patterns first spares every ordinary checkout a run of git.
+    let has_patterns = |root: PathBuf| {
+        let link = std::fs::read_to_string(root.join(".git")).unwrap_or_default();
+        let directory = link.strip_prefix("gitdir: ").map_or(".git", str::trim_end);
+        root.join(directory).join("info/sparse-checkout").exists()
+    };
+    if !root_of(folder).is_some_and(has_patterns) {
+        return Ok(Vec::new());
+    }
+    let listed = Git::around(folder)?.map(|git| git.run(&["ls-files", "-t", "-z"])).transpose()?;
+    let entries = listed.iter().flat_map(|listed| listed.split('\0'));
+    let skipped = entries.filter_map(|entry| entry.strip_prefix("S "));
+    let mut files: Vec<_> = skipped.map(str::to_owned).collect();
+    files.retain(|path| folder.join(path).symlink_metadata().is_err());
+    files.sort_unstable();
+    Ok(files)
 }

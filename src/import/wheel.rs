@@ -58,8 +58,9 @@ pub fn read_all(
             continue;
         }
         let mut wheel = settings(tree, layout, pyproject)?;
-        let list =
-            tree.read(&join(&wheel.path, EXCLUDES_FILE))?.filter(|text| header::is_generated(text));
+        let list = tree
+            .read_if_known(&join(&wheel.path, EXCLUDES_FILE))?
+            .filter(|text| header::is_generated(text));
         let patterns = match &list {
             Some(list) => list
                 .lines()

@@ -13,7 +13,7 @@ use crate::drift::{Comparison, Drift, Start, Topic};
 use crate::edit::{Data, KeyPath, Resolved, key_path};
 use crate::finding::{Failure, Finding, Position};
 use crate::model::{Fleet, Package, Repo};
-use crate::plan::{Options, Planner};
+use crate::plan::{Options, Planner, left_out};
 use crate::tree::Tree;
 
 /// A checkout that is lifted from.
@@ -32,6 +32,8 @@ pub struct View<'a> {
     pub planner: &'a Planner<'a>,
     pub comparison: Comparison<'a>,
     pub drifts: Vec<Drift>,
+    /// False if a sparse checkout leaves out a file that matters.
+    pub is_whole: bool,
 }
 
 /// What one look at all checkouts has to go by.
@@ -95,6 +97,7 @@ impl<'a> Lifter<'a> {
                 source,
                 planner,
                 comparison,
+                is_whole: left_out::files(fleet, planner.repo, source.tree).is_empty(),
                 drifts: drifts.into_iter().filter(Drift::is_difference).collect(),
             }
         });
@@ -142,15 +145,17 @@ impl<'a> Round<'a> {
         })
     }
 
-    /// The repos that build something, and have no checkout here.
+    /// The repos that build something, and have no checkout here, or one that leaves files out.
     pub fn unseen(&self) -> impl Iterator<Item = &'a Repo> {
-        let is_seen = |repo: &Repo| self.views.iter().any(|view| view.repo().name == repo.name);
+        let is_seen = |repo: &Repo| {
+            self.views.iter().any(|view| view.repo().name == repo.name && view.is_whole)
+        };
         self.fleet().repos.iter().filter(move |repo| !repo.packages.is_empty() && !is_seen(repo))
     }
 
     /// Where a repo's own settings go. In a fleet of one repo, that is the top of the manifest.
     pub fn home(&self, view: &View<'_>) -> KeyPath {
-        if self.views.len() == 1 && self.unseen().next().is_none() {
+        if self.views.len() == 1 && self.unseen().all(|repo| repo.name == view.repo().name) {
             Vec::new()
         } else {
             view.path()

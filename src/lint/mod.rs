@@ -13,14 +13,14 @@ use std::collections::HashSet;
 use crate::consistency::{self, Inventory};
 use crate::finding::{Failure, Finding, Place, Position, Severity, tidy};
 use crate::model::{Fleet, Repo, Scope, Waiver, Waivers};
-use crate::plan::{self, Options};
+use crate::plan::{self, Options, left_out};
 use crate::rules::checkout::{MANIFEST_DRIFT, MANUAL_STEP, UNDECLARED_PACKAGE, WHEEL_DEPENDENCY};
 use crate::tree::Tree;
 use crate::{parallel, rules};
 
 /// What the manifest alone shows, with its waivers applied and checked.
 pub fn fleet(fleet: &Fleet) -> Vec<Finding> {
-    conclude(fleet, Vec::new(), Vec::new(), &[], &HashSet::new())
+    conclude(fleet, Vec::new(), Vec::new(), Seen::default())
 }
 
 /// That, and what these checkouts show. Without a manifest that a person wrote, `fleet` is what
@@ -60,26 +60,35 @@ pub fn with_checkouts(
         return Ok(tidy(findings));
     }
     let repos: Vec<_> = checkouts.iter().map(|(repo, _)| *repo).collect();
-    if !repos.is_empty() {
-        findings.extend(plan::unreached(fleet, &repos, &reached));
-    }
-    Ok(conclude(fleet, findings, inventories, &repos, &reached))
+    let whole = left_out::whole_repos(fleet, checkouts.iter().copied());
+    findings.extend(plan::unreached(fleet, &whole, &reached));
+    Ok(conclude(fleet, findings, inventories, Seen { repos, whole, reached }))
+}
+
+/// How much the checkouts have shown.
+#[derive(Default)]
+struct Seen<'a> {
+    repos: Vec<&'a Repo>,
+    /// Those of them from which a sparse checkout leaves nothing out.
+    whole: Vec<&'a Repo>,
+    /// The manifest's pins and texts that speak for some place.
+    reached: HashSet<Position>,
 }
 
 fn conclude(
     fleet: &Fleet,
     in_checkouts: Vec<Finding>,
     mut inventories: Vec<Inventory>,
-    checked: &[&Repo],
-    reached: &HashSet<Position>,
+    Seen { repos, whole, reached }: Seen<'_>,
 ) -> Vec<Finding> {
-    let checked: HashSet<_> = checked.iter().map(|repo| &repo.name).collect();
-    let saw = |repo: &Repo| checked.contains(&repo.name);
+    let checked: HashSet<_> = repos.iter().map(|repo| &repo.name).collect();
+    let whole: HashSet<_> = whole.iter().map(|repo| &repo.name).collect();
+    let saw = |repo: &Repo| whole.contains(&repo.name);
     inventories.extend(
         fleet
             .repos
             .iter()
-            .filter(|repo| !saw(repo))
+            .filter(|repo| !checked.contains(&repo.name))
             .map(|repo| Inventory::of_manifest(fleet, repo)),
     );
     let mut all = [
@@ -95,9 +104,11 @@ fn conclude(
     ]
     .concat();
     // A pin that speaks for some entry of a checkout is spelt as it was meant.
+    // So may any pin, if a file is left out.
     all.retain(|finding| {
         finding.rule != rules::fleet::UNUSED_PIN
-            || !matches!(finding.place, Place::Manifest(at) if reached.contains(&at))
+            || whole == checked
+                && !matches!(finding.place, Place::Manifest(at) if reached.contains(&at))
     });
     // A misspelt pin reaches nothing, and the finding that says how to spell it is enough.
     let misspelt: Vec<_> = all

@@ -9,7 +9,7 @@ use super::{Options, follow_up};
 use crate::change::{Change, ChangeSet, Reason};
 use crate::checkout::dependencies::Dependencies;
 use crate::checkout::pyproject::{DEPENDENCIES, GENERATOR, Pyproject};
-use crate::checkout::{self, Checkout, Layout, Selection};
+use crate::checkout::{self, Checkout, Layout, Selection, VERSION_FILE};
 use crate::drift::{
     Comparison, Drift, Found, Job, Remedy, Start, Subject, Topic, stale_release_notes,
 };
@@ -55,6 +55,10 @@ impl<'a> Planner<'a> {
         tree: &'a dyn Tree,
         options: &'a Options<'a>,
     ) -> Result<Self, Finding> {
+        if !repo.manages(Managed::Release) {
+            // Only this file then says what release pins must be, so it may not be left out.
+            tree.bytes(VERSION_FILE)?;
+        }
         let own = checkout::release(tree)?;
         let older = options.since.and_then(|older| older.repo_named(&repo.name));
         let is_left_alone = older
@@ -68,7 +72,7 @@ impl<'a> Planner<'a> {
             own.clone().filter(|own| !is_moved(own)).unwrap_or_else(|| repo.release.clone());
         let renderer = Renderer {
             is_in_checkout: true,
-            has_version_file: own.is_some(),
+            has_version_file: own.is_some() || tree.is_left_out(VERSION_FILE),
             ..options.renderer(fleet, repo, release)?
         };
         Ok(Self { repo, tree, options, renderer })

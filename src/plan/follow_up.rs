@@ -105,7 +105,7 @@ impl<'a> FollowUp<'a> {
             .wheel
             .first()
             .map_or(wheel.file("CMakeLists.txt"), |file| file.to_string());
-        if package.kind != Kind::Pure && tree.scan(&cmake).is_none() {
+        if package.kind != Kind::Pure && !tree.has(&cmake) {
             step(
                 format!("the wheel of {key} is built by {cmake}, which does not exist"),
                 "write it, or name another file under the package's `cmake`",
@@ -158,7 +158,7 @@ impl<'a> FollowUp<'a> {
             .filter_map(|output| Some(recipe.script_of(output.conda.as_ref()?)));
         let is_missing = |script: &String| {
             change.after.as_ref().is_some_and(|text| is_whole || text.contains(script))
-                && self.planner.tree.scan(&join(&recipe.folder, script)).is_none()
+                && !self.planner.tree.has(&join(&recipe.folder, script))
         };
         let missing: Vec<_> = is_shared
             .then(|| BUILD_SCRIPT.to_owned())
@@ -250,7 +250,8 @@ impl<'a> FollowUp<'a> {
         else {
             return Ok(Vec::new());
         };
-        let Some(text) = tree.read(&path)?.filter(|text| !header::is_generated(text)) else {
+        let Some(text) = tree.read_if_known(&path)?.filter(|text| !header::is_generated(text))
+        else {
             return Ok(Vec::new());
         };
 

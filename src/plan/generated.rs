@@ -3,7 +3,7 @@
 use super::{Planner, generate, leftovers, replacement};
 use crate::change::ChangeSet;
 use crate::checkout::recipe::{RECIPE_FILES, dialect_of};
-use crate::checkout::{Layout, loader_path};
+use crate::checkout::{Layout, loader_path, pyproject_path};
 use crate::finding::Finding;
 use crate::model::{Recipe, SharedBuild, join};
 use crate::render::{self, Planned, Source, header};
@@ -20,6 +20,9 @@ impl<'a> Planner<'a> {
         let (files, older_files) = (self.files(), older.map(Planner::files).unwrap_or_default());
         let (mut set, mut spared) = (ChangeSet::default(), 0);
         for file in files.iter().filter(|file| options.covers(file.source.kind())) {
+            if self.is_unknown(file) {
+                continue;
+            }
             let before = tree.read(&file.path)?;
             if !self.is_generated(file, before.as_deref()) {
                 continue;
@@ -117,7 +120,25 @@ impl<'a> Planner<'a> {
 
     /// Whether a recipe's folder holds no recipe at all.
     pub fn lacks_recipe(&self, recipe: &Recipe) -> bool {
-        self.recipes_in(&recipe.folder).is_empty()
+        self.recipes_in(&recipe.folder).is_empty() && !self.is_left_out(recipe)
+    }
+
+    fn is_left_out(&self, recipe: &Recipe) -> bool {
+        RECIPE_FILES.iter().any(|name| self.tree.is_left_out(&join(&recipe.folder, name)))
+    }
+
+    /// Whether a sparse checkout leaves out the file, or the recipe or project that it belongs to.
+    fn is_unknown(&self, file: &Planned<'_>) -> bool {
+        self.tree.is_left_out(&file.path)
+            || match file.source {
+                Source::Recipe(recipe, ..) | Source::Variants(recipe) => self.is_left_out(recipe),
+                Source::Fragment(package, _)
+                | Source::Loader(package)
+                | Source::Excludes(package) => {
+                    pyproject_path(package).is_some_and(|path| self.tree.is_left_out(&path))
+                }
+                Source::Matrices => false,
+            }
     }
 
     /// The recipes whose dialect a generated one follows: those in its folder, or else the repo's

@@ -4,6 +4,7 @@ mod checkout;
 pub mod excludes;
 mod follow_up;
 mod generated;
+pub mod left_out;
 mod reach;
 mod replacement;
 

@@ -11,6 +11,9 @@ use crate::rules::checkout::{HIDDEN_PIN, UNMATCHED_TEXT, UNREACHED_PIN};
 /// The pins and `elsewhere` texts that speak for no place in the checkouts of `repos`. The fleet's
 /// own are judged only if every repo that builds something is among them.
 pub fn unreached(fleet: &Fleet, repos: &[&Repo], reached: &HashSet<Position>) -> Vec<Finding> {
+    if repos.is_empty() {
+        return Vec::new();
+    }
     let is_whole = fleet
         .repos
         .iter()

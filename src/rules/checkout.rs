@@ -16,6 +16,7 @@ rules! {
     HIDDEN_PIN = "hidden-pin", Note, "A repo's own setting, or an exception, keeps a place out of a change to the fleet.";
     DRIFT_LEFT = "drift-left", Note, "`--since` left a difference alone, because it is older than that revision.";
     REPO_LEFT_OUT = "repo-left-out", Note, "A folder or repo of a workspace was not looked at.";
+    FILE_LEFT_OUT = "file-left-out", Note, "A sparse checkout leaves out a file, which was therefore neither checked nor changed.";
     NOT_SYNCED = "not-synced", Note, "`sync` could not express something that a checkout says.";
     CHECKOUT_BEHIND = "checkout-behind", Note, "A checkout has not received a change to the manifest yet, so `sync` left that key alone.";
     NO_HISTORY = "no-history", Warning, "`sync` could not tell a checkout that is behind from one that was edited, because the manifest is in a shallow clone. It is a note if the manifest has never been committed.";

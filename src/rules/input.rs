@@ -2,6 +2,7 @@
 
 rules! {
     USAGE = "usage", Error, "The command line names something that does not exist, or its options conflict.";
+    WRONG_CHECKOUT = "wrong-checkout", Error, "A folder is not the root of the repo that it was given for: it is a subfolder, or holds none of that repo's packages.";
     IO = "io", Error, "A file or folder could not be read or written.";
     CHANGED_MEANWHILE = "changed-meanwhile", Error, "A file changed between the time that it was read and the time that it was to be replaced.";
     ENCODING = "encoding", Error, "A file is not UTF-8 text.";

@@ -11,23 +11,44 @@ use std::sync::{Arc, OnceLock};
 
 pub use revision::Revision;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, Severity};
+use crate::git;
 use crate::path::{folder_of, name_of};
+use crate::rules::checkout::FILE_LEFT_OUT;
 use crate::rules::input::{ENCODING, INVALID_PATH, IO, LIMIT};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Paths are relative to the repo's root, with `/` between folders.
 pub trait Tree: Sync {
-    /// A file's bytes, or `None` if there is no such file.
+    /// A file's bytes, or `None` if there is no such file. One that is left out is a fault.
     fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>, Finding>;
 
     /// Every file, sorted. Builds, environments and nested repos are left out.
     fn files(&self) -> Cow<'_, [String]>;
 
+    /// The tracked files that a sparse checkout leaves out, sorted. They exist, but are unknown.
+    fn left_out(&self) -> &[String] {
+        &[]
+    }
+
+    fn is_left_out(&self, path: &str) -> bool {
+        self.left_out().binary_search_by(|own| own.as_str().cmp(path)).is_ok()
+    }
+
+    /// Whether there is such a file, even one that is left out.
+    fn has(&self, path: &str) -> bool {
+        self.is_left_out(path) || self.bytes(path).is_ok_and(|bytes| bytes.is_some())
+    }
+
     /// A file's text, or `None` if there is no such file.
     fn read(&self, path: &str) -> Result<Option<String>, Finding> {
         self.bytes(path)?.map(|bytes| decode(bytes, path)).transpose()
+    }
+
+    /// As `read`, for a caller that has nothing to do if the file is absent or left out.
+    fn read_if_known(&self, path: &str) -> Result<Option<String>, Finding> {
+        if self.is_left_out(path) { Ok(None) } else { self.read(path) }
     }
 
     /// The text of a file that is only searched, and so may be in any encoding.
@@ -51,11 +72,21 @@ pub trait Tree: Sync {
 pub struct Folder {
     root: PathBuf,
     files: Arc<OnceLock<Vec<String>>>,
+    left_out: Vec<String>,
 }
 
 impl Folder {
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), files: Arc::default() }
+        Self { root: root.into(), files: Arc::default(), left_out: Vec::new() }
+    }
+
+    /// A user's checkout, which may be a sparse one.
+    pub fn checkout(root: impl Into<PathBuf>) -> Result<Self, Finding> {
+        Self::new(root).into_checkout()
+    }
+
+    pub fn into_checkout(self) -> Result<Self, Finding> {
+        Ok(Self { left_out: git::left_out(&self.root)?, ..self })
     }
 
     /// Lists the files of these folders on another thread. It skips those that have been dropped.
@@ -104,7 +135,20 @@ impl Folder {
 
 impl Tree for Folder {
     fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>, Finding> {
+        if self.is_left_out(path) {
+            let finding = Finding::new(
+                FILE_LEFT_OUT,
+                "this file is needed, and the sparse checkout leaves it out",
+            );
+            let finding =
+                finding.severity(Severity::Error).help("include it with `git sparse-checkout add`");
+            return Err(finding.in_file(path, None));
+        }
         read_bytes(&self.root.join(path), path, false)
+    }
+
+    fn left_out(&self) -> &[String] {
+        &self.left_out
     }
 
     fn files(&self) -> Cow<'_, [String]> {
@@ -117,6 +161,7 @@ impl Tree for Folder {
         let mut paths: Vec<_> = names
             .map(|name| if folder.is_empty() { name } else { format!("{folder}/{name}") })
             .collect();
+        paths.extend(self.left_out.iter().filter(|path| folder_of(path) == folder).cloned());
         paths.sort();
         paths
     }

@@ -14,7 +14,7 @@ use std::rc::Rc;
 
 pub use scope::variables_in;
 pub use settings::Stated;
-pub use variables::{Definition, Variables, VariantFile};
+pub use variables::{Definition, Variables, VariantFile, is_variant_file};
 pub use write::NewLine;
 
 use super::{Role, Site, in_file, read_patchable};

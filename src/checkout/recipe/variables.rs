@@ -20,6 +20,17 @@ use crate::yaml::{Document, Duplicates, Node, Style};
 
 /// Where conda-forge's tools put the variants of each build, beside the recipe's folder.
 pub const CI_SUPPORT: &str = ".ci_support";
+const VARIANT_FILES: [&str; 2] = [VARIANTS_FILE, "variants.yaml"];
+
+fn is_of_ci_support(path: &str) -> bool {
+    name_of(folder_of(path)) == CI_SUPPORT
+        && name_of(path).starts_with("linux_")
+        && path.ends_with(".yaml")
+}
+
+pub fn is_variant_file(path: &str) -> bool {
+    VARIANT_FILES.contains(&name_of(path)) || is_of_ci_support(path)
+}
 
 /// `conda_build_config.yaml`, `variants.yaml`, or a file in `.ci_support`.
 pub struct VariantFile {
@@ -31,12 +42,9 @@ impl VariantFile {
     /// The files that apply to the recipe in `folder`. A later one wins.
     pub fn read_all(tree: &dyn Tree, folder: &str) -> Result<Vec<Rc<Self>>, Finding> {
         let generated = tree.list(&join(folder_of(folder), CI_SUPPORT));
-        let generated = generated
-            .into_iter()
-            .filter(|path| name_of(path).starts_with("linux_") && path.ends_with(".yaml"));
+        let generated = generated.into_iter().filter(|path| is_of_ci_support(path));
         let mut files = Vec::new();
-        for path in generated.chain([VARIANTS_FILE, "variants.yaml"].map(|name| join(folder, name)))
-        {
+        for path in generated.chain(VARIANT_FILES.map(|name| join(folder, name))) {
             if let Some(text) = read_patchable(tree, &path)? {
                 let document = Document::parse(text, Duplicates::Keep);
                 let document = document.map_err(|finding| in_file(finding, &path))?;

@@ -16,7 +16,8 @@ impl Check<'_> {
         product: &Product,
     ) -> Result<Vec<Finding>, Finding> {
         let Some(path) = loader_path(self.tree, package) else { return Ok(Vec::new()) };
-        let Some(text) = self.tree.read(&path)?.filter(|text| !header::is_generated(text)) else {
+        let Some(text) = self.tree.read_if_known(&path)?.filter(|text| !header::is_generated(text))
+        else {
             return Ok(Vec::new());
         };
         let owner = |preload: &Preload| {

@@ -35,6 +35,10 @@ impl Check<'_> {
         if package.run.conda.iter().any(|needed| needed.reason == Reason::SuppliesCudart) {
             return None;
         }
+        // The file that decides may be one that a sparse checkout leaves out.
+        if self.tree.left_out().iter().any(|path| path.ends_with(cmake::LISTS_FILE)) {
+            return None;
+        }
         let source = product.cudart_source();
         let bound: Vec<_> =
             package.cmake.conda.iter().filter_map(|path| self.project.file(path)).collect();

@@ -26,7 +26,7 @@ impl Check<'_> {
         };
         let is_adopted = self
             .tree
-            .read(&wheel.file(EXCLUDES_FILE))?
+            .read_if_known(&wheel.file(EXCLUDES_FILE))?
             .is_some_and(|text| header::is_generated(&text));
         let below = self.fleet.links_below(Format::Wheel, package);
         let (direct, indirect): (Vec<_>, _) =
