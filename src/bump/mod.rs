@@ -12,6 +12,7 @@ use crate::rules::checkout::HIDDEN_PIN;
 use crate::rules::input::USAGE;
 
 /// A manifest that is being changed.
+#[derive(Clone)]
 pub struct Bump<'a> {
     /// As it was before.
     pub fleet: &'a Fleet,

@@ -50,6 +50,12 @@ impl PinChange<'_> {
     }
 
     fn check(&self) -> Result<(), Finding> {
+        // An unset shell variable looks like this, and must not remove a pin.
+        if self.spec.is_some_and(|spec| spec.chars().all(|c| c.is_whitespace() || ",|".contains(c)))
+        {
+            return Err(Finding::new(INVALID_SPEC, "the spec is empty")
+                .help("write one such as '>=2.0,<3', or '*' to allow any version"));
+        }
         let versions =
             self.floor.into_iter().chain(self.cap).chain(self.excluded.iter().map(String::as_str));
         let is_version = |text: &&str| {

@@ -8,10 +8,12 @@ pub mod versions;
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
+
 use crate::checkout::{Checkout, Selection};
 use crate::drift::{Comparison, Drift, Start, Topic};
-use crate::edit::{Data, KeyPath, Resolved, key_path};
-use crate::finding::{Failure, Finding, Position};
+use crate::edit::{Data, KeyPath, Resolved, alterations, key_path};
+use crate::finding::{Failure, Finding, Position, list};
 use crate::model::{Fleet, Package, Repo};
 use crate::plan::{Options, Planner, left_out};
 use crate::tree::Tree;
@@ -171,6 +173,16 @@ fn put(data: &mut Data, path: &[String], value: serde_json::Value) {
 /// The most common item; of equally common ones, the last.
 pub fn commonest<T: PartialEq + Clone>(items: &[T]) -> Option<T> {
     items.iter().max_by_key(|item| items.iter().filter(|other| other == item).count()).cloned()
+}
+
+/// Says that `command` has stopped at its limit, and which keys its last round still changed.
+pub fn gave_up(command: &str, rounds: usize, before: &Data, after: &Data) -> String {
+    let keys: IndexSet<_> =
+        alterations(before, after).iter().map(|altered| altered.path.join(".")).collect();
+    format!(
+        "`{command}` gave up after {rounds} rounds, because these keys kept changing: {}",
+        list(keys, 8)
+    )
 }
 
 /// The error for two checkouts that both want to set the fleet's value.

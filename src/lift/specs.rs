@@ -12,6 +12,7 @@ use crate::edit::{ANY, Data, KeyPath, SpecTable, below, key_path};
 use crate::finding::{Finding, Position};
 use crate::model::{CUDA_VERSION, Fleet, Managed, Pin, UNDECIDED};
 use crate::requirement::clause::{exact_pin, without_alpha_floor};
+use crate::requirement::range::is_impossible;
 use crate::requirement::{Format, check_spec, cuda_major_in};
 
 /// The entries that one repo has for one dependency.
@@ -247,6 +248,18 @@ fn is_mostly_release_pins(entries: &Entries<'_>) -> bool {
     };
     shipped().any(is_release)
         || shipped().next().is_none() && entries.judged.iter().any(|judged| is_release(judged.site))
+}
+
+/// An entry whose spec `lift` would take into the manifest, though no version fits it.
+pub fn impossible_edit<'a>(round: &'a Round<'a>) -> Option<(&'a View<'a>, &'a Site)> {
+    let is_refused = |judged: &&Judged<'_>| {
+        let is_taken =
+            differs(judged) || judged.verdict == Verdict::NoOpinion && judged.site.is_shipped();
+        is_taken && stated(judged.site).is_some_and(|spec| is_impossible(judged.site.format, &spec))
+    };
+    let all = entries(round);
+    let mut edited = all.iter().filter(|entries| !entries.is_behind());
+    edited.find_map(|entries| Some((entries.view, entries.judged.iter().find(is_refused)?.site)))
 }
 
 /// Takes one step for each dependency whose entries differ from the manifest.

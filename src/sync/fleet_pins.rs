@@ -6,10 +6,13 @@ use crate::edit::{Data, SpecTable, key_path};
 use crate::finding::Finding;
 use crate::model::Fleet;
 use crate::requirement::clause::{Kind, of_kind};
-use crate::rules::checkout::HIDDEN_PIN;
 
-/// Changes `data` as `bump pin` would. Returns a note for each pin that cannot follow.
-pub(super) fn carry_to_repos(fleet: &Fleet, original: &Data, data: &mut Data) -> Vec<Finding> {
+/// Changes `data` as `bump pin` would, and refuses what it would. Returns its notes.
+pub(super) fn carry_to_repos(
+    fleet: &Fleet,
+    original: &Data,
+    data: &mut Data,
+) -> Result<Vec<Finding>, Finding> {
     let mut notes = Vec::new();
     for key in original.keys(&key_path(["pins"])) {
         let [old, new] = [original, data].map(|data| {
@@ -18,7 +21,14 @@ pub(super) fn carry_to_repos(fleet: &Fleet, original: &Data, data: &mut Data) ->
         });
         let mut changes =
             old.specs.iter().map(|(cell, spec)| Some(clause_changes(spec, new.specs.get(cell)?)));
-        let Some(first) = changes.next().flatten().filter(|_| old != new) else { continue };
+        let Some(first) = changes.next().flatten().filter(|_| old != new && !new.follows_releases)
+        else {
+            continue;
+        };
+        // Only a floor, a cap or an exclusion can be carried over.
+        if first == (None, None, false, Vec::new()) {
+            continue;
+        }
         // A change for one format or CUDA major says nothing about the others.
         if changes.any(|other| other.as_ref() != Some(&first)) {
             continue;
@@ -27,21 +37,13 @@ pub(super) fn carry_to_repos(fleet: &Fleet, original: &Data, data: &mut Data) ->
         let change =
             PinChange { spec: None, floor: *floor, cap: *cap, lifts_cap: *lifts_cap, excluded };
         let mut bump = Bump { fleet, data: data.clone(), notes: Vec::new() };
-        match bump.pin(&key, &change) {
-            Ok(()) => {
-                notes.extend(bump.notes.into_iter().map(|(_, note)| note));
-                *data = bump.data;
-            }
-            Err(fault) => notes.push(
-                Finding::new(
-                    HIDDEN_PIN,
-                    format!("the repos keep their own pins of {key}: {}", fault.message),
-                )
-                .help("change them by hand, if they should follow"),
-            ),
-        }
+        bump.pin(&key, &change).map_err(|fault| {
+            fault.help("change that pin by hand first, or leave out `--fleet` so that each repo keeps its own")
+        })?;
+        notes.extend(bump.notes.into_iter().map(|(_, note)| note));
+        *data = bump.data;
     }
-    notes
+    Ok(notes)
 }
 
 /// The new floor, the new cap, whether the cap is gone, and the versions that are newly ruled out.

@@ -7,17 +7,21 @@ mod packages;
 mod settings;
 mod versions;
 
-use crate::edit::{Alteration, Data, KeyPath, SpecTable, alterations, entries};
+use std::collections::HashSet;
+
+use crate::edit::{Alteration, Data, KeyPath, Resolved, SpecTable, alterations, entries};
 use crate::finding::{Failure, Finding, tidy};
 use crate::import::{self, FoundRepo, Relations};
+use crate::lift::unused::{self, Unused};
 use crate::lift::{self, Lifter, Round, Source, View};
 use crate::model::Fleet;
 use crate::plan::Options;
 use crate::requirement::range::is_within;
 use crate::rules::checkout::{CHECKOUT_BEHIND, NOT_SYNCED, RISKY_EDIT};
+use crate::rules::input::{INVALID_SPEC, LIMIT};
 
-/// No part needs nearly as many looks.
-const MAX_ROUNDS: usize = 12;
+/// A round settles one level for every dependency at once, so few are needed however large the fleet.
+const MAX_ROUNDS: usize = 120;
 
 pub struct Synced {
     pub data: Data,
@@ -31,26 +35,25 @@ struct Sync<'a> {
     data: Data,
     found: Vec<FoundRepo>,
     relations: Relations,
+    /// What had no use before this run. Somebody has put it there on purpose, perhaps for a change
+    /// that is still to come, so only what this run makes needless is removed.
+    unused_before: HashSet<Unused>,
     notes: Vec<Finding>,
 }
 
 type Part = fn(&mut Sync<'_>, &Round<'_>) -> Result<(), Finding>;
 
 /// In the order in which each depends on those before.
-const PARTS: [Part; 9] = [
+const PARTS: [Part; 10] = [
     versions::lift,
     packages::lift,
     packages::lift_settings,
     dependencies::lift,
+    refuse_impossible_specs,
     |sync, round| sync.attempt_all(|data| lift::specs::lift(round, data)),
     settings::lift_changed,
     settings::lift_recurring,
-    |sync, round| {
-        sync.attempt_all(|data| {
-            lift::unused::remove(round, data);
-            Ok(())
-        })
-    },
+    remove_unused,
     dependencies::tidy,
 ];
 
@@ -71,35 +74,14 @@ pub fn sync(
         })
         .collect();
     let (found, relations) = import::survey(&checkouts, true)?;
-    let mut sync = Sync { fleet, data: original.clone(), found, relations, notes: Vec::new() };
     let mut lifter = Lifter::new(sources, options, is_for_fleet);
-    let resolve = |data: &Data| data.resolve().map_err(|(failure, _)| failure);
-    let mut resolved = resolve(&sync.data)?;
-    let mut next = 0;
-    for _ in 0..MAX_ROUNDS * PARTS.len() {
-        let before = sync.data.clone();
-        lifter.look(&resolved, |round| {
-            while next < PARTS.len() && sync.data == before {
-                PARTS[next](&mut sync, round)?;
-                next += usize::from(sync.data == before);
-            }
-            if next == PARTS.len() {
-                sync.notes.extend(round.views.iter().flat_map(|view| what_is_left(round, view)));
-            }
-            Ok::<_, Finding>(())
-        })??;
-        if next == PARTS.len() {
-            break;
-        }
-        resolved = resolve(&sync.data)?;
-        lifter.set_for_fleet = alterations(&original, &sync.data)
-            .into_iter()
-            .map(|alteration| alteration.path)
-            .filter(|path| is_for_fleet && path[0] != "repos")
-            .collect();
-    }
+    let unused_before =
+        lifter.look(&resolve(&original)?, |round| unused::find(round, &original))?;
+    let mut sync =
+        Sync { fleet, data: original.clone(), found, relations, unused_before, notes: Vec::new() };
+    sync.settle(&mut lifter, &original)?;
     if is_for_fleet {
-        sync.notes.extend(fleet_pins::carry_to_repos(fleet, &original, &mut sync.data));
+        sync.notes.extend(fleet_pins::carry_to_repos(fleet, &original, &mut sync.data)?);
     }
     let alterations = alterations(&original, &sync.data);
     sync.notes
@@ -107,7 +89,59 @@ pub fn sync(
     Ok(Synced { data: sync.data, alterations, notes: tidy(sync.notes) })
 }
 
+fn resolve(data: &Data) -> Result<Resolved, Failure> {
+    data.resolve().map_err(|(failure, _)| failure)
+}
+
+fn remove_unused(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding> {
+    let mut data = sync.data.clone();
+    unused::remove(round, &mut data, &sync.unused_before);
+    let note = sync.take(data);
+    sync.notes.extend(note);
+    Ok(())
+}
+
+/// `bump` refuses a spec that no version fits, so none may come in from a checkout either.
+fn refuse_impossible_specs(_: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding> {
+    let Some((view, site)) = lift::specs::impossible_edit(round) else { return Ok(()) };
+    Err(Finding::new(INVALID_SPEC, format!("no version fits `{}`", site.text))
+        .help("correct this entry and sync again, or run `render` to take the edit back")
+        .repo(&view.repo().name)
+        .in_file(site.path(), site.line))
+}
+
 impl Sync<'_> {
+    /// Runs each part until it changes nothing more. After every change the checkouts are compared anew.
+    fn settle(&mut self, lifter: &mut Lifter<'_>, original: &Data) -> Result<(), Failure> {
+        let (mut parts, mut before) = (PARTS.iter().peekable(), self.data.clone());
+        for _ in 0..MAX_ROUNDS {
+            before = self.data.clone();
+            let is_settled = lifter.look(&resolve(&before)?, |round| {
+                while let Some(part) = parts.peek() {
+                    part(self, round)?;
+                    if self.data != before {
+                        return Ok(false);
+                    }
+                    parts.next();
+                }
+                self.notes.extend(round.views.iter().flat_map(|view| what_is_left(round, view)));
+                Ok::<_, Finding>(true)
+            })??;
+            if is_settled {
+                return Ok(());
+            }
+            if lifter.is_for_fleet {
+                let paths =
+                    alterations(original, &self.data).into_iter().map(|altered| altered.path);
+                lifter.set_for_fleet = paths.filter(|path| path[0] != "repos").collect();
+            }
+        }
+        let help = "the manifest is unchanged: set those keys by hand, or sync one repo at a time with `--repo`";
+        Err(Finding::new(LIMIT, lift::gave_up("sync", MAX_ROUNDS, &before, &self.data))
+            .help(help)
+            .into())
+    }
+
     /// Makes an edit for something at `place` of a checkout, unless the manifest would then be invalid.
     fn attempt(
         &mut self,

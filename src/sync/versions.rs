@@ -37,23 +37,26 @@ pub(super) fn lift(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding
             } else {
                 own(view)
             };
-            let fleet = sync.fleet;
+            let mut bump = Bump { fleet: sync.fleet, data: sync.data.clone(), notes: Vec::new() };
+            let (added, dropped) = (only_in(value, &inherited), only_in(&inherited, value));
+            let in_repo = |fault: Finding| {
+                let message =
+                    format!("`{key}` cannot follow {}: {}", view.repo().name, fault.message);
+                Finding::new(fault.rule, message)
+                    .help("correct the checkout, or change the manifest with `bump`")
+            };
+            change(&mut bump.clone(), key, &added, &[]).map_err(in_repo)?;
+            // `bump` keeps the matrices and the specs of each major in step.
+            let followed = match change(&mut bump, key, &added, &dropped) {
+                _ if path != of_fleet => None,
+                Err(fault) if round.is_for_fleet => return Err(in_repo(fault)),
+                // It has refused for the sake of a repo with versions of its own, which it keeps.
+                Err(_) => None,
+                Ok(()) => Some(bump.data),
+            };
             sync.attempt(view, (crate::checkout::VERSION_FILE, None), |data| {
-                let mut bump = Bump { fleet, data: data.clone(), notes: Vec::new() };
-                let only_in = |these: &[String], those: &[String]| {
-                    these.iter().filter(|text| !those.contains(text)).cloned().collect::<Vec<_>>()
-                };
-                // `bump` keeps the matrices and the specs of each major in step.
-                let followed = match key {
-                    _ if path != of_fleet => Ok(()),
-                    "cuda" => bump.cuda(&only_in(value, &inherited), &only_in(&inherited, value)),
-                    "python" => {
-                        bump.python(&only_in(value, &inherited), &only_in(&inherited, value))
-                    }
-                    _ => Ok(()),
-                };
-                if followed.is_ok() {
-                    *data = bump.data;
+                if let Some(followed) = followed {
+                    *data = followed;
                 }
                 match &value[..] {
                     _ if path != of_fleet && *value == inherited => _ = data.remove(&path, 0),
@@ -66,7 +69,24 @@ pub(super) fn lift(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding
     Ok(())
 }
 
-/// Whether a checkout is free to have its own say about `subject`, and whether it has drift there.
+fn only_in(these: &[String], those: &[String]) -> Vec<String> {
+    these.iter().filter(|text| !those.contains(text)).cloned().collect()
+}
+
+fn change(
+    bump: &mut Bump<'_>,
+    key: &str,
+    added: &[String],
+    dropped: &[String],
+) -> Result<(), Finding> {
+    match key {
+        "cuda" => bump.cuda(added, dropped),
+        "python" => bump.python(added, dropped),
+        _ => Ok(()),
+    }
+}
+
+/// Whether the checkout differs in `subject`. `None` if `sync` may not take that from it.
 fn standing(view: &View<'_>, round: &Round<'_>, what: Managed, subject: &Subject) -> Option<bool> {
     let drifts: Vec<_> = view.drifts.iter().filter(|drift| drift.subject == *subject).collect();
     let is_held =
