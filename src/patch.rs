@@ -102,7 +102,11 @@ pub fn mend<'a>(
     let mut draft = Draft { tree, files: IndexMap::new() };
     let (mut after, mut done, mut waiting) = (None, Vec::<Drift>::new(), Vec::new());
     let mut attempts: HashMap<_, usize> = HashMap::new();
-    loop {
+    // The count of attempts misses a drift that reads differently each time.
+    let declared = job.renderer.fleet.packages_of(job.repo).iter();
+    let declared = declared.map(|package| 1 + package.run.conda.len() + package.run.wheel.len());
+    let most_rounds = MAX_ATTEMPTS * 4 + before.sites().count() + declared.sum::<usize>();
+    for _ in 0..most_rounds {
         let checkout = after.as_ref().unwrap_or(&before);
         let mut queue = std::mem::take(&mut waiting);
         let mut fresh = Vec::new();
@@ -169,6 +173,13 @@ pub fn mend<'a>(
         }
         after = Some(Checkout::read(&draft, selection, &grid)?);
     }
+    let message =
+        format!("gave up after {most_rounds} rounds of edits, each of which called for another");
+    let finding = Finding::new(UNPATCHABLE, message).help("make this change by hand");
+    Err(match done.last() {
+        Some(drift) => finding.in_file(&drift.path, drift.line).into(),
+        None => finding.into(),
+    })
 }
 
 /// One drift's index, a file, and what to do there.

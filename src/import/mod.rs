@@ -128,9 +128,16 @@ pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Impor
         lift::blocks::add_all(round, data);
         last_notes.extend(manage_what_is_true(round, data, false));
     })?;
-    for _ in 0..MAX_ROUNDS {
+    for round in 1..=MAX_ROUNDS {
+        let before = data.clone();
         if !step(&mut data, &mut notes, &mut |round, data| _ = lift::specs::lift(round, data))? {
             break;
+        }
+        if round == MAX_ROUNDS {
+            let warning =
+                Finding::new(NOT_IMPORTED, lift::gave_up("import", round, &before, &data));
+            let help = "run `render --check` to see what still differs, and set those keys by hand";
+            notes.push(warning.severity(Severity::Warning).help(help));
         }
     }
     step(&mut data, &mut notes, &mut |round, data| {

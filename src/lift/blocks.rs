@@ -273,6 +273,9 @@ pub fn add_all(round: &Round<'_>, data: &mut Data) {
     let mut lists = vec![Vec::new(); stated.len()];
     let mut pending: Vec<Vec<Item>> =
         stated.iter().map(|own| own.items.values().cloned().collect()).collect();
+    // What each package must switch off again, because a block of its has it and it does not.
+    let mut lacking = vec![Vec::new(); stated.len()];
+    // Each turn takes at least one item out of `pending`, and none puts one in.
     while let Some(((users, mut items), others)) = by_users(&pending)
         .split_first()
         .map(|(first, others)| (first.clone(), others.to_vec()))
@@ -292,13 +295,14 @@ pub fn add_all(round: &Round<'_>, data: &mut Data) {
         for user in users {
             lists[user].push(name.clone());
             pending[user].retain(|item| !items.contains(item));
-            let lacking =
+            let keys =
                 items.iter().map(key_of).filter(|key| !stated[user].items.contains_key(*key));
-            pending[user].extend(lacking.map(|key| vec![(key.clone(), SettingValue::Absent)]));
+            lacking[user].extend(keys.map(|key| vec![(key.clone(), SettingValue::Absent)]));
         }
     }
-    for (index, items) in pending.iter().enumerate() {
-        items.iter().for_each(|item| write(data, &below(&conda(index), &["settings"]), item));
+    for (index, (own, lacking)) in pending.iter().zip(&lacking).enumerate() {
+        let settings = below(&conda(index), &["settings"]);
+        own.iter().chain(lacking).for_each(|item| write(data, &settings, item));
     }
     let is_worth_a_default = |usual: &Vec<String>| {
         !usual.is_empty()

@@ -8,6 +8,9 @@ use crate::rules::input::UNPATCHABLE;
 use crate::text::{self, Edit, Obstacle, Splice};
 use crate::yaml::{self, Document, Duplicates, Node, Style, flow_scalar};
 
+/// Twice what it takes to replace every row of both lists.
+const MAX_EDITS: usize = 8 * super::MAX_JOBS;
+
 fn parse(text: &str) -> Result<yaml::Parsed, Finding> {
     yaml::parse(text, Duplicates::Refuse)
 }
@@ -34,11 +37,15 @@ impl Matrices {
                 .help("write the matrix out as a block mapping of its own, without `rows`")
                 .at(matrix.at)
             };
+            let mut edits = 0;
             while let Some(edited) = matrix
                 .next_edit(&Document::parse(text.clone(), Duplicates::Refuse)?, &rows)
                 .map_err(refuse)?
             {
-                text = edited;
+                (text, edits) = (edited, edits + 1);
+                if edits == MAX_EDITS {
+                    return Err(refuse(format!("gave up after {MAX_EDITS} edits")).into());
+                }
             }
         }
         Ok(text)

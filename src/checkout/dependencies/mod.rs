@@ -17,6 +17,8 @@ use crate::text::glob_matches;
 use crate::tree::Tree;
 use crate::yaml::{Document, Duplicates, Node};
 
+/// How many combinations of one matrix are looked at. No real file has nearly as many.
+pub const MAX_CONTEXTS: usize = 256;
 pub const DEPENDENCIES_FILE: &str = "dependencies.yaml";
 pub const CONDA: &str = "conda";
 pub const PYPROJECT: &str = "pyproject";
@@ -99,9 +101,8 @@ impl FileEntry {
         self.node.get("matrix").map_or(&[], |matrix| matrix.items_of(key))
     }
 
-    /// Each combination of its matrix's values, up to a number that no real file has.
+    /// Each combination of its matrix's values, up to `MAX_CONTEXTS`.
     pub fn contexts(&self) -> Vec<Context> {
-        const MOST: usize = 256;
         let mut contexts = vec![Context::new()];
         for (name, _, values) in effective(self.node.entries_of("matrix")) {
             let with_value = |context: &Context, value: &Node| {
@@ -112,9 +113,15 @@ impl FileEntry {
             let all = contexts
                 .iter()
                 .flat_map(|context| values.items().iter().map(|value| with_value(context, value)));
-            contexts = all.take(MOST).collect();
+            contexts = all.take(MAX_CONTEXTS).collect();
         }
         contexts
+    }
+
+    pub fn has_more_contexts(&self) -> bool {
+        let sizes =
+            effective(self.node.entries_of("matrix")).map(|(.., values)| values.items().len());
+        sizes.fold(1, usize::saturating_mul) > MAX_CONTEXTS
     }
 }
 

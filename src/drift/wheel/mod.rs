@@ -8,7 +8,7 @@ mod settings;
 use indexmap::IndexMap;
 
 use super::{Action, Comparison, Drift, Stage, Subject, Wanted};
-use crate::checkout::dependencies::Dependencies;
+use crate::checkout::dependencies::{Dependencies, MAX_CONTEXTS};
 use crate::checkout::pyproject::Pyproject;
 use crate::checkout::{Product, Role, Site, Source};
 use crate::condition::{Arch, Cell};
@@ -113,6 +113,21 @@ impl<'a> Comparison<'a> {
         }
         self.missing_projects(drifts);
         self.companions(done, drifts);
+        self.oversized_matrices(drifts);
+    }
+
+    fn oversized_matrices(&self, drifts: &mut Vec<Drift>) {
+        for file in &self.checkout.dependency_files {
+            for entry in file.files.iter().filter(|entry| entry.has_more_contexts()) {
+                let message = format!(
+                    "only the first {MAX_CONTEXTS} combinations of this matrix are checked"
+                );
+                let line = file.document.line(&entry.node);
+                let drift = Drift::new(Subject::Consequence, &file.path, line, message);
+                drifts
+                    .push(drift.tell(UNREADABLE_ENTRY, "split it into several entries of `files`"));
+            }
+        }
     }
 
     fn wanted_by_family(&self, wheel: Wheel<'a>) -> IndexMap<String, ByCell<'a>> {
