@@ -57,7 +57,8 @@ pub enum IfNew {
     Refuse,
     /// If it has a folder that the manifest names, as for the scripts of a recipe.
     NeedsFolder,
-    /// Also if it has no packaging at all, because something else shows which repo it is.
+    /// Also if it has no packages, or only wheels that `render` would rename. This is for a
+    /// checkout whose name or remote shows which repo it is.
     Accept,
 }
 
@@ -88,7 +89,10 @@ pub fn check(
     let is_new = match if_new {
         IfNew::Refuse => false,
         IfNew::NeedsFolder => has_waiting_folder(fleet, repo, tree, &layout),
-        IfNew::Accept => names.is_empty() || has_waiting_folder(fleet, repo, tree, &layout),
+        IfNew::Accept => {
+            has_waiting_folder(fleet, repo, tree, &layout)
+                || has_only_declared_projects(fleet, repo, tree, &layout)
+        }
     };
     // A file that cannot be read is reported as that, later on.
     if (is_new || in_place.is_none()) && owner.is_none() {
@@ -106,6 +110,18 @@ pub fn check(
         None => format!("name the root of the repo's checkout; for a new repo, call the folder `{}`", repo.name),
     };
     Err(Finding::new(WRONG_CHECKOUT, message).help(help).repo(&repo.name))
+}
+
+fn has_only_declared_projects(
+    fleet: &Fleet,
+    repo: &Repo,
+    tree: &dyn Tree,
+    layout: &Layout,
+) -> bool {
+    let declared: Vec<_> = fleet.packages_of(repo).iter().filter_map(pyproject_path).collect();
+    let mut others = layout.pyprojects.iter().filter(|path| !declared.contains(path));
+    layout.recipe_folders.is_empty()
+        && others.all(|path| built_by_project(tree, path).is_some_and(|names| names.is_empty()))
 }
 
 /// Whether a folder that the manifest names for a recipe or a wheel has files, but not yet that one.
