@@ -391,7 +391,9 @@ impl SiteReader<'_> {
                     ),
                 };
                 let line = value.file.document.line(&value.node);
-                let blank = self.blank_site(&list, &format!("{key}: {spec}"), line, (0, 0));
+                // Each value is an entry of its own, so that an exception can tell them apart.
+                let entry = (value.node.range.start, 0);
+                let blank = self.blank_site(&list, &format!("{key}: {spec}"), line, entry);
                 self.spread(
                     &blank,
                     &value.holds,
