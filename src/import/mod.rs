@@ -134,8 +134,10 @@ pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Impor
             break;
         }
         if round == MAX_ROUNDS {
-            let warning =
-                Finding::new(NOT_IMPORTED, lift::gave_up("import", round, &before, &data));
+            let warning = Finding::new(
+                NOT_IMPORTED,
+                lift::gave_up("import", &lift::changed_keys(&before, &data)),
+            );
             let help = "run `render --check` to see what still differs, and set those keys by hand";
             notes.push(warning.severity(Severity::Warning).help(help));
         }

@@ -175,14 +175,14 @@ pub fn commonest<T: PartialEq + Clone>(items: &[T]) -> Option<T> {
     items.iter().max_by_key(|item| items.iter().filter(|other| other == item).count()).cloned()
 }
 
-/// Says that `command` has stopped at its limit, and which keys its last round still changed.
-pub fn gave_up(command: &str, rounds: usize, before: &Data, after: &Data) -> String {
-    let keys: IndexSet<_> =
-        alterations(before, after).iter().map(|altered| altered.path.join(".")).collect();
-    format!(
-        "`{command}` gave up after {rounds} rounds, because these keys kept changing: {}",
-        list(keys, 8)
-    )
+pub fn changed_keys(before: &Data, after: &Data) -> IndexSet<KeyPath> {
+    alterations(before, after).into_iter().map(|altered| altered.path).collect()
+}
+
+/// Says that `command` has found no value for `keys` that stays.
+pub fn gave_up(command: &str, keys: &IndexSet<KeyPath>) -> String {
+    let keys = list(keys.iter().map(|path| path.join(".")), 8);
+    format!("`{command}` gave up on {keys}: each value that it tried called for another")
 }
 
 /// The error for two checkouts that both want to set the fleet's value.

@@ -9,8 +9,10 @@ mod versions;
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
+
 use crate::edit::{Alteration, Data, KeyPath, Resolved, SpecTable, alterations, entries};
-use crate::finding::{Failure, Finding, tidy};
+use crate::finding::{Failure, Finding, Severity, tidy};
 use crate::import::{self, FoundRepo, Relations};
 use crate::lift::unused::{self, Unused};
 use crate::lift::{self, Lifter, Round, Source, View};
@@ -113,33 +115,59 @@ fn refuse_impossible_specs(_: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Fi
 impl Sync<'_> {
     /// Runs each part until it changes nothing more. After every change the checkouts are compared anew.
     fn settle(&mut self, lifter: &mut Lifter<'_>, original: &Data) -> Result<(), Failure> {
-        let (mut parts, mut before) = (PARTS.iter().peekable(), self.data.clone());
+        // `tried` holds what the data has been since the present part began.
+        let (mut next, mut tried) = (0, Vec::new());
         for _ in 0..MAX_ROUNDS {
-            before = self.data.clone();
-            let is_settled = lifter.look(&resolve(&before)?, |round| {
-                while let Some(part) = parts.peek() {
-                    part(self, round)?;
-                    if self.data != before {
-                        return Ok(false);
-                    }
-                    parts.next();
-                }
-                self.notes.extend(round.views.iter().flat_map(|view| what_is_left(round, view)));
-                Ok::<_, Finding>(true)
-            })??;
-            if is_settled {
-                return Ok(());
+            let before = self.data.clone();
+            let changer =
+                lifter.look(&resolve(&before)?, |round| self.run_parts(round, next))??;
+            let Some(changer) = changer else { return Ok(()) };
+            if changer != next {
+                tried.clear();
+            }
+            tried.push(before);
+            next = changer;
+            if let Some(start) = tried.iter().position(|earlier| *earlier == self.data) {
+                self.leave_circle(&tried[start..], &tried[0]);
+                (next, tried) = (next + 1, Vec::new());
             }
             if lifter.is_for_fleet {
-                let paths =
-                    alterations(original, &self.data).into_iter().map(|altered| altered.path);
+                let paths = lift::changed_keys(original, &self.data).into_iter();
                 lifter.set_for_fleet = paths.filter(|path| path[0] != "repos").collect();
             }
         }
+        let keys = lift::changed_keys(tried.last().unwrap_or(original), &self.data);
         let help = "the manifest is unchanged: set those keys by hand, or sync one repo at a time with `--repo`";
-        Err(Finding::new(LIMIT, lift::gave_up("sync", MAX_ROUNDS, &before, &self.data))
-            .help(help)
-            .into())
+        Err(Finding::new(LIMIT, lift::gave_up("sync", &keys)).help(help).into())
+    }
+
+    /// Runs the parts from `first` on, and gives the index of the first one that changes the data.
+    fn run_parts(&mut self, round: &Round<'_>, first: usize) -> Result<Option<usize>, Finding> {
+        let before = self.data.clone();
+        for (index, part) in PARTS.iter().enumerate().skip(first) {
+            part(self, round)?;
+            if self.data != before {
+                return Ok(Some(index));
+            }
+        }
+        self.notes.extend(round.views.iter().flat_map(|view| what_is_left(round, view)));
+        Ok(None)
+    }
+
+    /// Files that contradict each other can send a part round in a `circle`. The keys that it keeps
+    /// changing go back to what they were at its `start`, and all its other edits stay.
+    fn leave_circle(&mut self, circle: &[Data], start: &Data) {
+        let keys: IndexSet<_> =
+            circle.iter().flat_map(|data| lift::changed_keys(data, &self.data)).collect();
+        for key in &keys {
+            match start.get(key) {
+                Some(value) => self.data.set(key, value.clone()),
+                None => _ = self.data.remove(key, 0),
+            }
+        }
+        let help = "those keys are left as they were: make the checkout's files agree with each other, and sync again";
+        let warning = Finding::new(NOT_SYNCED, lift::gave_up("sync", &keys));
+        self.notes.push(warning.severity(Severity::Warning).help(help));
     }
 
     /// Makes an edit for something at `place` of a checkout, unless the manifest would then be invalid.
