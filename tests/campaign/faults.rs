@@ -220,3 +220,31 @@ fn git_does_not_follow_a_redirect_with_the_token() {
     assert!(last.headers.iter().any(|header| header.starts_with("authorization: basic")));
     assert!(other.state().calls.is_empty());
 }
+
+#[test]
+fn git_in_a_command_stays_in_a_clone_whose_path_has_spaces() {
+    let forge = StandIn::unpaced();
+    forge.git(&["init"]);
+    forge.git(&["config", "--global", "safe.bareRepository", "explicit"]);
+    let open = |options: &[&str]| {
+        run(forge.pr_command("open --repo low").args(["--cache", "my clones"]).args(options))
+    };
+    open(&[]).expect_code(0);
+    let failed = open(&["--run", "rm .git/HEAD; git config stray.setting yes"]);
+    assert!(
+        failed.code != Some(0) && format!("{failed:?}").contains("command-failed"),
+        "{failed:?}"
+    );
+    assert!(!forge.sandbox.read(".git/config").contains("stray"));
+    open(&[]).expect_code(0);
+}
+
+#[test]
+fn a_repo_that_holds_anothers_packages_gets_no_pull_request() {
+    let forge = StandIn::unpaced();
+    let url = forge.sandbox.path("forge/acme/low").display().to_string();
+    forge.push_file(&url, "main", "python/pyproject.toml", "[project]\nname = \"libmid\"\n");
+    let output = forge.pr("open --repo low --execute");
+    assert_eq!(output.rules(), ["wrong-checkout"], "{output:?}");
+    assert!(output.code != Some(0) && forge.state().pulls.is_empty());
+}

@@ -4,6 +4,7 @@ use insta::assert_snapshot;
 
 use crate::case::refusal;
 use crate::common::{Output, Sandbox};
+use crate::differential::dice::Dice;
 use crate::widget::*;
 
 /// Imports, and sees that the manifest leaves the checkouts as they are.
@@ -181,4 +182,68 @@ fn what_is_no_checkout_is_refused() {
     sandbox.write("odd#name/recipe/recipe.yaml", "package: {name: a}\n");
     let commands = ["import a", "import empty", "import a other/a", "import odd#name"];
     assert_snapshot!(commands.map(|command| refusal(&sandbox, command)).join("\n"));
+}
+
+/// A recipe for the package `name` whose script has these lines under `env`.
+fn recipe_with_env(name: &str, lines: &[String]) -> String {
+    let env: String = lines.iter().map(|line| format!("      {line}\n")).collect();
+    format!(
+        "package:\n  name: {name}\n  version: 1.2.0\nbuild:\n  script:\n    content: make\n    env:\n{env}"
+    )
+}
+
+#[test]
+fn it_ends_and_keeps_every_setting_whichever_recipes_lack_a_variable() {
+    for seed in 0..12 {
+        let (mut dice, sandbox) = (Dice::new(seed), checkout(&[]));
+        let mut lines =
+            vec![["A", "B", "C", "D", "E"].map(|name| format!("{name}: x")).to_vec(); 20];
+        for index in dice.some(&Vec::from_iter(0..20), 2..=4) {
+            // Mostly the same variable, since it takes two recipes that lack one to make a block of that.
+            let variable = dice.pick(&[0, 0, 0, 1]);
+            if dice.one_in(4) {
+                lines[index][variable] += "y";
+            } else {
+                lines[index].remove(variable);
+            }
+        }
+        for (index, lines) in lines.iter().enumerate() {
+            let recipe = recipe_with_env(&format!("p{index}"), lines);
+            sandbox.write(&format!("a/conda/recipes/p{index}/recipe.yaml"), recipe);
+        }
+        let output = round_trip(&sandbox, "a");
+        assert_eq!(output.stderr, "", "seed {seed}:\n{}", output.stdout);
+    }
+}
+
+#[test]
+fn values_of_one_variant_file_that_differ_do_not_cost_the_repo_its_pins() {
+    for variants in [
+        "c_compiler_version: [14]\ncxx_compiler_version: [13]\n",
+        "c_compiler_version: [14]\ncxx_compiler_version: [14]\nzlib_version: ['>=1.2', '>=1.3']\n",
+    ] {
+        let recipe = |name| recipe_with_env(name, &["A: x".to_owned()]);
+        let sandbox = checkout(&[
+            ("conda/one/recipe.yaml", &recipe("one")),
+            ("conda/one/conda_build_config.yaml", variants),
+            ("conda/two/recipe.yaml", &recipe("two")),
+            ("conda/two/conda_build_config.yaml", "c_compiler_version: [14]\n"),
+        ]);
+        assert_eq!(round_trip(&sandbox, "a").stderr, "", "{variants}");
+        assert_eq!(sandbox.recipegen("--format json render --workspace .").rules(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_matrix_that_is_too_large_to_check_whole_is_named() {
+    let axes: String = (0..9).map(|axis| format!("      axis{axis}: [a, b]\n")).collect();
+    let lists = format!(
+        "files:\n  all:\n    output: none\n    includes: []\n    matrix:\n{axes}dependencies: {{}}\n"
+    );
+    let sandbox =
+        checkout(&[("dependencies.yaml", &lists), ("pyproject.toml", "[project]\nname = \"a\"\n")]);
+    round_trip(&sandbox, "a");
+    let notes =
+        sandbox.recipegen("--format json render --workspace .").findings("unreadable-entry");
+    assert!(notes[0]["message"].as_str().unwrap().contains("only the first 256 combinations"));
 }

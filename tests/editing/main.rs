@@ -4,9 +4,13 @@ mod bump_pin;
 mod bump_versions;
 #[path = "../common/mod.rs"]
 mod common;
+mod folders;
 mod git_url;
 mod history;
 mod mistakes;
 mod properties;
+#[path = "../common/runner.rs"]
+mod runner;
 mod shore;
 mod sync;
+mod writers;

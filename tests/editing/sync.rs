@@ -1,3 +1,4 @@
+use crate::common::{BINARY, run};
 use crate::shore::{MANIFEST, Shore};
 
 /// Syncs, and gives the changed lines of the manifest. `render` must then have nothing to do.
@@ -158,4 +159,88 @@ fn an_edit_of_one_format_is_pointed_out() {
     shore.by_hand("tide", "polars>=1.30", "polars>=1.31");
     let notes = shore.json("sync --checkout tide").expect_code(0).findings("risky-edit");
     assert!(notes[0]["message"].as_str().unwrap().contains("conda and the wheel now differ"));
+}
+
+#[test]
+fn what_had_no_use_before_stays_whatever_else_is_synced() {
+    let shore = Shore::new();
+    shore.edit(MANIFEST, "  scipy:", "  zarr: \">=3\"\n  scipy:");
+    let own = r#"  reef:
+    pins:
+      attrs: ">=24"
+      cython: ">=3.1"
+      numpy: {except: [docs, later], lists: {benchmarks: ">=2.2"}, oldest: "2.0"}
+"#;
+    shore.edit(MANIFEST, "  reef:\n", own);
+    assert_eq!(synced(&shore, "--workspace ."), [""; 0]);
+    shore.by_hand("tide", "<1.35", "<1.36");
+    assert_eq!(synced(&shore, "--workspace .").len(), 2);
+    ["tide", "reef"].iter().for_each(|repo| shore.by_hand(repo, "<3.0", "<2.9"));
+    assert_eq!(
+        synced(&shore, "--workspace ."),
+        ["-numpy: \">=2.0,<3.0\"", "+numpy: \">=2.0,<2.9\""]
+    );
+}
+
+#[test]
+fn a_spec_that_no_version_fits_is_refused_at_its_line() {
+    for options in ["--checkout tide", "--checkout tide --fleet", "--workspace . --check"] {
+        let edited = Shore::new();
+        edited.by_hand("tide", ">=2.0,<3.0", ">=3.0,<3.0");
+        let added = Shore::new();
+        added.add_to_recipe("tide", "attrs >=25,<24");
+        for shore in [edited, added] {
+            let printed = shore.refusal(&format!("sync {options}"));
+            assert!(
+                printed.contains("no version fits") && printed.contains("recipe.yaml:13"),
+                "{printed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_clause_that_another_repos_pin_cannot_take_is_refused_as_by_bump() {
+    let shore = Shore::new();
+    shore.edit(MANIFEST, "  reef:\n", "  reef:\n    pins: {cython: \">=3.1,<3.2\"}\n");
+    shore.render("");
+    shore.by_hand("tide", ">=3.1\n", ">=3.2\n");
+    for command in ["bump pin cython --floor 3.2", "sync --checkout tide --fleet"] {
+        assert!(shore.refusal(command).contains("in reef's own pin, no version of cython fits"));
+    }
+}
+
+#[test]
+fn an_empty_spec_on_the_command_line_is_refused() {
+    let shore = Shore::new();
+    let original = shore.read(MANIFEST);
+    for arguments in
+        [&[""][..], &[" "], &[","], &["", "--floor", "2.1"], &["--floor", ""], &["--cap", ""]]
+    {
+        let mut bump = shore.command(BINARY);
+        let output = run(bump.args(["bump", "pin", "numpy"]).args(arguments)).expect_code(2);
+        assert!(output.stderr.contains("invalid-spec"), "{output:?}");
+        assert_eq!(shore.read(MANIFEST), original);
+    }
+    assert_eq!(shore.edits("bump pin numpy *")[1], "+numpy: \"*\"");
+}
+
+#[test]
+fn a_key_on_which_the_files_contradict_each_other_is_given_up_and_the_rest_is_synced() {
+    let shore = Shore::new();
+    let settings =
+        "        kind: extension\n        cudart: static\n        cmake: CMakeLists.txt\n";
+    shore.edit(MANIFEST, "      tide:\n", &format!("      tide:\n{settings}"));
+    shore.edit(MANIFEST, "        wheel: {path: python}\n", "");
+    std::fs::remove_dir_all(shore.path("tide/python")).unwrap();
+    shore.write("tide/CMakeLists.txt", "project(tide)\nrapids_cuda_init_runtime(USE_STATIC ON)\n");
+    shore.add_to_recipe("tide", "cuda-cudart");
+    shore.by_hand("tide", "<1.35", "<1.36");
+    let expected = shore.read(MANIFEST).replace("<1.35", "<1.36");
+    let printed = shore.recipegen("sync --checkout tide").expect_code(0).stderr;
+    assert!(
+        printed.contains("warning[not-synced]: `sync` gave up on repos.tide.packages.tide.cudart"),
+        "{printed}"
+    );
+    assert_eq!(shore.read(MANIFEST), expected);
 }

@@ -5,7 +5,7 @@
 //! `DIFFERENTIAL_SEED` is the seed of the first case, and `DIFFERENTIAL_CASES` their number. A
 //! failure prints its case's seed.
 
-mod dice;
+pub mod dice;
 mod judge;
 mod lists;
 mod recipes;
