@@ -140,6 +140,7 @@ impl<'a> Comparison<'a> {
         let role = site.role();
         if site.name.is_empty()
             || matches!(role, Role::IgnoredName | Role::IgnoredPackage | Role::Versioned)
+            || product.is_none() && self.of_unread_wheels.contains(&site.identity)
         {
             return None;
         }

@@ -11,6 +11,7 @@ mod python;
 mod recipe;
 mod selectors;
 mod specs;
+mod unknown;
 mod wheel;
 
 use std::collections::{HashMap, HashSet};
@@ -279,6 +280,8 @@ pub struct Comparison<'a> {
     declared: Vec<desired::Declarations<'a>>,
     /// The entries that have a spec: their file, identity and CUDA major.
     with_spec: HashSet<(&'a str, &'a str, u32)>,
+    /// The dependencies whose entries outside any product may be those of a wheel that was not read.
+    of_unread_wheels: HashSet<String>,
 }
 
 /// What comparing finds.
@@ -316,6 +319,7 @@ impl<'a> Comparison<'a> {
                 .collect(),
             packages,
             with_spec: with_spec.collect(),
+            of_unread_wheels: unknown::own_specs(job, tree, checkout),
         }
     }
 
@@ -370,10 +374,7 @@ impl<'a> Comparison<'a> {
         if !done.is_empty() {
             self.leftovers(start, &mut found.drifts);
         }
-        // A file that was not read is not missing.
-        found.drifts.retain(|drift| {
-            !self.tree.is_left_out(&drift.path) && !self.checkout.passed_over.contains(&drift.path)
-        });
+        self.hold_back_the_unknown(&mut found.drifts);
         hold_back_shared_edits(&mut found.drifts);
         found
     }

@@ -55,10 +55,6 @@ impl<'a> Planner<'a> {
         tree: &'a dyn Tree,
         options: &'a Options<'a>,
     ) -> Result<Self, Finding> {
-        if !repo.manages(Managed::Release) {
-            // Only this file then says what release pins must be, so it may not be left out.
-            tree.bytes(VERSION_FILE)?;
-        }
         let own = checkout::release(tree)?;
         let older = options.since.and_then(|older| older.repo_named(&repo.name));
         let is_left_alone = older

@@ -170,11 +170,29 @@ fn a_file_that_was_really_deleted_from_a_sparse_checkout_is_missing() {
 }
 
 #[test]
-fn version_may_be_left_out_only_where_the_manifest_manages_the_release() {
-    let shore = sparse("--no-cone '/*' '!VERSION'");
-    shore.recipegen("render --checkout tide --check").expect_code(0);
+fn no_release_pin_is_guessed_when_version_is_left_out() {
+    let shore = Shore::new();
     shore.edit(MANIFEST, "release, ", "");
-    assert!(shore.refusal("render --checkout tide").contains("the sparse checkout leaves it out"));
+    shore.commit("reef", 0);
+    shell(&shore, "git -C reef sparse-checkout set --no-cone /recipe/");
+    assert_eq!(
+        shore.json("render --checkout reef --check").expect_code(0).rules(),
+        ["file-left-out"]
+    );
+    shell(&shore, "sed -i '/- tide/d' reef/recipe/recipe.yaml");
+    let steps = shore.json("render --checkout reef --check").expect_code(0).findings("manual-step");
+    assert!(steps[0]["help"].as_str().unwrap().contains("VERSION"), "{steps:?}");
+}
+
+#[test]
+fn the_fleets_pin_does_not_overwrite_the_own_spec_of_a_wheel_that_is_left_out() {
+    let shore = Shore::new();
+    shore.edit(MANIFEST, "run: [numpy, polars]", "run: [numpy, polars>=1.32]");
+    shore.render("");
+    shore.commit("tide", 0);
+    shell(&shore, "git -C tide sparse-checkout set recipe");
+    shore.recipegen("render --checkout tide --check").expect_code(0);
+    assert_eq!(shore.edits("sync --checkout tide"), [""; 0]);
 }
 
 #[test]
