@@ -167,6 +167,6 @@ fn synced(text: &str, fleet: &Fleet, is_for_fleet: bool) -> Option<Data> {
     let project = "[project]\nname = \"a\"\ndependencies = [\"numpy>=2.3\", \"zarr<4\"]\n";
     let tree = files(&[("recipe/recipe.yaml", recipe), (PYPROJECT, project)]);
     let repo = fleet.repos.first()?.name.clone();
-    let sources = [Source { repo, tree: &tree, behind: HashSet::new() }];
+    let sources = [Source { repo, tree: &tree, behind: HashSet::new(), undecided: HashSet::new() }];
     Some(with_options(|options| sync(text, fleet, &sources, &options, is_for_fleet)).ok()?.data)
 }

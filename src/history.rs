@@ -19,8 +19,8 @@ pub struct History {
 /// What lies before the oldest version.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Start {
-    /// Nothing: that version is the first.
-    FirstCommit,
+    /// Nothing: that version is the first, and was committed at this time.
+    FirstCommit(i64),
     /// A shallow clone lacks whatever was there before this time.
     CutAt(i64),
     /// The manifest has never been committed.
@@ -98,7 +98,7 @@ impl History {
                     break;
                 }
             }
-            history.start = Start::FirstCommit;
+            history.start = Start::FirstCommit(added.time);
             let Some(parent) = added.parent else {
                 if has_hidden_parent(git, &added.id)? {
                     history.start = Start::CutAt(added.time);

@@ -24,7 +24,7 @@ pub struct Source<'a> {
     pub tree: &'a dyn Tree,
     /// Its drifts that are changes of the manifest which it has yet to get.
     pub behind: HashSet<Topic>,
-    /// Those of them that only may be, because the manifest's history is incomplete.
+    /// Its drifts that are older than the manifest's history.
     pub undecided: HashSet<Topic>,
 }
 

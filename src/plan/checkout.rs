@@ -191,8 +191,10 @@ impl<'a> Planner<'a> {
     /// never agreed with one of them there, so the repo has made those changes by itself.
     fn own_edits(&self, patched: &Patched<'_>) -> Result<HashSet<Topic>, Finding> {
         // A version that a shallow clone lacks may be the one that the checkout agrees with.
-        let whole =
-            self.options.history.filter(|history| history.start == history::Start::FirstCommit);
+        let whole = self
+            .options
+            .history
+            .filter(|history| matches!(history.start, history::Start::FirstCommit(_)));
         let Some(history) = whole else { return Ok(HashSet::new()) };
         let mut topics: HashSet<_> = patched.done.iter().map(Drift::topic).collect();
         let mut is_compared = false;

@@ -19,7 +19,7 @@ rules! {
     FILE_LEFT_OUT = "file-left-out", Note, "A sparse checkout leaves out a file, which was therefore neither checked nor changed.";
     NOT_SYNCED = "not-synced", Note, "`sync` could not express something that a checkout says.";
     CHECKOUT_BEHIND = "checkout-behind", Note, "A checkout has not received a change to the manifest yet, so `sync` left that key alone.";
-    NO_HISTORY = "no-history", Warning, "`sync` could not tell a checkout that is behind from one that was edited, because the manifest is in a shallow clone. It is a note if the manifest has never been committed.";
+    NO_HISTORY = "no-history", Warning, "`sync` could not tell a checkout that is behind from one that was edited, because the manifest is in a shallow clone. It is a note if the manifest has no earlier version in git.";
     RISKY_EDIT = "risky-edit", Note, "`sync` took over a change of cudart or a loosened pin, which may be an accident.";
     MANIFEST_DRIFT = "manifest-drift", Warning, "A file differs from the manifest, so `render` would change it.";
     SPEC_MISMATCH = "spec-mismatch", Warning, "A conda package and its wheel ask for different versions of one dependency. It is an error if no version fits both.";

@@ -16,11 +16,12 @@ use crate::rules::campaign::GIT;
 use crate::rules::checkout::NO_HISTORY;
 use crate::tree::{Revision, Tree};
 
-/// The differences between a checkout and the manifest that `sync` must leave alone.
+/// What the histories show of the differences between a checkout and the manifest.
 #[derive(Default)]
 pub struct Standing {
+    /// Those that `sync` must leave alone.
     pub behind: HashSet<Topic>,
-    /// Those of them that the missing part of a shallow history would decide.
+    /// Those that are older than the manifest's history, which therefore cannot explain them.
     pub undecided: HashSet<Topic>,
 }
 
@@ -92,9 +93,16 @@ pub fn standing<'a>(
         let agreed = open.extract_if(|topic| !theirs.contains(topic)).collect();
         standing.behind.extend(lasting(planner, folder, agreed, version.until)?);
     }
-    if let Start::CutAt(time) = history.start {
-        standing.undecided = lasting(planner, folder, open, time)?;
-        standing.behind.extend(standing.undecided.iter().cloned());
+    match history.start {
+        Start::CutAt(time) => {
+            standing.undecided = lasting(planner, folder, open, time)?;
+            standing.behind.extend(standing.undecided.iter().cloned());
+        }
+        // The checkout wins, as it must for a new manifest. But the history may have been squashed.
+        Start::FirstCommit(time) if history.earlier().is_empty() => {
+            standing.undecided = lasting(planner, folder, open, time)?;
+        }
+        _ => {}
     }
     Ok(standing)
 }
@@ -157,19 +165,24 @@ pub fn missing_history(
     alterations: &[Alteration],
 ) -> Option<Finding> {
     let undecided: Vec<_> = sources.iter().filter(|source| !source.undecided.is_empty()).collect();
-    if !undecided.is_empty() {
-        let message = format!(
-            "the manifest is in a shallow clone, whose history is too short to tell whether {} is behind or was edited, so those differences are left alone",
-            list(undecided.iter().map(|source| &source.repo), 8)
-        );
-        let help = "run `git fetch --unshallow` in the manifest's repository, and sync again";
-        return Some(Finding::new(NO_HISTORY, message).help(help));
-    }
-    if history.start != Start::NotInGit || alterations.is_empty() {
-        return None;
-    }
-    let message = "the manifest has no history in git, so every difference is taken to be the checkout's own edit";
-    let help =
-        "check that no change to the manifest has been undone, and commit it before the next";
+    let repos = list(undecided.iter().map(|source| &source.repo), 8);
+    let message = match history.start {
+        Start::CutAt(_) if !undecided.is_empty() => {
+            let message = format!(
+                "the manifest is in a shallow clone, whose history is too short to tell whether {repos} is behind or was edited, so those differences are left alone"
+            );
+            let help = "run `git fetch --unshallow` in the manifest's repository, and sync again";
+            return Some(Finding::new(NO_HISTORY, message).help(help));
+        }
+        _ if alterations.is_empty() => return None,
+        Start::NotInGit => {
+            "the manifest has no history in git, so every difference is taken to be the checkout's own edit".to_owned()
+        }
+        _ if undecided.is_empty() => return None,
+        _ => format!(
+            "the manifest's history is one commit, so whatever differed before that in {repos} is taken to be the checkout's own edit"
+        ),
+    };
+    let help = "check that no change to the manifest has been undone";
     Some(Finding::new(NO_HISTORY, message).severity(Severity::Note).help(help))
 }

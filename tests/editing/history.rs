@@ -201,3 +201,17 @@ fn a_damaged_checkout_does_not_get_the_history_of_the_repository_above() {
     shell(&shore, "rm tide/.git/HEAD");
     assert!(shore.refusal("lint --checkout tide --base HEAD").contains("error[git]"));
 }
+
+#[test]
+fn a_history_of_one_commit_is_pointed_out_only_where_it_explains_nothing() {
+    let notes =
+        |shore: &Shore| shore.json("sync --workspace .").expect_code(0).findings("no-history");
+    let edited = committed();
+    edited.by_hand("tide", "<1.35", "<1.36");
+    assert_eq!(notes(&edited).len(), 0);
+
+    let squashed = with_a_new_numpy();
+    shell(&squashed, "rm -rf .git");
+    squashed.commit(".", 2);
+    assert!(notes(&squashed)[0]["message"].as_str().unwrap().contains("history is one commit"));
+}
