@@ -55,10 +55,10 @@ pub fn holds_in_place(fleet: &Fleet, repo: &Repo, tree: &dyn Tree) -> Option<boo
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IfNew {
     Refuse,
-    /// If it has a folder that the manifest names, as for the scripts of a recipe.
+    /// If it builds nothing, and has a folder that the manifest names, as for a recipe's scripts.
     NeedsFolder,
-    /// Also if it has no packages, or only wheels that `render` would rename. This is for a
-    /// checkout whose name or remote shows which repo it is.
+    /// If it has such a folder, builds nothing, or builds only wheels that `render` would rename.
+    /// This is for a checkout whose name or remote shows which repo it is.
     Accept,
 }
 
@@ -88,7 +88,7 @@ pub fn check(
         fleet.repos.iter().find(|other| names.iter().any(|name| builds(fleet, other, name)));
     let is_new = match if_new {
         IfNew::Refuse => false,
-        IfNew::NeedsFolder => has_waiting_folder(fleet, repo, tree, &layout),
+        IfNew::NeedsFolder => names.is_empty() && has_waiting_folder(fleet, repo, tree, &layout),
         IfNew::Accept => {
             has_waiting_folder(fleet, repo, tree, &layout)
                 || has_only_declared_projects(fleet, repo, tree, &layout)

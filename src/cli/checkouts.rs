@@ -146,15 +146,29 @@ impl Checkouts {
             located.into_iter().map(|(repo, path)| (repo, folder_at(path))).collect();
 
         let manifest_folder = real_place(&session.file()?.path).map(|(folder, _)| folder);
+        let is_workspace = self.workspace.is_some();
         let check = |(repo, folder): (&'a Repo, Folder)| {
             let folder = folder.into_checkout()?;
-            check_is_root(fleet, repo, &folder, if_new, manifest_folder.as_deref())?;
-            Ok((repo, folder))
+            let check =
+                |if_new| check_is_root(fleet, repo, &folder, if_new, manifest_folder.as_deref());
+            match check(if_new) {
+                Ok(()) => Ok((repo, Some(folder))),
+                // A repo that has yet to be rendered does not hold up the rest of a workspace.
+                Err(_) if is_workspace && check(IfNew::Accept).is_ok() => Ok((repo, None)),
+                Err(fault) => Err(fault),
+            }
         };
         let (mut opened, mut faults) = (Vec::new(), Vec::new());
         for outcome in parallel::map(folders, parallel::cores(), check) {
             match outcome {
-                Ok(checkout) => opened.push(checkout),
+                Ok((repo, Some(folder))) => opened.push((repo, folder)),
+                Ok((repo, None)) => {
+                    let message =
+                        format!("{} is left out: it holds none of its packages yet", repo.name);
+                    let note =
+                        Finding::new(REPO_LEFT_OUT, message).help("run `render` there first");
+                    session.notes.push(note.repo(&repo.name));
+                }
                 Err(fault) => faults.push(fault),
             }
         }

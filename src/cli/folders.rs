@@ -93,6 +93,15 @@ pub fn check_is_root(
     }
     let root = folder.root();
     check_is_no_subfolder(fleet, &[repo], root)?;
+    let below = root.join(&repo.name);
+    if !is_git_root(root)
+        && identity::holds_in_place(fleet, repo, &Folder::new(&below)) == Some(true)
+    {
+        let message =
+            format!("{} is a workspace, and not the checkout of {}", root.display(), repo.name);
+        let help = format!("name the root, which is {}, or use `--workspace`", below.display());
+        return Err(Finding::new(WRONG_CHECKOUT, message).help(help).repo(&repo.name));
+    }
     let holds_manifest =
         fleet.repos.len() == 1 && root.canonicalize().ok().as_deref() == manifest_folder;
     let is_known = holds_manifest || named_repo(&[repo], root)?.is_some();

@@ -57,6 +57,18 @@ fn checkouts_may_be_folders_of_one_repository() {
 }
 
 #[test]
+fn a_workspace_is_not_taken_for_a_checkout_whose_packages_have_moved() {
+    let shore = Shore::new();
+    for command in WRITERS {
+        assert!(
+            shore
+                .refusal(&format!("{command} --checkout . --repo tide"))
+                .contains("is a workspace")
+        );
+    }
+}
+
+#[test]
 fn another_repos_checkout_is_refused() {
     let shore = Shore::new();
     for command in WRITERS {
@@ -86,6 +98,14 @@ fn a_checkout_of_something_else_is_refused_whatever_it_is_called() {
 }
 
 #[test]
+fn a_folder_that_both_have_does_not_make_another_project_a_new_repo() {
+    let shore = Shore::new();
+    shore.write("other/pyproject.toml", "[project]\nname = \"stranger\"\n");
+    shore.write("other/python/stranger.py", "");
+    assert!(shore.refusal("render --checkout other --repo tide").contains("wrong-checkout"));
+}
+
+#[test]
 fn an_empty_folder_is_a_new_repo_only_if_it_is_named_after_it() {
     let shore = Shore::new();
     shell(&shore, "rm -r tide; mkdir tide other");
@@ -93,6 +113,7 @@ fn an_empty_folder_is_a_new_repo_only_if_it_is_named_after_it() {
         shore.refusal("render --checkout other --repo tide").contains("call the folder `tide`")
     );
     assert!(shore.refusal("sync --checkout tide").contains("wrong-checkout"));
+    assert_eq!(shore.json("sync --workspace . --check").expect_code(0).rules(), ["repo-left-out"]);
     shore.recipegen("render --checkout tide").expect_code(0);
     assert!(shore.read("tide/recipe/recipe.yaml").contains("polars"));
 }
