@@ -44,7 +44,7 @@ impl Matrices {
             {
                 (text, edits) = (edited, edits + 1);
                 if edits == MAX_EDITS {
-                    return Err(refuse(format!("gave up after {MAX_EDITS} edits")).into());
+                    return Err(refuse(format!("gave up after {MAX_EDITS} edits")));
                 }
             }
         }
