@@ -58,8 +58,9 @@ impl Sync {
             };
             let planner = Planner::new(&fleet, repo, folder, &options)
                 .map_err(|fault| in_repo(fault.into()))?;
+            let standing = || behind::standing(&planner, &history, folder.root());
             let Standing { behind, undecided } =
-                behind::standing(&planner, &history, folder.root()).map_err(in_repo)?;
+                during("comparing with earlier manifests", standing).map_err(in_repo)?;
             sources.push(Source { repo: repo.name.clone(), tree: folder, behind, undecided });
         }
         let mut synced = during("taking over the checkouts' edits", || {
