@@ -24,6 +24,7 @@ mod lock;
 mod manifest;
 mod matrix;
 mod model;
+mod packaging;
 mod parallel;
 mod patch;
 mod path;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::Serialize;
 
 use super::python::Module;
-use crate::model::{CUDA_VERSION, join, normalize};
-use crate::path::{folder_of, name_of};
+use crate::packaging::CUDA_VERSION;
+use crate::path::{folder_of, join, name_of, normalize};
 use crate::requirement::{Format, Parts, clauses, split_cuda_suffix};
 
 /// As in Linux, which gives up on a path after this many symbolic links.

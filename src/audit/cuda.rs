@@ -2,7 +2,7 @@
 
 use super::artifact::Dependency;
 use super::soname::stem;
-use crate::model::{RUNTIME_EXTRA, TOOLKIT_WHEEL};
+use crate::packaging::{RUNTIME_EXTRA, TOOLKIT_WHEEL};
 use crate::requirement::family;
 
 /// From this major on, the toolkit's wheels share one folder.

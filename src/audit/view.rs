@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::artifact::{Binary, Linkage};
 use super::check::Audited;
 use crate::finding::list;
-use crate::model::Cudart;
+use crate::packaging::Cudart;
 use crate::requirement::Format;
 
 const MOST_NAMED: usize = 5;

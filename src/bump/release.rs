@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::{Bump, refusal};
 use crate::edit::{KeyPath, below, entries, key_path};
 use crate::finding::{Finding, list};
-use crate::model::Release;
+use crate::packaging::Release;
 use crate::requirement::Format;
 use crate::requirement::clause::pinned_series;
 

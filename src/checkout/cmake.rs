@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::model::{Cudart, Release, join, normalize};
-use crate::path::folder_of;
+use crate::packaging::{Cudart, Release};
+use crate::path::{folder_of, join, normalize};
 use crate::requirement::Format;
 use crate::text::line_number;
 use crate::tree::Tree;

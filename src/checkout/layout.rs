@@ -1,9 +1,9 @@
 //! Where a checkout keeps its packaging files.
 
 use super::dependencies::DEPENDENCIES_FILE;
-use super::pyproject::PYPROJECT_FILE;
 use super::recipe::RECIPE_FILES;
 use super::scripts::is_wheel_script;
+use crate::packaging::PYPROJECT_FILE;
 use crate::path::{folder_of, name_of};
 use crate::text::BOM;
 use crate::tree::Tree;

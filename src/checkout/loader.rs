@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::{OnFailure, Prefer, Preload, Returns};
+use crate::packaging::{OnFailure, Prefer, Preload, Returns};
 use crate::text::line_number;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -146,7 +146,7 @@ pub fn parse(text: &str) -> Loader {
     } else {
         code.contains(".append(") || code.contains("return [")
     };
-    let only_warns = if crate::render::header::is_generated(text) {
+    let only_warns = if crate::packaging::header::is_generated(text) {
         !pattern!(r#"raise OSError\(f?"the wheel"#).is_match(&code)
     } else {
         pattern!(r"except OSError[^:\n]*:\s*(?:pass|continue|return|warn)").is_match(&code)

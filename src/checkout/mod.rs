@@ -3,7 +3,6 @@
 
 pub mod cmake;
 pub mod dependencies;
-pub mod identity;
 mod layout;
 pub mod loader;
 pub mod pyproject;
@@ -13,22 +12,23 @@ mod site;
 mod versions;
 
 use indexmap::IndexSet;
-pub use layout::{Layout, is_doubtful};
-pub use site::*;
-pub use versions::*;
 
 use self::dependencies::{Dependencies, RUN_TABLE};
-use self::pyproject::{DEPENDENCIES, PYPROJECT_FILE, Pyproject};
+use self::pyproject::{DEPENDENCIES, Pyproject};
 use self::recipe::{Recipe, parse_yaml};
 use crate::condition::{Cell, CudaVersion, Grid};
 use crate::finding::{Failure, Finding, Place};
-use crate::model::{CUDART, CUDART_DEV, Package, Release, join};
+use crate::packaging::{CUDART, CUDART_DEV, Release};
 use crate::requirement::{Format, Parts, marker};
 use crate::rules::checkout::FILE_LEFT_OUT;
 use crate::rules::input::ENCODING;
 use crate::text::{self, BOM, Obstacle, Splice, line_number};
 use crate::tree::Tree;
 use crate::yaml::{self, Document, Duplicates};
+
+pub use layout::{Layout, is_doubtful};
+pub use site::*;
+pub use versions::*;
 
 pub const VERSION_FILE: &str = "VERSION";
 
@@ -364,20 +364,6 @@ impl Product {
 pub fn release(tree: &dyn Tree) -> Result<Option<Release>, Finding> {
     let text = tree.read_if_known(VERSION_FILE)?;
     Ok(text.and_then(|text| Release::parse(text.trim_start_matches(BOM).lines().next()?)))
-}
-
-/// Where a package's `load.py` is, or belongs: below `src` if its Python code is there.
-pub fn loader_path(tree: &dyn Tree, package: &Package) -> Option<String> {
-    let (path, wheel) = package.loader_path().zip(package.wheel.as_ref())?;
-    let module = wheel.import.replace('.', "/");
-    let below_src = wheel.file(&join("src", &module));
-    let has_code = |folder: &str| tree.list(folder).iter().any(|file| file.ends_with(".py"));
-    let is_src_layout = !has_code(crate::path::folder_of(&path)) && has_code(&below_src);
-    Some(if is_src_layout { join(&below_src, "load.py") } else { path })
-}
-
-pub fn pyproject_path(package: &Package) -> Option<String> {
-    Some(package.wheel.as_ref()?.file(PYPROJECT_FILE))
 }
 
 /// A wheel's entry as one site for the cells in which its marker holds, and one for those in which

@@ -1,8 +1,8 @@
 //! The shell scripts that run auditwheel, and the libraries that they exclude.
 
 use crate::model::Library;
+use crate::packaging::EXCLUDES_FILE;
 use crate::path::name_of;
-use crate::render::EXCLUDES_FILE;
 use crate::text::glob_matches;
 use crate::tree::Tree;
 

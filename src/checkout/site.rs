@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::condition::Cell;
-use crate::model::Release;
+use crate::packaging::Release;
 use crate::requirement::clause::pinned_series;
 use crate::requirement::names::identity;
 use crate::requirement::{Format, Parts, split_build, tidy_spec};

@@ -10,10 +10,10 @@ use super::folders::{
 use super::manifest_file::real_place;
 use super::session::Session;
 use crate::checkout::Layout;
-use crate::checkout::identity::IfNew;
 use crate::finding::{Failure, Finding, list, suggest};
 use crate::model::{Fleet, Repo};
 use crate::parallel;
+use crate::plan::identity::IfNew;
 use crate::plan::left_out;
 use crate::rules::checkout::REPO_LEFT_OUT;
 use crate::rules::input::{IO, USAGE};

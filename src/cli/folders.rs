@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::checkout::identity::{self, IfNew};
 use crate::finding::Finding;
 use crate::git::{self, Git};
 use crate::model::{Fleet, Repo};
+use crate::plan::identity::{self, IfNew};
 use crate::rules::input::WRONG_CHECKOUT;
 use crate::tree::Folder;
 

@@ -5,14 +5,14 @@ use super::checkouts::Checkouts;
 use super::output::{Exit, Report, paint_diff};
 use super::progress::during;
 use super::session::{Session, current_year};
-use crate::checkout::identity::IfNew;
 use crate::finding::{Failure, Finding, count};
 use crate::lift::Source;
+use crate::plan::identity::IfNew;
 use crate::plan::{Options, Planner};
 use crate::render::Templates;
 use crate::rules::input::USAGE;
-use crate::sync::behind::Standing;
-use crate::sync::{self, behind};
+use crate::sync;
+use crate::sync::behind::{self, Standing};
 
 /// Take the checkouts' own edits into the manifest
 #[derive(clap::Args)]

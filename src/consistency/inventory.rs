@@ -11,7 +11,8 @@ use crate::checkout::dependencies::{
 use crate::checkout::{Checkout, List, Product, REQUIRES_PYTHON, Role, Site, Source, Spec, Syntax};
 use crate::condition::{Arch, Cell, CudaVersion};
 use crate::drift::{Comparison, Verdict};
-use crate::model::{Fleet, Package, PackageId, Release, Repo, Requirement, Version};
+use crate::model::{Fleet, Package, PackageId, Repo, Requirement, Version};
+use crate::packaging::Release;
 use crate::path::folder_of;
 use crate::requirement::Format;
 use crate::requirement::names::identity;

@@ -5,10 +5,8 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::condition::CudaVersion;
-use crate::model::{
-    CUDA_VERSION, CUDART_DEV, Closeness, Cudart, Fleet, Kind, Package, Reason, Release,
-    Requirement, Version, WheelTarget,
-};
+use crate::model::{Closeness, Fleet, Kind, Package, Reason, Requirement, Version, WheelTarget};
+use crate::packaging::{CUDA_VERSION, CUDART_DEV, Cudart, Release};
 use crate::requirement::Format;
 
 const LINKED: &str = "links";
@@ -47,7 +45,7 @@ struct Loads {
     first: Vec<String>,
     libraries: Vec<String>,
     variable: String,
-    prefer: crate::model::Prefer,
+    prefer: crate::packaging::Prefer,
 }
 
 impl Explanation {
@@ -185,7 +183,8 @@ impl fmt::Display for Explanation {
             } else {
                 format!("{}, then ", first.join(", "))
             };
-            let preferred = if *prefer == crate::model::Prefer::Wheel { "wheel" } else { "system" };
+            let preferred =
+                if *prefer == crate::packaging::Prefer::Wheel { "wheel" } else { "system" };
             writeln!(f, "\nload.py loads {first}{}", libraries.join(", "))?;
             writeln!(f, "  the {preferred}'s copy first, unless {variable} says otherwise")?;
         }

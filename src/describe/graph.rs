@@ -6,7 +6,8 @@ use std::fmt::Write;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::model::{Cudart, Fleet, Package};
+use crate::model::{Fleet, Package};
+use crate::packaging::Cudart;
 use crate::requirement::Format;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]

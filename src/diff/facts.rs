@@ -4,9 +4,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::finding::list;
 use crate::model::{
-    Closeness, Cudart, Fleet, Mention, OtherCuda, Package, Pins, Repo, Requirement, UNDECIDED,
-    Version,
+    Closeness, Fleet, Mention, OtherCuda, Package, Pins, Repo, Requirement, UNDECIDED, Version,
 };
+use crate::packaging::Cudart;
 use crate::requirement::Format;
 
 /// How many names one phrase lists.
@@ -187,9 +187,10 @@ impl Facts {
         }
         if let Some(conda) = &package.conda {
             facts.add("recipe", value(Some(&conda.recipe)));
-            let setting = |(key, setting): (&crate::model::SettingKey, &crate::model::Setting)| {
-                (key.to_string(), setting.value.to_string())
-            };
+            let setting =
+                |(key, setting): (&crate::packaging::SettingKey, &crate::packaging::Setting)| {
+                    (key.to_string(), setting.value.to_string())
+                };
             facts.add(
                 "recipe configuration",
                 Fact::Members(conda.settings.iter().map(setting).collect()),

@@ -6,9 +6,9 @@ use std::collections::hash_map::Entry;
 use super::recipe::Output;
 use super::{Comparison, Drift, Stage, Subject};
 use crate::checkout::recipe::{Recipe, Stated};
-use crate::model::{
-    Dialect, Piece, Python, Setting, SettingKey, SettingValue, Settings, Template,
-    standard_definition,
+use crate::model::Python;
+use crate::packaging::{
+    Dialect, Piece, Setting, SettingKey, SettingValue, Settings, Template, standard_definition,
 };
 use crate::path::{folder_of, name_of};
 

@@ -6,7 +6,7 @@ use super::{Comparison, Drift, Stage, Subject};
 use crate::checkout::dependencies::Dependencies;
 use crate::checkout::recipe::Definition;
 use crate::checkout::{Checkout, Versions};
-use crate::model::{Release, SettingKey};
+use crate::packaging::{Release, SettingKey};
 use crate::path::folder_of;
 use crate::text::{Splice, lines_of};
 

@@ -16,16 +16,11 @@ mod wheel;
 
 use std::collections::{HashMap, HashSet};
 
-pub use blocks::{script_owner, settings_differ};
-pub use desired::Wanted;
-pub use leftovers::Start;
-pub use mentions::stale_release_notes;
-pub use specs::{Judged, Verdict};
-
 use crate::checkout::recipe::NewLine;
-use crate::checkout::{Checkout, Layout, Product, Role, Selection, Site, Source, pyproject_path};
+use crate::checkout::{Checkout, Layout, Product, Role, Selection, Site, Source};
 use crate::finding::{Finding, Position};
-use crate::model::{Fleet, Managed, Package, PackageId, Release, Repo, SettingKey};
+use crate::model::{Fleet, Managed, Package, PackageId, Repo};
+use crate::packaging::{Release, SettingKey};
 use crate::path::folder_of;
 use crate::render::{FileKind, Renderer};
 use crate::requirement::Format;
@@ -33,6 +28,12 @@ use crate::rules::Rule;
 use crate::rules::checkout::MANUAL_STEP;
 use crate::text::{Edit, Obstacle};
 use crate::tree::Tree;
+
+pub use blocks::{script_owner, settings_differ};
+pub use desired::Wanted;
+pub use leftovers::Start;
+pub use mentions::stale_release_notes;
+pub use specs::{Judged, Verdict};
 
 #[derive(Clone, Debug)]
 pub struct Drift {
@@ -246,7 +247,11 @@ impl Job<'_> {
         let (repo, fleet) = (self.repo, self.renderer.fleet);
         let mut selection = Selection {
             recipe_folders: repo.recipes.iter().map(|recipe| recipe.folder.clone()).collect(),
-            pyprojects: fleet.packages_of(repo).iter().filter_map(pyproject_path).collect(),
+            pyprojects: fleet
+                .packages_of(repo)
+                .iter()
+                .filter_map(Package::pyproject_path)
+                .collect(),
             wheel_toolkit: self.renderer.suffixed.then_some(self.renderer.cuda),
             ..Selection::default()
         };

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Comparison, Drift, Job, Remedy, Subject};
-use crate::checkout::{Checkout, VERSION_FILE, pyproject_path};
+use crate::checkout::{Checkout, VERSION_FILE};
 use crate::model::Managed;
 use crate::requirement::names::identity;
 use crate::rules::checkout::MANUAL_STEP;
@@ -18,7 +18,7 @@ fn is_unread(tree: &dyn Tree, checkout: &Checkout, path: &str) -> bool {
 pub(super) fn own_specs(job: Job<'_>, tree: &dyn Tree, checkout: &Checkout) -> HashSet<String> {
     let packages = job.renderer.fleet.packages_of(job.repo).iter();
     let unread = packages.filter(|package| {
-        pyproject_path(package).is_some_and(|path| is_unread(tree, checkout, &path))
+        package.pyproject_path().is_some_and(|path| is_unread(tree, checkout, &path))
     });
     let needs = unread.flat_map(|package| package.run.conda.iter().chain(&package.run.wheel));
     let own = needs.filter(|needed| needed.has_own_spec);

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use crate::condition::CudaVersion;
-use crate::model::{Release, UNDECIDED};
+use crate::model::UNDECIDED;
+use crate::packaging::Release;
 use crate::requirement::clause::pinned_series;
 use crate::requirement::{Format, check_spec, clauses, same_spec};
 

@@ -13,9 +13,8 @@ use crate::checkout::pyproject::GENERATOR;
 use crate::condition::{Condition, PythonVersion};
 use crate::edit::{Data, entries, key_path, table};
 use crate::lift::commonest;
-use crate::model::{
-    ANY_OLDER_MINOR, Cudart, Kind, OnFailure, Prefer, Preload, Returns, default_variable,
-};
+use crate::model::{ANY_OLDER_MINOR, Kind, default_variable};
+use crate::packaging::{Cudart, OnFailure, Prefer, Preload, Returns};
 use crate::requirement::{Format, family};
 
 /// `value`, or nothing if it is the default.

@@ -8,7 +8,7 @@ use crate::checkout::{self, Product, Site, Spec};
 use crate::condition::{Arch, Cell, Condition, CudaVersion};
 use crate::edit::table;
 use crate::finding::Finding;
-use crate::model::{CUDA_VERSION, CUDART, Release};
+use crate::packaging::{CUDA_VERSION, CUDART, Release};
 use crate::requirement::{ALPHA_FLOOR, Format, cuda_major_in, family};
 
 /// A dependency's name and extras, which may hold `{cuda_major}`.

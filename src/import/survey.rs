@@ -9,7 +9,8 @@ use crate::checkout::cmake::{self, ChoiceKind, Project};
 use crate::checkout::{Checkout, Layout, Product, Role, Selection, Source, Versions};
 use crate::condition::{CudaVersion, Grid};
 use crate::finding::{Failure, Finding};
-use crate::model::{CUDART_DEV, Cudart, DEFAULT_PYTHON, Kind, PerFormat, RUNTIME_WHEEL, Release};
+use crate::model::{DEFAULT_PYTHON, Kind, PerFormat};
+use crate::packaging::{CUDART_DEV, Cudart, RUNTIME_WHEEL, Release};
 use crate::path::folder_of;
 use crate::requirement::Format;
 use crate::tree::Tree;
@@ -127,7 +128,7 @@ pub fn survey(source: &super::Checkout<'_>) -> Result<FoundRepo, Failure> {
             .or_insert_with(|| Found { key: wheel.name.clone(), ..Found::default() });
         match &found.wheel {
             Some(first) => notes.push(note(
-                &crate::model::join(&wheel.path, "pyproject.toml"),
+                &crate::path::join(&wheel.path, "pyproject.toml"),
                 None,
                 format!(
                     "`{}` is also built by {}, and is recorded from there",
@@ -260,8 +261,7 @@ fn settle_cudart(
     };
     found.cudart = PerFormat { conda: recorded, wheel: recorded };
     if let Some(wheel) = &found.wheel {
-        let own =
-            tree.scan(&crate::model::join(&wheel.path, cmake::LISTS_FILE)).unwrap_or_default();
+        let own = tree.scan(&crate::path::join(&wheel.path, cmake::LISTS_FILE)).unwrap_or_default();
         let is_fixed = verdict == Some(Cudart::Dynamic)
             && choices.iter().all(|choice| choice.kind != ChoiceKind::Variable)
             && !own.contains("STATIC_RUNTIME ON");
@@ -273,7 +273,7 @@ fn settle_cudart(
             (found.cudart.wheel, found.vendors_cudart) =
                 if is_fixed { (Cudart::Dynamic, true) } else { (Cudart::Static, false) };
         } else if found.conda.is_none() && choices.is_empty() {
-            notes.push(note(&crate::model::join(&wheel.path, "pyproject.toml"), None, format!("nothing shows how {} links the CUDA runtime; `audit` can tell from a built wheel", found.key)));
+            notes.push(note(&crate::path::join(&wheel.path, "pyproject.toml"), None, format!("nothing shows how {} links the CUDA runtime; `audit` can tell from a built wheel", found.key)));
         }
     }
     match (file, verdict, &found.conda) {

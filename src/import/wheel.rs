@@ -7,9 +7,8 @@ use crate::checkout::pyproject::{Pyproject, SCIKIT_BUILD};
 use crate::checkout::scripts::Scripts;
 use crate::checkout::{Checkout, Layout, Source, is_doubtful};
 use crate::finding::Finding;
-use crate::model::{Release, join};
-use crate::path::{folder_of, inside};
-use crate::render::{EXCLUDES_FILE, header};
+use crate::packaging::{EXCLUDES_FILE, Release, header};
+use crate::path::{folder_of, inside, join};
 use crate::requirement::split_cuda_suffix;
 use crate::tree::Tree;
 

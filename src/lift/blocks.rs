@@ -10,9 +10,8 @@ use crate::checkout::recipe::Recipe;
 use crate::checkout::{Product, Source};
 use crate::drift::script_owner;
 use crate::edit::{Data, KeyPath, below, key_path};
-use crate::model::{
-    Dialect, Package, Piece, STANDARD_VARIABLES, SettingKey, SettingValue, Template,
-};
+use crate::model::Package;
+use crate::packaging::{Dialect, Piece, STANDARD_VARIABLES, SettingKey, SettingValue, Template};
 use crate::requirement::Format;
 
 /// A setting, after the recipe variables that it reads.

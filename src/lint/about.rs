@@ -1,7 +1,8 @@
 //! A licence or homepage that the tools reading our output would refuse.
 
 use crate::finding::Finding;
-use crate::model::{Dialect, Fleet, Package};
+use crate::model::{Fleet, Package};
+use crate::packaging::Dialect;
 use crate::rules::fleet::INVALID_ABOUT;
 
 pub fn check(fleet: &Fleet) -> Vec<Finding> {

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::finding::Finding;
-use crate::model::{CUDART, Cudart, Fleet, Package, Reason};
+use crate::model::{Fleet, Package, Reason};
+use crate::packaging::{CUDART, Cudart};
 use crate::requirement::Format;
 use crate::rules::fleet::{MIXED_CUDART, STALE_CUDART};
 

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use crate::condition::CudaVersion;
 use crate::finding::{Finding, closest};
 use crate::model::{
-    DeclaredPreload, Fleet, PATHFINDER_WHEEL, Package, PackageId, Preload, Reason, Repo,
-    Requirement, Version,
+    DeclaredPreload, Fleet, Package, PackageId, Reason, Repo, Requirement, Version,
 };
+use crate::packaging::{PATHFINDER_WHEEL, Preload};
 use crate::requirement::{Format, clauses};
 use crate::rules::fleet::*;
 

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::{
     Block, ByMajor, CudartSetting, Dependency, Either, Library, Map, Preload, Text, Waivers,
 };
+use crate::packaging::{Dialect, OnFailure, Prefer, Returns};
 use crate::yaml::Spanned;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -123,31 +124,6 @@ pub struct Conda {
     pub tests: Tests,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Dialect {
-    /// `recipe.yaml`.
-    RattlerBuild,
-    /// `meta.yaml`.
-    CondaBuild,
-}
-
-impl Dialect {
-    pub const ALL: [Self; 2] = [Self::CondaBuild, Self::RattlerBuild];
-
-    pub fn file_name(self) -> &'static str {
-        match self {
-            Self::RattlerBuild => "recipe.yaml",
-            Self::CondaBuild => "meta.yaml",
-        }
-    }
-
-    /// An expression between the dialect's delimiters.
-    pub fn tag(self, expression: &str) -> String {
-        format!("{}{{{{ {expression} }}}}", if self == Self::RattlerBuild { "$" } else { "" })
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum SharedBuild {
@@ -233,29 +209,6 @@ impl Loader {
             .contains(&true)
             || preload.is_some()
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Prefer {
-    #[default]
-    Wheel,
-    System,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Returns {
-    Handle,
-    List,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum OnFailure {
-    #[default]
-    Warn,
-    Raise,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

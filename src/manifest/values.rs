@@ -5,10 +5,12 @@ use std::marker::PhantomData;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::{self, Visitor, value::MapAccessDeserializer};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, Visitor};
 
 use super::{Map, Text};
 use crate::condition::Arch;
+use crate::packaging::Cudart;
 use crate::yaml::{self, Spanned};
 
 /// One word, or a mapping.
@@ -97,26 +99,6 @@ pub type Dependency = Spanned<Either<String, DependencyTable>>;
 pub type Library = Spanned<Either<String, LibraryTable>>;
 pub type Preload = Spanned<Either<String, PreloadTable>>;
 pub type CudartSetting = Spanned<Either<Cudart, CudartTable>>;
-
-/// How a package's own binaries link the CUDA runtime.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Cudart {
-    Static,
-    Dynamic,
-    #[default]
-    None,
-}
-
-impl fmt::Display for Cudart {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Static => "static",
-            Self::Dynamic => "dynamic",
-            Self::None => "none",
-        })
-    }
-}
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

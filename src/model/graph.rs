@@ -3,7 +3,8 @@
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::{Cudart, Fleet, Kind, Package, PackageId, Reason};
+use super::{Fleet, Kind, Package, PackageId, Reason};
+use crate::packaging::Cudart;
 use crate::requirement::Format;
 
 /// Everything reachable from `start`, nearest first, each with the package that led to it.

@@ -5,9 +5,7 @@ mod package;
 mod pins;
 mod requirement;
 mod resolve;
-mod settings;
 mod support;
-mod template;
 mod waivers;
 mod wheel;
 
@@ -16,25 +14,23 @@ use std::ops::{Index, IndexMut};
 
 use indexmap::IndexMap;
 
+use crate::condition::{Cell, CudaVersion, Grid, PythonVersion};
+use crate::finding::{Failure, Finding, Position, suggest};
+use crate::manifest::Manifest;
+use crate::packaging::{Dialect, Release};
+use crate::requirement::{Format, family};
+use crate::rules::Rule;
+use crate::rules::input::USAGE;
+
 pub use package::*;
 pub use pins::*;
 pub use requirement::*;
 pub use resolve::DEFAULT_TOOLKITS;
-pub use settings::*;
 pub use support::*;
-pub use template::*;
 pub use waivers::Waivers;
 pub use wheel::{WheelDependency, WheelTarget};
 
-pub use crate::manifest::{
-    Closeness, Cudart, Dialect, Kind, Managed, OnFailure, Prefer, Returns, SharedBuild, Text,
-};
-
-use crate::condition::{Cell, CudaVersion, Grid, PythonVersion};
-use crate::finding::{Failure, Finding, Position, suggest};
-use crate::manifest::Manifest;
-use crate::requirement::{Format, family};
-use crate::rules::{Rule, input::USAGE};
+pub use crate::manifest::{Closeness, Kind, Managed, SharedBuild, Text};
 
 /// An index into [`Fleet::packages`].
 pub type PackageId = usize;
@@ -249,22 +245,4 @@ impl Repo {
     pub fn manages(&self, what: Managed) -> bool {
         self.managed.contains(&what)
     }
-}
-
-/// Joins a folder of a repo, which is empty for its root, and a name.
-pub fn join(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
-}
-
-/// Resolves `.` and `..` in a relative path. `None` if it leaves the root.
-pub fn normalize(path: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop()?,
-            _ => parts.push(part),
-        }
-    }
-    Some(parts.join("/"))
 }

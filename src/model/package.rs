@@ -1,14 +1,15 @@
 //! A resolved package.
 
-use super::{
-    Cudart, Kind, OnFailure, PackageId, PerFormat, Prefer, Release, RepoId, Requirement, Returns,
-    Settings, Text, join,
-};
+use super::{Kind, PackageId, PerFormat, RepoId, Requirement, Text};
 use crate::condition::Condition;
 use crate::finding::Position;
 use crate::matrix::Builds;
-use crate::path::{folder_of, name_of};
+use crate::packaging::{
+    Cudart, OnFailure, PYPROJECT_FILE, Prefer, Preload, Release, Returns, Settings,
+};
+use crate::path::{folder_of, join, name_of};
 use crate::requirement::Format;
+use crate::tree::Tree;
 
 #[derive(Debug, Default)]
 pub struct Package {
@@ -94,6 +95,20 @@ impl Package {
         let of_build =
             self.conda.iter().flat_map(|build| [&build.build, &build.host, &build.constraints]);
         of_build.chain([&self.run.conda]).flatten().filter_map(|needed| needed.version_at)
+    }
+
+    pub fn pyproject_path(&self) -> Option<String> {
+        Some(self.wheel.as_ref()?.file(PYPROJECT_FILE))
+    }
+
+    /// Where its `load.py` is, or belongs: below `src` if its Python code is there.
+    pub fn loader_path_in(&self, tree: &dyn Tree) -> Option<String> {
+        let (path, wheel) = self.loader_path().zip(self.wheel.as_ref())?;
+        let module = wheel.import.replace('.', "/");
+        let below_src = wheel.file(&join("src", &module));
+        let has_code = |folder: &str| tree.list(folder).iter().any(|file| file.ends_with(".py"));
+        let is_src_layout = !has_code(folder_of(&path)) && has_code(&below_src);
+        Some(if is_src_layout { join(&below_src, "load.py") } else { path })
     }
 
     pub fn loader_path(&self) -> Option<String> {
@@ -235,21 +250,3 @@ impl PartialEq for DeclaredPreload {
 }
 
 impl Eq for DeclaredPreload {}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Preload {
-    Module { name: String },
-    Pathfinder { name: String },
-    Soname { name: String, global_because: Option<String> },
-}
-
-impl std::fmt::Display for Preload {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Pathfinder { name } => write!(f, "{name} (pathfinder)"),
-            Self::Soname { name, global_because: Some(_) } => write!(f, "{name} (global)"),
-            Self::Module { name } | Self::Soname { name, .. } => f.write_str(name),
-        }
-    }
-}

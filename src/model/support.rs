@@ -1,8 +1,8 @@
 //! The CUDA and Python versions that a repo supports, and where else its files state a version.
 
-use super::Release;
 use crate::condition::{CudaVersion, PythonVersion};
 use crate::finding::Position;
+use crate::packaging::Release;
 
 /// In `other_cuda`, this stands for any older minor that a repo lists.
 pub const ANY_OLDER_MINOR: &str = "*";

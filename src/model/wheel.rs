@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexSet;
 
-use super::{Fleet, Package, PackageId, Preload, Release, Requirement, Version};
+use super::{Fleet, Package, PackageId, Requirement, Version};
 use crate::condition::{Arch, Cell, CudaVersion};
 use crate::finding::Finding;
+use crate::packaging::{Preload, Release};
 use crate::requirement::Format;
 use crate::requirement::clause::with_alpha_floor;
 use crate::rules::input::LIMIT;

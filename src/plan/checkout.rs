@@ -16,8 +16,9 @@ use crate::drift::{
 use crate::finding::{Failure, Finding, count, tidy};
 use crate::history;
 use crate::model::{Fleet, Managed, Repo, Waivers};
+use crate::packaging::header;
 use crate::patch::{self, Patched};
-use crate::render::{FileKind, Renderer, header};
+use crate::render::{FileKind, Renderer};
 use crate::rules::checkout::{DRIFT_LEFT, GENERATOR_PENDING, OUTDATED_ARRAY};
 use crate::text::line_number;
 use crate::tree::Tree;
@@ -59,7 +60,7 @@ impl<'a> Planner<'a> {
         let older = options.since.and_then(|older| older.repo_named(&repo.name));
         let is_left_alone = older
             .is_some_and(|older| older.manages(Managed::Release) && older.release == repo.release);
-        let is_moved = |own: &crate::model::Release| {
+        let is_moved = |own: &crate::packaging::Release| {
             repo.manages(Managed::Release)
                 && !is_left_alone
                 && own.numbers() != repo.release.numbers()

@@ -3,7 +3,7 @@
 use crate::checkout::scripts::{Repair, Scripts};
 use crate::finding::{Finding, list};
 use crate::model::{Fleet, Library, Package, Repo};
-use crate::render::EXCLUDES_FILE;
+use crate::packaging::EXCLUDES_FILE;
 use crate::rules::checkout::{MANUAL_STEP, MISSING_EXCLUDE};
 
 /// How a package's wheel is repaired, unless that is by the generated list or not at all.

@@ -10,15 +10,13 @@ use super::excludes::{repair_by_hand, unexcluded, unread_list};
 use crate::change::{Change, ChangeSet};
 use crate::checkout::recipe::RECIPE_FILES;
 use crate::checkout::scripts::{Scripts, is_wheel_script};
-use crate::checkout::{Role, loader, loader_path, pyproject_path};
+use crate::checkout::{Role, loader};
 use crate::drift::Subject;
 use crate::finding::{Finding, Severity, list};
-use crate::model::{
-    BUILD_SCRIPT, Fleet, Kind, PATHFINDER_WHEEL, Package, Preload, Recipe, WheelBuild, join,
-};
+use crate::model::{BUILD_SCRIPT, Fleet, Kind, Package, Recipe, WheelBuild};
+use crate::packaging::{EXCLUDES_FILE, PATHFINDER_WHEEL, Preload, header};
 use crate::patch::Patched;
-use crate::path::folder_of;
-use crate::render::{EXCLUDES_FILE, header};
+use crate::path::{folder_of, join};
 use crate::requirement::{Format, family};
 use crate::rules::checkout::{MANUAL_STEP, MISSING_SCRIPT};
 use crate::rules::fleet::STALE_CUDART;
@@ -87,7 +85,7 @@ impl<'a> FollowUp<'a> {
 
     /// What a wheel that has just got its `pyproject.toml` still lacks.
     fn new_wheel(&self, package: &Package, wheel: &WheelBuild) -> Vec<Finding> {
-        let project = pyproject_path(package).and_then(|path| self.change(&path));
+        let project = package.pyproject_path().and_then(|path| self.change(&path));
         let Some(project) = project.filter(|change| change.before.is_none()) else {
             return Vec::new();
         };
@@ -111,7 +109,8 @@ impl<'a> FollowUp<'a> {
                 "write it, or name another file under the package's `cmake`",
             );
         }
-        let init = loader_path(tree, package).map(|loader| join(folder_of(&loader), "__init__.py"));
+        let init =
+            package.loader_path_in(tree).map(|loader| join(folder_of(&loader), "__init__.py"));
         if let Some(init) =
             init.filter(|init| !tree.scan(init).is_some_and(|text| text.contains("load_library")))
         {
@@ -206,7 +205,7 @@ impl<'a> FollowUp<'a> {
             .before
             .products
             .iter()
-            .find(|product| Some(&product.path) == pyproject_path(package).as_ref())?;
+            .find(|product| Some(&product.path) == package.pyproject_path().as_ref())?;
         let site = product.with_role(Role::Run).find(|site| site.identity == PATHFINDER_WHEEL)?;
         let mut names = package
             .run
@@ -246,7 +245,7 @@ impl<'a> FollowUp<'a> {
             return Ok(Vec::new());
         }
         let tree = self.planner.tree;
-        let Some(path) = loader_path(tree, package).filter(|path| self.change(path).is_none())
+        let Some(path) = package.loader_path_in(tree).filter(|path| self.change(path).is_none())
         else {
             return Ok(Vec::new());
         };

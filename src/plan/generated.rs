@@ -2,11 +2,13 @@
 
 use super::{Planner, generate, leftovers, replacement};
 use crate::change::ChangeSet;
+use crate::checkout::Layout;
 use crate::checkout::recipe::{RECIPE_FILES, dialect_of};
-use crate::checkout::{Layout, loader_path, pyproject_path};
 use crate::finding::Finding;
-use crate::model::{Recipe, SharedBuild, join};
-use crate::render::{self, Planned, Source, header};
+use crate::model::{Recipe, SharedBuild};
+use crate::packaging::header;
+use crate::path::join;
+use crate::render::{self, Planned, Source};
 
 pub struct Generated {
     pub set: ChangeSet,
@@ -70,7 +72,7 @@ impl<'a> Planner<'a> {
     fn files(&self) -> Vec<Planned<'a>> {
         let in_place = |file: Planned<'a>| match file.source {
             Source::Loader(package) => {
-                Some(Planned { path: loader_path(self.tree, package)?, ..file })
+                Some(Planned { path: package.loader_path_in(self.tree)?, ..file })
             }
             Source::Recipe(recipe, dialect, _) => {
                 let own = self.recipes_in(&recipe.folder);
@@ -135,7 +137,7 @@ impl<'a> Planner<'a> {
                 Source::Fragment(package, _)
                 | Source::Loader(package)
                 | Source::Excludes(package) => {
-                    pyproject_path(package).is_some_and(|path| self.tree.is_left_out(&path))
+                    package.pyproject_path().is_some_and(|path| self.tree.is_left_out(&path))
                 }
                 Source::Matrices => false,
             }

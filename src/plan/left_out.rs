@@ -1,7 +1,7 @@
 //! The files of a sparse checkout that matter to the tool, and are not there to be read.
 
 use crate::checkout::recipe::{RECIPE_FILES, is_variant_file};
-use crate::checkout::{Layout, VERSION_FILE, pyproject_path};
+use crate::checkout::{Layout, VERSION_FILE};
 use crate::finding::{Finding, count, list};
 use crate::model::{Fleet, Repo};
 use crate::path::{folder_of, name_of};
@@ -32,7 +32,7 @@ pub fn files<'t>(fleet: &Fleet, repo: &Repo, tree: &'t dyn Tree) -> Vec<&'t str>
     let planned = planned.filter(|file| !matches!(file.source, Source::Fragment(..)));
     let mut named: Vec<_> = planned.map(|file| file.path).collect();
     for package in fleet.packages_of(repo) {
-        named.extend(pyproject_path(package));
+        named.extend(package.pyproject_path());
         named.extend(
             package.cmake.conda.iter().chain(&package.cmake.wheel).map(|path| path.to_string()),
         );

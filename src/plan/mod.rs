@@ -4,22 +4,24 @@ mod checkout;
 pub mod excludes;
 mod follow_up;
 mod generated;
+pub mod identity;
 pub mod left_out;
 mod reach;
 mod replacement;
 
 use std::collections::HashSet;
 
-pub use checkout::{Planner, checkout};
-pub use reach::{hidden_pins, unreached};
-
 use crate::change::{Change, ChangeSet};
 use crate::finding::{Failure, Finding};
 use crate::history::History;
-use crate::model::{Fleet, Release, Repo};
-use crate::render::{self, FileKind, Planned, Renderer, Templates, header};
+use crate::model::{Fleet, Repo};
+use crate::packaging::{Release, header};
+use crate::render::{self, FileKind, Planned, Renderer, Templates};
 use crate::rules::input::CONFLICT;
 use crate::tree::Tree;
+
+pub use checkout::{Planner, checkout};
+pub use reach::{hidden_pins, unreached};
 
 /// The help for a file that differs from the manifest.
 pub const KEEP_EITHER: &str = "to keep what the manifest says, run `rapids-recipegen render`; to keep what this file says, run `rapids-recipegen sync`";

@@ -10,9 +10,11 @@ use crate::checkout::recipe::{RECIPE_FILES, Recipe, Stated};
 use crate::checkout::{Checkout, Product, Role, Selection, Site, Source, Spec};
 use crate::drift::settings_differ;
 use crate::finding::{Finding, list};
-use crate::model::{self, Dialect, Piece, SettingKey, Settings, Template};
+use crate::model;
+use crate::packaging::{
+    BUILD_OPTIONS, CUDA_VERSION, Dialect, Piece, SettingKey, Settings, Template, header,
+};
 use crate::path::{folder_of, name_of};
-use crate::render::header;
 use crate::requirement::{Format, same_spec};
 use crate::rules::checkout::MANUAL_STEP;
 use crate::tree::Tree;
@@ -45,7 +47,7 @@ const COMPARED_APART: [&str; 19] = [
 const TOOL_EXPORTS: [(&str, &[&str]); 4] = [
     ("compiler(c)", &["libgcc"]),
     ("compiler(cxx)", &["libgcc", "libstdcxx"]),
-    ("compiler(cuda)", &[model::CUDA_VERSION]),
+    ("compiler(cuda)", &[CUDA_VERSION]),
     ("stdlib(c)", &["__glibc"]),
 ];
 
@@ -315,9 +317,9 @@ fn lost_variants(old: &Recipe, new: &Recipe) -> Vec<String> {
 
 /// Each text below `node` with its dotted keys, except those that are compared in another way.
 fn other_values(node: &Node, keys: String) -> Vec<(String, String)> {
-    let is_option = keys.strip_prefix("build.").is_some_and(|key| {
-        model::BUILD_OPTIONS.contains(&key) || SettingKey::from_meta(key).is_some()
-    });
+    let is_option = keys
+        .strip_prefix("build.")
+        .is_some_and(|key| BUILD_OPTIONS.contains(&key) || SettingKey::from_meta(key).is_some());
     match &node.value {
         _ if is_option || COMPARED_APART.contains(&keys.as_str()) => Vec::new(),
         Value::Scalar(text) => vec![(keys, text.trim().to_owned())],

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use minijinja::Environment;
 
 use super::settings;
-use crate::model::{Dialect, Template};
+use crate::packaging::{Dialect, Template};
 use crate::yaml;
 
 /// The narrowest width that repos format Python at.

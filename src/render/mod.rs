@@ -1,7 +1,6 @@
 //! Generated files. Rust decides what each says, and a template prints it.
 
 mod filters;
-pub mod header;
 mod recipe;
 mod releases;
 mod settings;
@@ -13,13 +12,9 @@ pub use templates::Templates;
 
 use crate::condition::{CudaVersion, PythonVersion};
 use crate::finding::Finding;
-use crate::model::{
-    Dialect, Fleet, Package, Recipe, Release, Repo, SharedBuild, WheelBuild, WheelTarget, join,
-};
-
-pub const VARIANTS_FILE: &str = "conda_build_config.yaml";
-pub const FRAGMENT_FILE: &str = "pyproject.fragment.toml";
-pub const EXCLUDES_FILE: &str = "auditwheel-excludes.txt";
+use crate::model::{Fleet, Package, Recipe, Repo, SharedBuild, WheelBuild, WheelTarget};
+use crate::packaging::{Dialect, EXCLUDES_FILE, FRAGMENT_FILE, Release, VARIANTS_FILE};
+use crate::path::join;
 
 /// What `--only` selects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::Renderer;
-use crate::model::{Mention, Mentioned, Release, Repo};
+use crate::model::{Mention, Mentioned, Repo};
+use crate::packaging::Release;
 use crate::path::name_of;
 
 /// A file that holds nothing but the version of another series, such as `UCXX_VERSION`.

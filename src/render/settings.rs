@@ -3,9 +3,8 @@
 use indexmap::IndexSet;
 
 use super::Renderer;
-use crate::model::{
-    CondaBuild, Dialect, Piece, Python, STANDARD_VARIABLES, SettingKey, SettingValue, Template,
-};
+use crate::model::{CondaBuild, Python};
+use crate::packaging::{Dialect, Piece, STANDARD_VARIABLES, SettingKey, SettingValue, Template};
 use crate::yaml;
 
 pub type Pairs = Vec<(String, String)>;
@@ -59,7 +58,7 @@ fn with_default(piece: &Piece, dialect: Dialect, renderer: &Renderer<'_>) -> Opt
 impl Spelled {
     pub fn new(build: &CondaBuild, dialect: Dialect, renderer: &Renderer<'_>) -> Self {
         let with_default = |piece: &Piece| with_default(piece, dialect, renderer);
-        let is_written = |(key, setting): &(&SettingKey, &crate::model::Setting)| match (
+        let is_written = |(key, setting): &(&SettingKey, &crate::packaging::Setting)| match (
             key,
             setting.value.templates(),
         ) {

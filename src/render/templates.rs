@@ -100,7 +100,7 @@ impl Templates {
             }
             let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
             let file = error.name().unwrap_or(&name);
-            let path = if file.starts_with(BUILT_IN_PREFIX) { file.to_owned() } else { crate::model::join(&self.folder, file) };
+            let path = if file.starts_with(BUILT_IN_PREFIX) { file.to_owned() } else { crate::path::join(&self.folder, file) };
             Finding::new(TEMPLATE, format!("{}{detail}", error.kind()))
                 .help("templates use `<% %>` and `<< >>`; the built-in one shows the variables that there are")
                 .in_file(&path, error.line())

@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::Renderer;
 use crate::model::{
-    Fleet, Kind, Library, OnFailure, Package, Prefer, Preload, Reason, Repo, Requirement, Returns,
-    Version, WheelBuild, WheelTarget,
+    Fleet, Kind, Library, Package, Reason, Repo, Requirement, Version, WheelBuild, WheelTarget,
 };
+use crate::packaging::{OnFailure, Prefer, Preload, Returns};
 use crate::path::folder_of;
 use crate::requirement::Format;
 

@@ -166,7 +166,7 @@ fn is_due(
             .declared
             .iter()
             .all(|needed| !matches!(needed.reason, Reason::Link | Reason::Declared));
-    let is_runtime = dependency.identity == crate::model::RUNTIME_WHEEL;
+    let is_runtime = dependency.identity == crate::packaging::RUNTIME_WHEEL;
     !is_behind
         && !is_derived
         && !is_runtime

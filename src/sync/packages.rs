@@ -9,7 +9,8 @@ use crate::edit::{Data, below, key_path};
 use crate::finding::Finding;
 use crate::import::{self, Found};
 use crate::lift::{Round, View};
-use crate::model::{Cudart, Package};
+use crate::model::Package;
+use crate::packaging::Cudart;
 use crate::path::folder_of;
 use crate::requirement::{Format, family};
 
@@ -239,7 +240,7 @@ fn runtime(
 }
 
 fn wheel_setting(view: &View<'_>, package: &Package, key: &str) -> Value {
-    let path = crate::checkout::pyproject_path(package);
+    let path = package.pyproject_path();
     let Some(file) =
         view.comparison.checkout.pyprojects.iter().find(|file| Some(&file.path) == path.as_ref())
     else {

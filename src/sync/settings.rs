@@ -11,7 +11,8 @@ use crate::edit::{Data, KeyPath, below, entries, key_path};
 use crate::finding::Finding;
 use crate::lift::blocks::{self, Item, add_with_variables, path_in};
 use crate::lift::{Round, View, contradiction};
-use crate::model::{Managed, Package, Piece, SettingKey, SettingValue};
+use crate::model::{Managed, Package};
+use crate::packaging::{Piece, SettingKey, SettingValue};
 use crate::requirement::Format;
 
 /// What a package's recipe now says of one setting. `None` if the manifest cannot say that.

@@ -6,7 +6,8 @@ use crate::audit::artifact::{Dependency, Linkage};
 use crate::audit::cuda;
 use crate::audit::soname::{is_runtime, unhashed};
 use crate::finding::{Finding, Severity, list};
-use crate::model::{CUDART, CUDART_DEV, Cudart, RUNTIME_WHEEL, Reason, TOOLKIT_WHEEL};
+use crate::model::Reason;
+use crate::packaging::{CUDART, CUDART_DEV, Cudart, RUNTIME_WHEEL, TOOLKIT_WHEEL};
 use crate::path::name_of;
 use crate::requirement::{Format, cuda_major_in};
 use crate::rules::audit::{

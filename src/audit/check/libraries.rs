@@ -7,7 +7,8 @@ use super::{Built, bundles};
 use crate::audit::artifact::{Binary, Linkage};
 use crate::audit::soname::{is_driver, is_version_of, matches, stem, unhashed};
 use crate::finding::{Finding, Severity, list};
-use crate::model::{Cudart, Kind, Library, Package};
+use crate::model::{Kind, Library, Package};
+use crate::packaging::Cudart;
 use crate::requirement::Format;
 use crate::rules::audit::{BUNDLED_MISMATCH, UNUSED_LINK, VENDORED_BY_MISTAKE};
 

@@ -12,7 +12,7 @@ use crate::audit::artifact::{Artifact, Binary, Linkage, Metadata};
 use crate::audit::cuda::is_named_like_runtime;
 use crate::audit::python::Module;
 use crate::audit::soname::is_platform;
-use crate::model::normalize;
+use crate::path::normalize;
 use crate::requirement::Format;
 
 const MAX_METADATA_MIB: u64 = 16;

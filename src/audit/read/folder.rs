@@ -10,7 +10,7 @@ use super::contents::{Contents, Member, marks_environment};
 use super::window::Window;
 use super::{metadata, printable, shown, unsupported, within};
 use crate::audit::Artifact;
-use crate::model::join;
+use crate::path::join;
 
 const PACKAGE_ENDINGS: [&str; 3] = [".whl", ".conda", ".tar.bz2"];
 

@@ -6,16 +6,15 @@ mod write;
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub use write::{NewGroup, NewList, NewSection};
-
 use super::{in_file, read_patchable};
 use crate::condition::{CudaVersion, PythonVersion};
 use crate::finding::Finding;
-use crate::model::{join, normalize};
-use crate::path::folder_of;
+use crate::path::{folder_of, join, normalize};
 use crate::text::glob_matches;
 use crate::tree::Tree;
 use crate::yaml::{Document, Duplicates, Node};
+
+pub use write::{NewGroup, NewList, NewSection};
 
 /// How many combinations of one matrix are looked at. No real file has nearly as many.
 pub const MAX_CONTEXTS: usize = 256;

@@ -7,21 +7,20 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use toml_edit::{Document, Item};
-pub use write::data;
 
 use super::dependencies::{Context, DEPENDENCIES_FILE, FileEntry};
 use super::{List, Role, Site, Syntax, with_marker};
 use crate::condition::{Cell, CudaVersion, Grid};
 use crate::finding::Finding;
-use crate::model::{join, normalize};
-use crate::path::folder_of;
+use crate::path::{folder_of, join, normalize};
 use crate::requirement::{Format, Parts, cuda_major_in};
 use crate::rules::input::SYNTAX;
 use crate::text::{line_number, next_line};
 use crate::tree::Tree;
 use crate::yaml::Quotes;
 
-pub const PYPROJECT_FILE: &str = "pyproject.toml";
+pub use write::data;
+
 /// The tool that writes dependency arrays from `dependencies.yaml`, and names itself behind each.
 pub const GENERATOR: &str = "rapids-dependency-file-generator";
 

@@ -8,7 +8,7 @@ use super::scope::{Scope, reads_cuda};
 use super::walk::Place;
 use super::{Recipe, Variables};
 use crate::condition::{CudaVersion, Grid};
-use crate::model::Dialect;
+use crate::packaging::Dialect;
 use crate::text::{self, Edit, Splice, lines_of, numbers_in};
 use crate::yaml::{Document, Node, Style, Value};
 

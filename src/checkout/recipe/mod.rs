@@ -12,16 +12,11 @@ mod write;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-pub use scope::variables_in;
-pub use settings::Stated;
-pub use variables::{Definition, Variables, VariantFile, is_variant_file};
-pub use write::NewLine;
-
 use super::{Role, Site, in_file, read_patchable};
 use crate::condition::{Cell, Grid};
 use crate::finding::Finding;
-use crate::model::{Dialect, join};
-use crate::render::header;
+use crate::packaging::{Dialect, header};
+use crate::path::join;
 use crate::rules::input::SYNTAX;
 use crate::text::{line_start, lines_of, words};
 use crate::tree::Tree;
@@ -29,6 +24,11 @@ use crate::yaml::{self, Document, Duplicates, Node, Parsed, Value};
 use jinja::{Branch, TagKind, selector, tags};
 use sites::SiteReader;
 use walk::{Entry, Walk};
+
+pub use scope::variables_in;
+pub use settings::Stated;
+pub use variables::{Definition, Variables, VariantFile, is_variant_file};
+pub use write::NewLine;
 
 /// The names that the builders look for. Of the last two, conda-build takes only one in a folder.
 pub const RECIPE_FILES: [&str; 3] = ["recipe.yaml", "meta.yaml", "meta.yml"];

@@ -4,7 +4,7 @@ use super::jinja::{Branch, selector};
 use super::scope::{Scope, Truths, both, negated, reads_cuda};
 use super::{Part, section_keys};
 use crate::checkout::Role;
-use crate::model::Dialect;
+use crate::packaging::Dialect;
 use crate::text::next_line;
 use crate::yaml::{Document, Node, Style, Value};
 

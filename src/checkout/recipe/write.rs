@@ -5,7 +5,7 @@ use super::walk::{Entry, Place};
 use super::{Recipe, section_keys};
 use crate::checkout::{Role, Site};
 use crate::condition::Condition;
-use crate::model::Dialect;
+use crate::packaging::Dialect;
 use crate::requirement::{Parts, split_build, strict_spec};
 use crate::text::{self, Edit, Obstacle};
 use crate::yaml::{Node, Style, Value, spell};

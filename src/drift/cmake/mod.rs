@@ -7,7 +7,8 @@ use indexmap::{IndexMap, IndexSet};
 use super::{Comparison, Drift, Stage, Subject};
 use crate::checkout::cmake::{BOOLEANS, Choice, ChoiceKind, choices};
 use crate::finding::list;
-use crate::model::{Cudart, Package};
+use crate::model::Package;
+use crate::packaging::Cudart;
 use crate::requirement::Format;
 use crate::text::Splice;
 

@@ -8,8 +8,8 @@ use super::{Action, Comparison, Drift, Stage, Subject, Work};
 use crate::checkout::recipe::{NewLine, Recipe};
 use crate::checkout::{Product, Role, Site, Source};
 use crate::model::{self, CondaBuild, Package};
+use crate::packaging::header;
 use crate::path::folder_of;
-use crate::render::header;
 use crate::requirement::Format;
 use crate::rules::checkout::UNREADABLE_ENTRY;
 

@@ -3,7 +3,8 @@
 
 use crate::checkout::recipe::Recipe;
 use crate::drift::{Comparison, Drift, Stage, Subject};
-use crate::model::{self, Dialect, Package, SharedBuild};
+use crate::model::{self, Package, SharedBuild};
+use crate::packaging::Dialect;
 use crate::render::Source;
 use crate::text::{self, Edit, Obstacle};
 use crate::yaml::entry_range;

@@ -5,7 +5,8 @@ use crate::checkout::recipe::NewLine;
 use crate::checkout::{Role, Site, Source};
 use crate::condition::Cell;
 use crate::drift::{Action, Comparison, Drift, Stage, Subject};
-use crate::model::{CUDART, CUDART_DEV, Cudart, Dialect, Package, Requirement};
+use crate::model::{Package, Requirement};
+use crate::packaging::{CUDART, CUDART_DEV, Cudart, Dialect};
 use crate::requirement::Format;
 use crate::requirement::names::identity;
 

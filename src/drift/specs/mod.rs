@@ -6,18 +6,19 @@ mod spelling;
 mod yielding;
 
 use indexmap::IndexMap;
-use spelling::with_build;
-use yielding::without_yielding_desires;
 
 use super::desired::{Desired, Wanted};
 use super::{Comparison, Drift, Found, Start, Subject};
 use crate::checkout::{Role, Site, Spec};
 use crate::condition::Cell;
 use crate::finding::Position;
-use crate::model::{Managed, Release};
+use crate::model::Managed;
+use crate::packaging::Release;
 use crate::requirement::clause::{at_oldest, pinned_series};
 use crate::requirement::{Format, same_spec, split_build};
 use crate::rules::checkout::UNMANAGED_COPY;
+use spelling::with_build;
+use yielding::without_yielding_desires;
 
 /// A site, with what is desired in each of its cells that the manifest speaks of.
 struct Reader<'a> {

@@ -9,9 +9,8 @@ use crate::checkout::pyproject::DEPENDENCIES;
 use crate::checkout::{Role, Site};
 use crate::condition::{Arch, Cell, CudaVersion};
 use crate::drift::{Action, Comparison, Drift, Stage};
-use crate::model::{
-    Managed, Package, Reason, Requirement, TOOLKIT_WHEEL, Version, WheelDependency, WheelTarget,
-};
+use crate::model::{Managed, Package, Reason, Requirement, Version, WheelDependency, WheelTarget};
+use crate::packaging::TOOLKIT_WHEEL;
 use crate::requirement::clause::with_alpha_floor;
 use crate::requirement::{Format, Parts, family, same_spec};
 use crate::rules::checkout::UNMANAGED_RELEASE;

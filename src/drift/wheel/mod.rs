@@ -51,7 +51,7 @@ impl<'a> Wheel<'a> {
 
 fn missing(name: &str, source: &Requirement) -> Subject {
     match source.reason {
-        Reason::SharedRuntime if name.starts_with(crate::model::RUNTIME_WHEEL) => {
+        Reason::SharedRuntime if name.starts_with(crate::packaging::RUNTIME_WHEEL) => {
             Subject::Runtime { format: Format::Wheel, is_gained: true }
         }
         reason => Subject::Missing {

@@ -6,7 +6,8 @@ use crate::checkout::pyproject::DEPENDENCIES;
 use crate::checkout::{Role, Site};
 use crate::drift::{Action, Comparison, Drift, Stage, Subject};
 use crate::finding::Position;
-use crate::model::{Cudart, Package, PackageId, RUNTIME_EXTRA, RUNTIME_WHEEL, TOOLKIT_WHEEL};
+use crate::model::{Package, PackageId};
+use crate::packaging::{Cudart, RUNTIME_EXTRA, RUNTIME_WHEEL, TOOLKIT_WHEEL};
 use crate::requirement::{Format, Parts, family};
 
 /// A wheel that must be absent, or one extra of it.

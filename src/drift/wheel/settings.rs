@@ -4,10 +4,10 @@ use serde_json::json;
 use toml_edit::Item;
 
 use super::Wheel;
-use crate::checkout::pyproject::{PYPROJECT_FILE, SCIKIT_BUILD, data};
-use crate::checkout::pyproject_path;
+use crate::checkout::pyproject::{SCIKIT_BUILD, data};
 use crate::drift::{Action, Comparison, Drift, Stage, Subject, Work};
 use crate::model::WheelTarget;
+use crate::packaging::PYPROJECT_FILE;
 use crate::path::name_of;
 use crate::requirement::{Format, split_cuda_suffix};
 
@@ -107,7 +107,7 @@ impl Comparison<'_> {
         for package in
             self.fleet.packages_of(self.repo).iter().filter(|package| !found.contains(&package.id))
         {
-            let (Some(path), Some(wheel)) = (pyproject_path(package), &package.wheel) else {
+            let (Some(path), Some(wheel)) = (package.pyproject_path(), &package.wheel) else {
                 continue;
             };
             let drift = |what: &str| {

@@ -1,11 +1,11 @@
 //! Hand-written loaders: what they load, and in which order.
 
 use super::Check;
-use crate::checkout::{Product, Role, loader, loader_path};
+use crate::checkout::{Product, Role, loader};
 use crate::finding::{Finding, list};
 use crate::lint::dependencies::{provides, unprovided};
-use crate::model::{Package, Preload};
-use crate::render::header;
+use crate::model::Package;
+use crate::packaging::{Preload, header};
 use crate::requirement::{Format, family};
 use crate::rules::checkout::{MISSING_PRELOAD, PRELOAD_ORDER};
 
@@ -15,7 +15,7 @@ impl Check<'_> {
         package: &Package,
         product: &Product,
     ) -> Result<Vec<Finding>, Finding> {
-        let Some(path) = loader_path(self.tree, package) else { return Ok(Vec::new()) };
+        let Some(path) = package.loader_path_in(self.tree) else { return Ok(Vec::new()) };
         let Some(text) = self.tree.read_if_known(&path)?.filter(|text| !header::is_generated(text))
         else {
             return Ok(Vec::new());

@@ -3,8 +3,8 @@
 use super::Check;
 use crate::finding::{Finding, Severity};
 use crate::model::{Package, WheelBuild};
+use crate::packaging::{EXCLUDES_FILE, header};
 use crate::plan::excludes::{repair_by_hand, unexcluded};
-use crate::render::{EXCLUDES_FILE, header};
 use crate::requirement::Format;
 
 impl Check<'_> {

@@ -3,7 +3,7 @@
 use super::{Resolver, Shape};
 use crate::finding::{Position, suggest};
 use crate::manifest::{self, Block, BuildOption, Map, Text};
-use crate::model::{
+use crate::packaging::{
     BUILD_OPTIONS, Piece, STANDARD_VARIABLES, Setting, SettingKey, SettingValue, Settings, Template,
 };
 use crate::rules::input::{CONFLICT, INVALID_VALUE, UNKNOWN_KEY, UNKNOWN_REFERENCE};

@@ -2,7 +2,7 @@
 
 use super::Resolver;
 use crate::manifest::Text;
-use crate::model::normalize;
+use crate::path::normalize;
 use crate::rules::input::{INVALID_NAME, INVALID_PATH};
 
 const PYTHON_KEYWORDS: [&str; 35] = [

@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 
 use super::{Resolver, Shape};
 use crate::manifest;
-use crate::model::{CondaBuild, Cudart, Dialect, Kind, PackageId, Python, Reason, Recipe, Version};
+use crate::model::{CondaBuild, Kind, PackageId, Python, Reason, Recipe, Version};
+use crate::packaging::{Cudart, Dialect};
 use crate::requirement::Format;
 use crate::rules::input::CONFLICT;
 

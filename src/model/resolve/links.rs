@@ -5,9 +5,8 @@ use indexmap::IndexSet;
 use super::Resolver;
 use crate::condition::{Condition, CudaVersion};
 use crate::manifest::{self, External};
-use crate::model::{
-    CUDART, Cudart, PATHFINDER_WHEEL, PackageId, RUNTIME_WHEEL, Reason, Requirement, graph,
-};
+use crate::model::{PackageId, Reason, Requirement, graph};
+use crate::packaging::{CUDART, Cudart, PATHFINDER_WHEEL, RUNTIME_WHEEL};
 use crate::requirement::{Format, family};
 use crate::rules::input::{CONFLICT, LINK_CYCLE};
 

@@ -12,13 +12,15 @@ mod wheels;
 
 use indexmap::IndexMap;
 
-use super::{DEFAULT_PYTHON, Fleet, Release, Repo, Scope, Series, Settings, Waiver};
+use super::{DEFAULT_PYTHON, Fleet, Repo, Scope, Series, Waiver};
 use crate::condition::{CudaVersion, PythonVersion};
 use crate::finding::{Failure, Finding, Position, suggest};
 use crate::manifest::{self, Managed, Manifest, Merge, Text, Waivers};
 use crate::matrix::is_matrix_file;
+use crate::packaging::{Release, Settings};
 use crate::path::name_of;
-use crate::rules::{self, input::*};
+use crate::rules;
+use crate::rules::input::*;
 use checks::Shape;
 
 pub const DEFAULT_TOOLKITS: [CudaVersion; 2] =

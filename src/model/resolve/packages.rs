@@ -7,9 +7,8 @@ use super::{Resolver, Shape};
 use crate::condition::Condition;
 use crate::finding::Position;
 use crate::manifest::{self, ByMajor, CudartSetting, Either, External, Map, Text};
-use crate::model::{
-    About, Cudart, Kind, Library, Naming, Package, PerFormat, RepoId, Scope, Series,
-};
+use crate::model::{About, Kind, Library, Naming, Package, PerFormat, RepoId, Scope, Series};
+use crate::packaging::Cudart;
 use crate::requirement::{Format, family};
 use crate::rules::input::{CONFLICT, INVALID_VALUE};
 use crate::yaml::Spanned;

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use super::{Resolver, Shape};
 use crate::manifest::{self, Backend, Either, PreloadTable, Text};
 use crate::model::{
-    DeclaredPreload, Kind, Loader, Naming, Package, PackageId, Preload, Returns, WheelBuild,
-    default_variable,
+    DeclaredPreload, Kind, Loader, Naming, Package, PackageId, WheelBuild, default_variable,
 };
+use crate::packaging::{Preload, Returns};
 use crate::requirement::split_cuda_suffix;
 use crate::rules::input::{CONFLICT, INVALID_VALUE, LITERAL_SUFFIX};
 

@@ -9,9 +9,8 @@ use super::Renderer;
 use super::releases::{ReleaseFile, release_files};
 use super::settings::{Pairs, Spelled};
 use crate::condition::Condition;
-use crate::model::{
-    BUILD_SCRIPT, CondaBuild, Dialect, Fleet, Package, Python, Recipe, SharedBuild,
-};
+use crate::model::{BUILD_SCRIPT, CondaBuild, Fleet, Package, Python, Recipe, SharedBuild};
+use crate::packaging::Dialect;
 use output::Builder;
 
 type Lines = IndexSet<Line>;

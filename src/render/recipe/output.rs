@@ -5,9 +5,9 @@ use indexmap::IndexSet;
 use super::{Call, Line, Lines, Output, Step};
 use crate::condition::Condition;
 use crate::model::{
-    CUDA_VERSION, CUDART, CUDART_DEV, Closeness, CondaBuild, Cudart, Fleet, Kind, Package, Python,
-    Reason, Recipe, Release, Requirement, Version,
+    Closeness, CondaBuild, Fleet, Kind, Package, Python, Reason, Recipe, Requirement, Version,
 };
+use crate::packaging::{CUDA_VERSION, CUDART, CUDART_DEV, Cudart, Release};
 use crate::render::settings::Spelled;
 use crate::requirement::names::identity;
 use crate::requirement::{Format, strict_spec};

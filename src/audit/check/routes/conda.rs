@@ -7,7 +7,8 @@ use crate::audit::artifact::Binary;
 use crate::audit::check::rpaths::CONDA_PREFIX;
 use crate::audit::check::{Built, bundles, named, provides};
 use crate::audit::soname::{is_runtime, unhashed};
-use crate::model::{CUDA_VERSION, CUDART, Package, PackageId};
+use crate::model::{Package, PackageId};
+use crate::packaging::{CUDA_VERSION, CUDART};
 use crate::requirement::Format;
 
 /// Prefixes of what conda's compilers and virtual packages add. These hold only platform libraries.

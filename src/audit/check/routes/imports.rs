@@ -8,7 +8,8 @@ use super::site::{OWN, Site};
 use crate::audit::cuda::Component;
 use crate::audit::python::{Action, PATHFINDER_MODULE, Script, Step};
 use crate::audit::soname::stem;
-use crate::model::{Kind, Package, Preload};
+use crate::model::{Kind, Package};
+use crate::packaging::Preload;
 use crate::path::{folder_of, name_of};
 
 /// Limits that keep a cycle of calls, or a crafted wheel, from running for ever.

@@ -7,8 +7,9 @@ use super::{Gap, is_always_there};
 use crate::audit::artifact::{Binary, from_origin};
 use crate::audit::cuda::{self, Component};
 use crate::audit::soname::{stem, unhashed};
-use crate::model::{Package, PackageId, Preload, join, normalize};
-use crate::path::{folder_of, inside};
+use crate::model::{Package, PackageId};
+use crate::packaging::Preload;
+use crate::path::{folder_of, inside, join, normalize};
 use crate::requirement::Format;
 
 /// A binary in one of the wheels of a [`Site`].

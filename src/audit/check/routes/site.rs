@@ -10,7 +10,8 @@ use crate::audit::artifact::{Artifact, Dependency, is_vendored};
 use crate::audit::check::{Audited, Built, bundles, named, provides};
 use crate::audit::cuda::{self, Component};
 use crate::audit::soname::{is_runtime, stem};
-use crate::model::{PATHFINDER_WHEEL, Package, PackageId, Preload, TOOLKIT_WHEEL};
+use crate::model::{Package, PackageId};
+use crate::packaging::{PATHFINDER_WHEEL, Preload, TOOLKIT_WHEEL};
 use crate::requirement::{Format, family};
 
 /// The index of the audited wheel in [`Site::wheels`].

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Stated;
 use crate::checkout::recipe::jinja::{split_outside_brackets, tags};
 use crate::checkout::recipe::{Definition, Recipe};
-use crate::model::{Dialect, Piece, SettingValue, Template};
+use crate::packaging::{Dialect, Piece, SettingValue, Template};
 use crate::text::{self, Edit, Obstacle, Splice, lines_of};
 use crate::yaml::{Node, Quotes};
 

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::walk::written;
 use super::{Recipe, jinja};
-use crate::model::{BUILD_OPTIONS, Dialect, Piece, SettingKey, SettingValue, Template};
+use crate::packaging::{BUILD_OPTIONS, Dialect, Piece, SettingKey, SettingValue, Template};
 use crate::text::lines_of;
 use crate::yaml::{Node, Value};
 

@@ -3,7 +3,7 @@
 use crate::checkout::recipe::Recipe;
 use crate::checkout::recipe::jinja::{TagKind, split_outside_brackets, string_literal, tags};
 use crate::checkout::recipe::scope::is_name;
-use crate::model::{Piece, Template};
+use crate::packaging::{Piece, Template};
 use crate::text;
 
 impl Recipe {

@@ -2,7 +2,7 @@
 
 use super::Stated;
 use crate::checkout::recipe::Recipe;
-use crate::model::{Dialect, Piece, SettingKey, SettingValue, Template};
+use crate::packaging::{Dialect, Piece, SettingKey, SettingValue, Template};
 use crate::text::{self, Edit, Obstacle, Splice};
 use crate::yaml::{Quotes, Style, Value, spell};
 

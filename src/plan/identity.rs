@@ -1,8 +1,8 @@
 //! Whether a folder is the checkout of a given repo. In any other, `render` would make a second set
 //! of files, and `sync` would take the repo's packages to be deleted.
 
-use super::pyproject::Pyproject;
-use super::{Layout, pyproject_path, recipe};
+use crate::checkout::pyproject::Pyproject;
+use crate::checkout::{Layout, recipe};
 use crate::finding::{Finding, list};
 use crate::model::{Fleet, Package, Repo};
 use crate::requirement::{Format, family};
@@ -37,7 +37,7 @@ fn builds(fleet: &Fleet, repo: &Repo, name: &str) -> bool {
 /// Whether one of the repo's packages is where the manifest says. `None` if only a file that cannot
 /// be read would tell.
 pub fn holds_in_place(fleet: &Fleet, repo: &Repo, tree: &dyn Tree) -> Option<bool> {
-    let projects = fleet.packages_of(repo).iter().filter_map(pyproject_path);
+    let projects = fleet.packages_of(repo).iter().filter_map(Package::pyproject_path);
     let wheels = projects.map(|path| built_by_project(tree, &path));
     let outputs = repo.recipes.iter().map(|recipe| built_by_recipes(tree, &recipe.folder, repo));
     let mut answer = Some(false);
@@ -118,7 +118,8 @@ fn has_only_declared_projects(
     tree: &dyn Tree,
     layout: &Layout,
 ) -> bool {
-    let declared: Vec<_> = fleet.packages_of(repo).iter().filter_map(pyproject_path).collect();
+    let declared: Vec<_> =
+        fleet.packages_of(repo).iter().filter_map(Package::pyproject_path).collect();
     let mut others = layout.pyprojects.iter().filter(|path| !declared.contains(path));
     layout.recipe_folders.is_empty()
         && others.all(|path| built_by_project(tree, path).is_some_and(|names| names.is_empty()))
@@ -129,7 +130,7 @@ fn has_waiting_folder(fleet: &Fleet, repo: &Repo, tree: &dyn Tree, layout: &Layo
     let recipes = repo.recipes.iter().map(|recipe| &recipe.folder);
     let recipes = recipes.filter(|folder| !layout.recipe_folders.contains(folder));
     let lacks_project = |package: &&Package| {
-        pyproject_path(package).is_some_and(|path| !layout.pyprojects.contains(&path))
+        package.pyproject_path().is_some_and(|path| !layout.pyprojects.contains(&path))
     };
     let packages = fleet.packages_of(repo).iter().filter(lacks_project);
     let wheels = packages.filter_map(|package| Some(&package.wheel.as_ref()?.path));
