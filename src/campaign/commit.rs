@@ -55,6 +55,17 @@ impl Workdir<'_> {
         message.lines().any(|line| line == wanted)
     }
 
+    /// The tip of the campaign's branch at `url`, if it exists.
+    pub fn fetch_branch(&self, url: &str) -> Result<Option<Commit>, Finding> {
+        self.remote_tip(url)?.map(|_| self.fetch_tip(url)).transpose()
+    }
+
+    /// The tip of the campaign's branch at `url`, which must exist.
+    pub fn fetch_tip(&self, url: &str) -> Result<Commit, Finding> {
+        self.fetch(url, self.campaign.branch, "refs/campaign/head", 2)?;
+        self.read_tip()
+    }
+
     /// Reads the tip of the campaign's branch, which must have been fetched.
     pub fn read_tip(&self) -> Result<Commit, Finding> {
         let shown = self.log(&["-1", "--format=%H%n%T%n%P%n%B"])?;

@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::commit::Staged;
 use super::forge::Hosted;
 use super::http::backoff;
-use super::open::Work;
 use super::prepare::Preparation;
-use super::publish::Publication;
-use super::{Campaign, Found};
+use super::request::Work;
+use super::{Campaign, Found, Request};
 use crate::finding::{Failure, Finding, Severity};
+use crate::model::Repo;
 use crate::rules::campaign::{FORGE, FORK_BEHIND, NO_PERMISSION};
 
 /// GitHub says that a fork can take five minutes.
@@ -18,7 +18,15 @@ const WORKFLOWS_FOLDER: &str = ".github/workflows/";
 const SCOPE_HELP: &str = "give the token the `workflow` scope (for a fine-grained token or an app, \
                           write access to workflows)";
 
-impl Publication<'_> {
+/// Looks after the fork of one repo.
+pub struct Forking<'a> {
+    pub campaign: &'a Campaign<'a>,
+    pub request: &'a Request<'a>,
+    pub repo: &'a Repo,
+    pub findings: &'a mut Vec<Finding>,
+}
+
+impl Forking<'_> {
     pub fn create_fork(&self, work: &mut Work<'_>) -> Result<(), Failure> {
         let Campaign { forge, host, .. } = self.campaign;
         let fork =

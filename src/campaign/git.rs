@@ -7,7 +7,6 @@ use std::process::Command;
 use std::sync::Arc;
 
 use super::Campaign;
-use super::commit::Commit;
 use super::http::{ATTEMPTS, backoff};
 use crate::finding::Finding;
 use crate::git::{self, Git};
@@ -33,7 +32,7 @@ pub fn is_branch_name(name: &str) -> bool {
 }
 
 pub struct Workdir<'a> {
-    campaign: &'a Campaign<'a>,
+    pub(super) campaign: &'a Campaign<'a>,
     pub folder: PathBuf,
     git: Git,
 }
@@ -157,7 +156,13 @@ impl<'a> Workdir<'a> {
         Ok(refs.find(|(_, name)| *name == wanted).map(|(id, _)| id.to_owned()))
     }
 
-    fn fetch(&self, url: &str, branch: &str, local: &str, depth: u32) -> Result<(), Finding> {
+    pub(super) fn fetch(
+        &self,
+        url: &str,
+        branch: &str,
+        local: &str,
+        depth: u32,
+    ) -> Result<(), Finding> {
         let depth = format!("--depth={depth}");
         let arguments = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", &depth];
         self.transfer(&arguments, url, &format!("+refs/heads/{branch}:{local}")).map(drop)
@@ -171,17 +176,6 @@ impl<'a> Workdir<'a> {
     /// Fetches the tip of a fork's `branch`, and returns a name for it.
     pub fn fetch_fork_tip(&self, url: &str, branch: &str) -> Result<String, Finding> {
         self.fetch(url, branch, "refs/campaign/fork", 1).map(|()| "refs/campaign/fork".to_owned())
-    }
-
-    /// The tip of the campaign's branch at `url`, if it exists.
-    pub fn fetch_branch(&self, url: &str) -> Result<Option<Commit>, Finding> {
-        self.remote_tip(url)?.map(|_| self.fetch_tip(url)).transpose()
-    }
-
-    /// The tip of the campaign's branch at `url`, which must exist.
-    pub fn fetch_tip(&self, url: &str) -> Result<Commit, Finding> {
-        self.fetch(url, self.campaign.branch, "refs/campaign/head", 2)?;
-        self.read_tip()
     }
 
     /// Fetches enough of the base to tell its commits from the branch's.

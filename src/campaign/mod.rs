@@ -19,6 +19,7 @@ mod prepare;
 mod publish;
 mod pull;
 mod readiness;
+mod request;
 mod status;
 
 use std::ffi::OsString;
@@ -27,21 +28,20 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-pub use access::{Access, Token};
-pub use body::Wording;
-pub use close::Closed;
-pub use forge::Forge;
-pub use git::is_branch_name;
-pub use open::{Opened, Request};
-pub use status::Status;
-
 use crate::finding::{Finding, Place};
 use crate::model::{Fleet, Repo};
 use crate::rules::campaign::REPO_MOVED;
 use crate::rules::input::MISSING_KEY;
 use forge::Hosted;
-use open::Action;
 use pull::Pull;
+
+pub use access::{Access, Token};
+pub use body::Wording;
+pub use close::Closed;
+pub use forge::Forge;
+pub use git::is_branch_name;
+pub use request::{Opened, Request};
+pub use status::Status;
 
 /// The clock and the progress display. The command line supplies them, and tests fake them.
 pub trait Host: Sync {

@@ -9,11 +9,11 @@ use serde_json::{Map, Value};
 use super::body::{self, DEFAULT_TITLE, Record, Section};
 use super::commit::Staged;
 use super::forge::{Hosted, NewPull};
-use super::fork::explain_refused_push;
+use super::fork::{Forking, explain_refused_push};
 use super::http::{ATTEMPTS, backoff};
-use super::open::Work;
 use super::pull::{DRAFT_PREFIX, Pull, State};
-use super::{Action, Campaign, Found, Link, Opened, Request};
+use super::request::{Action, Work};
+use super::{Campaign, Found, Link, Opened, Request};
 use crate::finding::{Failure, Finding, Severity, count, list};
 use crate::model::Repo;
 use crate::rules::campaign::{
@@ -37,6 +37,11 @@ pub struct Publication<'a> {
 }
 
 impl Publication<'_> {
+    fn forking(&mut self) -> Forking<'_> {
+        let Self { campaign, request, repo, .. } = *self;
+        Forking { campaign, request, repo, findings: self.findings }
+    }
+
     pub fn run(mut self, work: &mut Work<'_>) -> Result<(), Failure> {
         if let Some(pull) = &work.found.pull {
             (self.row.link, self.row.draft) = (pull.link(), pull.is_draft && pull.is_open());
@@ -62,7 +67,7 @@ impl Publication<'_> {
 
         let must_fork = work.head.is_none();
         if must_fork && self.campaign.execute {
-            self.create_fork(work)?;
+            self.forking().create_fork(work)?;
         }
         // This comes before the push, so that CI does not start on an unfinished change.
         let became_draft = self.draft_if_steps_are_new(work)?;
@@ -122,7 +127,7 @@ impl Publication<'_> {
         match head {
             Some(head) if self.campaign.execute => {
                 let commit = self.commit(work, staged)?;
-                self.sync_fork(work, staged)?;
+                self.forking().sync_fork(work, staged)?;
                 let push = || {
                     let outcome =
                         workdir.push(&head.clone_url, prepared.lease.as_deref(), Some(&commit));
@@ -143,7 +148,7 @@ impl Publication<'_> {
                 {
                     self.findings.push(failure.clone().severity(Severity::Warning));
                 }
-                self.sync_fork(work, staged)?;
+                self.forking().sync_fork(work, staged)?;
             }
         }
         self.row.push = true;

@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::progress::to_stderr;
 use super::session::{OutputFormat, Session};
 use crate::finding::{Failure, Finding, Place, Position, Severity, count};
 use crate::text::BOM;
@@ -92,11 +93,6 @@ pub fn paint_diff(diff: String) -> String {
         _ = writeln!(painted, "{style}{line}{style:#}");
     }
     painted
-}
-
-/// Writes progress or a diagnostic. There is nowhere to report a failure to do so.
-pub fn to_stderr(text: &str) {
-    _ = std::io::stderr().write_all(text.as_bytes());
 }
 
 pub fn print(session: &Session, mut report: Report) -> ExitCode {

@@ -1,12 +1,10 @@
 //! Signs of life during long work.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
-
-use super::output::to_stderr;
 
 /// Runs `work`. If that takes a while, a terminal shows what is being done, and for how long.
 pub fn during<T>(doing: &str, work: impl FnOnce() -> T) -> T {
@@ -39,4 +37,9 @@ pub fn reporting<T>(status: impl Fn() -> String + Send, work: impl FnOnce() -> T
         _ = std::thread::Builder::new().spawn_scoped(scope, show);
         work()
     })
+}
+
+/// Writes progress or a diagnostic. There is nowhere to report a failure to do so.
+pub fn to_stderr(text: &str) {
+    _ = std::io::stderr().write_all(text.as_bytes());
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Round;
-use super::specs::{Entries, differs, is_oldest_pin, majority, stated};
+use super::entries::{Entries, differs, is_oldest_pin, majority, stated};
 use crate::checkout::{Role, Site};
 use crate::drift::{Judged, Verdict};
 use crate::edit::{ANY, Data, KeyPath, SpecTable, below, entries};

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
+use super::entries::{Entries, differs, entries, is_oldest_pin};
 use super::exceptions::{remove_from_pin, unanimous};
-use super::specs::{Entries, differs, entries, is_oldest_pin};
 use super::{Round, View, put};
 use crate::checkout::Site;
 use crate::edit::{Data, KeyPath, SpecTable, below, key_path};

@@ -1,6 +1,6 @@
 //! The CUDA runtime in the binaries, against the manifest and against the package's own metadata.
 
-use super::routes::Site;
+use super::site::Site;
 use super::{Audited, Built, files_that, named};
 use crate::audit::artifact::{Dependency, Linkage};
 use crate::audit::cuda;

@@ -1,13 +1,16 @@
 //! Matches artifacts to packages, and compares the facts with the declarations.
 
 mod cudart;
+mod gap;
 mod libraries;
 mod mixing;
 mod routes;
 mod rpaths;
+mod site;
 
 use std::collections::BTreeSet;
 
+use self::site::Site;
 use super::artifact::{Artifact, Libraries, Metadata};
 use super::soname::{is_version_of, matches, stem};
 use crate::finding::{Finding, list, tidy};
@@ -16,7 +19,6 @@ use crate::packaging::Cudart;
 use crate::requirement::{Format, split_cuda_suffix};
 use crate::rules::Rule;
 use crate::rules::audit::SKIPPED_FOLDER;
-use routes::Site;
 
 const MOST_NAMED: usize = 5;
 

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::campaign::Host;
-use crate::cli::output::to_stderr;
+use crate::cli::progress::to_stderr;
 use crate::finding::count;
 
 pub struct Terminal(ProgressBar);

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{Fault, Faults, Gap, is_always_there};
+use super::{Fault, Faults, is_always_there};
 use crate::audit::artifact::Binary;
+use crate::audit::check::gap::Gap;
 use crate::audit::check::rpaths::CONDA_PREFIX;
 use crate::audit::check::{Built, bundles, named, provides};
 use crate::audit::soname::{is_runtime, unhashed};

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Gap;
 use super::linker::{File, Item, Loaded, Lookup};
-use super::site::{OWN, Site};
+use crate::audit::check::gap::Gap;
+use crate::audit::check::site::{OWN, Site};
 use crate::audit::cuda::Component;
 use crate::audit::python::{Action, PATHFINDER_MODULE, Script, Step};
 use crate::audit::soname::stem;

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::site::{OWN, Provider, Site};
-use super::{Gap, is_always_there};
+use super::is_always_there;
 use crate::audit::artifact::{Binary, from_origin};
+use crate::audit::check::gap::Gap;
+use crate::audit::check::site::{OWN, Provider, Site};
 use crate::audit::cuda::{self, Component};
 use crate::audit::soname::{stem, unhashed};
 use crate::model::{Package, PackageId};

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use super::imports::{Interpreter, Opening, has_python_tag};
 use super::linker::{File, Route, library_folders};
-use super::site::{OWN, Provider, Site};
-use super::{Fault, Faults, Gap};
+use super::{Fault, Faults};
 use crate::audit::artifact::is_vendored;
+use crate::audit::check::gap::Gap;
+use crate::audit::check::site::{OWN, Provider, Site};
 use crate::audit::check::{bundles, cudart};
 use crate::audit::soname::{is_runtime, unhashed};
 use crate::finding::Severity;

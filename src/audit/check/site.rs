@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::Gap;
+use super::gap::Gap;
 use crate::audit::artifact::{Artifact, Dependency, is_vendored};
 use crate::audit::check::{Audited, Built, bundles, named, provides};
 use crate::audit::cuda::{self, Component};
