@@ -14,7 +14,7 @@ use crate::render::Templates;
 use crate::rules::campaign::GIT;
 use crate::rules::input::USAGE;
 use crate::tree::{Folder, Revision, Tree};
-use crate::{import, lint};
+use crate::{import, inspect, lint};
 
 /// Find packaging mistakes in checkouts, with or without a manifest, and mistakes in the manifest
 #[derive(clap::Args)]
@@ -104,12 +104,9 @@ impl Lint {
             .iter()
             .filter_map(|(name, tree)| Some((fleet.repo_named(name)?, *tree)))
             .collect();
-        let mut findings = lint::with_checkouts(
-            fleet,
-            &checkouts,
-            &Options::new(&templates, current_year()),
-            declared.is_some(),
-        )?;
+        let inspect =
+            if declared.is_some() { inspect::with_manifest } else { inspect::without_manifest };
+        let mut findings = inspect(fleet, &checkouts, &Options::new(&templates, current_year()))?;
         // One repo's CI does not fail for another's packages.
         let selected = if trees.is_empty() {
             fleet.select_repos(&self.checkouts.repos)?

@@ -1,6 +1,5 @@
 //! What a change to the manifest means, and what it does to the rendered files.
 
-mod checkouts;
 mod facts;
 pub mod markdown;
 mod summary;
@@ -15,7 +14,6 @@ use crate::lint;
 use crate::model::{Fleet, Package};
 use crate::plan::{self, Options};
 use crate::requirement::Format;
-pub use checkouts::idle_edits;
 use facts::Facts;
 
 pub struct Difference {

@@ -17,11 +17,11 @@ mod wheel;
 use std::collections::{HashMap, HashSet};
 
 use crate::checkout::recipe::NewLine;
-use crate::checkout::{Checkout, Layout, Product, Role, Selection, Site, Source};
+use crate::checkout::{Checkout, Layout, Role, Selection, Site};
 use crate::finding::{Finding, Position};
+use crate::lint::Paired;
 use crate::model::{Fleet, Managed, Package, PackageId, Repo};
 use crate::packaging::{Release, SettingKey};
-use crate::path::folder_of;
 use crate::render::{FileKind, Renderer};
 use crate::requirement::Format;
 use crate::rules::Rule;
@@ -274,19 +274,24 @@ impl Job<'_> {
 
 /// A checkout as it now is, beside the manifest.
 pub struct Comparison<'a> {
-    pub fleet: &'a Fleet,
-    pub repo: &'a Repo,
-    pub checkout: &'a Checkout,
+    paired: Paired<'a>,
     job: Job<'a>,
     tree: &'a dyn Tree,
-    /// The package of each product, if the manifest declares it.
-    packages: Vec<Option<&'a Package>>,
+
     /// For each product, what its package declares, by identity.
     declared: Vec<desired::Declarations<'a>>,
     /// The entries that have a spec: their file, identity and CUDA major.
     with_spec: HashSet<(&'a str, &'a str, u32)>,
     /// The dependencies whose entries outside any product may be those of a wheel that was not read.
     of_unread_wheels: HashSet<String>,
+}
+
+impl<'a> std::ops::Deref for Comparison<'a> {
+    type Target = Paired<'a>;
+
+    fn deref(&self) -> &Paired<'a> {
+        &self.paired
+    }
 }
 
 /// What comparing finds.
@@ -300,11 +305,7 @@ pub struct Found {
 impl<'a> Comparison<'a> {
     pub fn new(job: Job<'a>, tree: &'a dyn Tree, checkout: &'a Checkout) -> Self {
         let (fleet, repo) = (job.renderer.fleet, job.repo);
-        let packages: Vec<_> = checkout
-            .products
-            .iter()
-            .map(|product| package_of(fleet, repo, checkout, product))
-            .collect();
+        let paired = Paired::new(fleet, repo, checkout);
         let with_spec = checkout
             .sites()
             .map(|(_, site)| site)
@@ -313,37 +314,17 @@ impl<'a> Comparison<'a> {
             site.cells.iter().map(|cell| (site.path(), site.identity.as_str(), cell.cuda.major))
         });
         Self {
-            fleet,
-            repo,
-            checkout,
             job,
             tree,
-            declared: packages
+            declared: paired
+                .packages
                 .iter()
                 .map(|package| desired::declarations(*package, &repo.toolkits))
                 .collect(),
-            packages,
+            paired,
             with_spec: with_spec.collect(),
             of_unread_wheels: unknown::own_specs(job, tree, checkout),
         }
-    }
-
-    pub fn package(&self, product: Option<usize>) -> Option<&'a Package> {
-        self.packages[product?]
-    }
-
-    /// The products that the manifest declares, each with its index and its package.
-    pub fn declared_products(
-        &self,
-        format: Format,
-    ) -> impl Iterator<Item = (usize, &'a Product, &'a Package)> {
-        let all = self
-            .checkout
-            .products
-            .iter()
-            .enumerate()
-            .filter(move |(_, product)| product.format == format);
-        all.filter_map(|(index, product)| Some((index, product, self.packages[index]?)))
     }
 
     /// The release that the checkout's packages pin each other to.
@@ -383,37 +364,6 @@ impl<'a> Comparison<'a> {
         hold_back_shared_edits(&mut found.drifts);
         found
     }
-}
-
-/// The package that the manifest declares for a product.
-fn package_of<'a>(
-    fleet: &'a Fleet,
-    repo: &'a Repo,
-    checkout: &Checkout,
-    product: &Product,
-) -> Option<&'a Package> {
-    let folder = folder_of(&product.path);
-    let Source::Output { recipe, .. } = product.source else {
-        let packages = fleet.packages_of(repo).iter();
-        return packages
-            .into_iter()
-            .find(|package| package.wheel.as_ref().is_some_and(|wheel| wheel.path == folder));
-    };
-    let is_built_here = |package: &&Package| {
-        repo.packages.contains(&package.id)
-            && package.conda.as_ref().is_some_and(|build| build.recipe == folder)
-    };
-    // A name that only a builder can work out is no obstacle where there is no other.
-    let by_elimination = || {
-        let [only] = repo.recipes.iter().find(|declared| declared.folder == folder)?.outputs[..]
-        else {
-            return None;
-        };
-        let outputs = checkout.recipes[recipe].parts.iter().filter(|part| part.name.is_some());
-        (product.name.contains('{') && outputs.count() == 1).then_some(only)
-    };
-    let id = fleet.by_name(Format::Conda, &product.name).or_else(by_elimination)?;
-    Some(&fleet.packages[id]).filter(is_built_here)
 }
 
 /// Turns an edit into a step if an alias would carry it to a place that has not asked for it.

@@ -10,23 +10,24 @@ mod wheel;
 
 use std::collections::HashSet;
 
-pub use emit::{external, package_settings};
-pub use needs::{Form, Need, Role, read as needs};
-pub use relate::Relations;
 use serde_json::json;
-pub use survey::{Found, FoundRepo};
 
-use crate::consistency::{self, Inventory};
 use crate::drift::{Drift, Remedy, Subject};
 use crate::edit::{Comments, Data, Resolved, below, key_path};
 use crate::finding::{Failure, Finding, Severity, tidy};
 use crate::lift::{self, Lifter, Round, Source, commonest};
+use crate::lint::across;
 use crate::model::Managed;
 use crate::parallel;
 use crate::plan::Options;
 use crate::rules::checkout::{NOT_IMPORTED, ONE_FORMAT_ONLY, SPEC_MISMATCH};
 use crate::rules::input::USAGE;
 use crate::tree::Tree;
+
+pub use emit::{external, package_settings};
+pub use needs::{Form, Need, Role, read as needs};
+pub use relate::Relations;
+pub use survey::{Found, FoundRepo};
 
 /// Each round settles one more level: pins, overrides, a package's own specs, lists, oldest versions.
 const MAX_ROUNDS: usize = 12;
@@ -258,9 +259,8 @@ fn remaining_drift(round: &Round<'_>) -> Vec<Finding> {
 /// manifest, `lint` takes it to be intended.
 fn differences(round: &Round<'_>, comments: &mut Comments) -> Vec<Finding> {
     let fleet = round.fleet();
-    let inventories: Vec<_> =
-        round.views.iter().map(|view| Inventory::of_checkout(&view.comparison)).collect();
-    let mut found = consistency::check(fleet, &inventories, false);
+    let inventories: Vec<_> = round.views.iter().map(|view| view.comparison.inventory()).collect();
+    let mut found = across::check(fleet, &inventories, false);
     found.retain(|finding| {
         [SPEC_MISMATCH, ONE_FORMAT_ONLY].contains(&finding.rule)
             && finding.severity > Severity::Note

@@ -1,81 +1,37 @@
-//! Checks of a valid fleet and its checkouts. Everything is reported in one run.
+//! Every lint rule: about the manifest, about one checkout, and across checkouts.
 
-mod about;
-mod checkout;
-mod conditions;
-mod cudart;
-mod dependencies;
-mod outputs;
-mod versions;
+pub mod across;
+pub mod checkout;
+mod manifest;
+mod paired;
+
+pub use paired::Paired;
 
 use std::collections::HashSet;
 
-use crate::consistency::{self, Inventory};
-use crate::finding::{Failure, Finding, Place, Position, Severity, tidy};
+use self::across::Inventory;
+use crate::finding::{Finding, Place, Position, Severity, tidy};
 use crate::model::{Fleet, Repo, Scope, Waiver, Waivers};
-use crate::plan::{self, Options, left_out};
+use crate::rules;
 use crate::rules::checkout::{MANIFEST_DRIFT, MANUAL_STEP, UNDECLARED_PACKAGE, WHEEL_DEPENDENCY};
-use crate::tree::Tree;
-use crate::{parallel, rules};
 
 /// What the manifest alone shows, with its waivers applied and checked.
 pub fn fleet(fleet: &Fleet) -> Vec<Finding> {
     conclude(fleet, Vec::new(), Vec::new(), Seen::default())
 }
 
-/// That, and what these checkouts show. Without a manifest that a person wrote, `fleet` is what
-/// `import` makes of them and `is_declared` is false: then only the checkouts are judged.
-pub fn with_checkouts(
-    fleet: &Fleet,
-    checkouts: &[(&Repo, &dyn Tree)],
-    options: &Options<'_>,
-    is_declared: bool,
-) -> Result<Vec<Finding>, Failure> {
-    let (mut findings, mut faults, mut inventories, mut reached) =
-        (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
-    for outcome in parallel::map(checkouts, parallel::cores(), |(repo, tree)| {
-        checkout::check(fleet, repo, *tree, options, is_declared)
-    }) {
-        match outcome {
-            Ok(checked) => {
-                findings.extend(checked.findings);
-                inventories.push(checked.inventory);
-                reached.extend(checked.reached);
-            }
-            Err(Failure(found)) => faults.extend(found),
-        }
-    }
-    Failure::check(faults)?;
-    if !is_declared {
-        // The links are only inferred, and a binary may not need one of them.
-        let softened = |finding: Finding| {
-            if finding.rule == rules::checkout::MISSING_EXCLUDE {
-                finding.severity(Severity::Note)
-            } else {
-                finding
-            }
-        };
-        findings = findings.into_iter().map(softened).collect();
-        findings.extend(consistency::check(fleet, &inventories, false));
-        return Ok(tidy(findings));
-    }
-    let repos: Vec<_> = checkouts.iter().map(|(repo, _)| *repo).collect();
-    let whole = left_out::whole_repos(fleet, checkouts.iter().copied());
-    findings.extend(plan::unreached(fleet, &whole, &reached));
-    Ok(conclude(fleet, findings, inventories, Seen { repos, whole, reached }))
-}
-
 /// How much the checkouts have shown.
 #[derive(Default)]
-struct Seen<'a> {
-    repos: Vec<&'a Repo>,
+pub struct Seen<'a> {
+    pub repos: Vec<&'a Repo>,
     /// Those of them from which a sparse checkout leaves nothing out.
-    whole: Vec<&'a Repo>,
+    pub whole: Vec<&'a Repo>,
     /// The manifest's pins and texts that speak for some place.
-    reached: HashSet<Position>,
+    pub reached: HashSet<Position>,
 }
 
-fn conclude(
+/// Adds the rules that need the whole fleet to what was found `in_checkouts`, and applies the waivers.
+pub fn conclude(
     fleet: &Fleet,
     in_checkouts: Vec<Finding>,
     mut inventories: Vec<Inventory>,
@@ -91,18 +47,8 @@ fn conclude(
             .filter(|repo| !checked.contains(&repo.name))
             .map(|repo| Inventory::of_manifest(fleet, repo)),
     );
-    let mut all = [
-        cudart::check(fleet),
-        dependencies::check(fleet),
-        conditions::check(fleet),
-        about::check(fleet),
-        outputs::check(fleet),
-        versions::check(fleet),
-        fleet.matrix.findings(),
-        in_checkouts,
-        consistency::check(fleet, &inventories, true),
-    ]
-    .concat();
+    let mut all =
+        [manifest::check(fleet), in_checkouts, across::check(fleet, &inventories, true)].concat();
     // A pin that speaks for some entry of a checkout is spelt as it was meant.
     // So may any pin, if a file is left out.
     all.retain(|finding| {

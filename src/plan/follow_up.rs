@@ -6,13 +6,13 @@ use std::cell::LazyCell;
 use indexmap::IndexMap;
 
 use super::Planner;
-use super::excludes::{repair_by_hand, unexcluded, unread_list};
 use crate::change::{Change, ChangeSet};
 use crate::checkout::recipe::RECIPE_FILES;
 use crate::checkout::scripts::{Scripts, is_wheel_script};
 use crate::checkout::{Role, loader};
 use crate::drift::Subject;
 use crate::finding::{Finding, Severity, list};
+use crate::lint::checkout::excludes::{repair_by_hand, unexcluded};
 use crate::model::{BUILD_SCRIPT, Fleet, Kind, Package, Recipe, WheelBuild};
 use crate::packaging::{EXCLUDES_FILE, PATHFINDER_WHEEL, Preload, header};
 use crate::patch::Patched;
@@ -291,4 +291,22 @@ impl<'a> FollowUp<'a> {
         };
         self.fleet.links_below(Format::Wheel, package).into_iter().filter(is_new).collect()
     }
+}
+
+/// The step for a script that does not read the exclude lists which `--adopt` has just written.
+fn unread_list(lists: &[(&Package, &str)]) -> Finding {
+    let keys = list(lists.iter().map(|(package, _)| &package.key), 12);
+    let path = match lists {
+        [(_, only)] => format!("$(git rev-parse --show-toplevel)/{only}"),
+        _ => format!("${{package_dir}}/{EXCLUDES_FILE}"),
+    };
+    let variable = if lists.len() > 1 { ", with the wheel's folder in `package_dir`" } else { "" };
+    let help = format!(
+        "put this above the call of auditwheel{variable}:\n\
+         mapfile -t excludes < <(sed -n 's/^[^#]/--exclude=&/p' \"{path}\")\n\
+         and this in place of its `--exclude` options:\n\
+         \"${{excludes[@]}}\""
+    );
+    let message = format!("this script does not read the generated exclude list of {keys}");
+    Finding::new(MANUAL_STEP, message).help(help).package(&lists[0].0.key)
 }

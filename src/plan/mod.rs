@@ -1,7 +1,6 @@
 //! Works out, without writing, what `render` would change in one repo.
 
 mod checkout;
-pub mod excludes;
 mod follow_up;
 mod generated;
 pub mod identity;

@@ -12,6 +12,7 @@ use super::{Comparison, Drift, Found, Start, Subject};
 use crate::checkout::{Role, Site, Spec};
 use crate::condition::Cell;
 use crate::finding::Position;
+use crate::lint::across::Inventory;
 use crate::model::Managed;
 use crate::packaging::Release;
 use crate::requirement::clause::{at_oldest, pinned_series};
@@ -179,6 +180,21 @@ impl<'a> Comparison<'a> {
             .flatten()
             .map(verdict)
             .collect()
+    }
+
+    /// What the checkout builds and asks for, to be laid beside other repos'.
+    pub fn inventory(&self) -> Inventory {
+        let has_exceptions = |site: &Site| {
+            let pins =
+                self.fleet.pins_for(Some(self.repo), site.format, &site.name, &site.identity);
+            pins.iter().any(|pin| !pin.lists.is_empty())
+        };
+        let excepted = self.verdicts(has_exceptions).into_iter().filter(|judged| {
+            judged.verdict == Verdict::Excepted
+                || judged.verdict == Verdict::Agrees && judged.is_specific
+        });
+        let places = excepted.map(|judged| (judged.site.path().to_owned(), judged.site.line));
+        Inventory::of_checkout(self, places.collect())
     }
 
     pub(super) fn specs(&self, start: &Start, done: &[Drift], found: &mut Found) {

@@ -3,7 +3,7 @@
 use super::Check;
 use crate::checkout::{Product, Role, loader};
 use crate::finding::{Finding, list};
-use crate::lint::dependencies::{provides, unprovided};
+use crate::lint::manifest::dependencies::{provides, unprovided};
 use crate::model::Package;
 use crate::packaging::{Preload, header};
 use crate::requirement::{Format, family};

@@ -23,12 +23,12 @@ const BUILT_IN: &str = "env git hash environ os datetime time loop target_platfo
 impl Check<'_> {
     pub(super) fn recipes(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for (_, product, package) in self.comparison.declared_products(Format::Conda) {
+        for (_, product, package) in self.paired.declared_products(Format::Conda) {
             let found = [leak(product, package), self.cmake_mismatch(product, package)];
             findings
                 .extend(found.into_iter().flatten().map(|finding| finding.package(&package.key)));
         }
-        findings.extend(self.comparison.checkout.recipes.iter().flat_map(undefined_variables));
+        findings.extend(self.paired.checkout.recipes.iter().flat_map(undefined_variables));
         findings
     }
 

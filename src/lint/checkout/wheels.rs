@@ -1,16 +1,16 @@
 //! Hand-written wheels: their loaders and auditwheel excludes.
 
 use super::Check;
+use super::excludes::{repair_by_hand, unexcluded};
 use crate::finding::{Finding, Severity};
 use crate::model::{Package, WheelBuild};
 use crate::packaging::{EXCLUDES_FILE, header};
-use crate::plan::excludes::{repair_by_hand, unexcluded};
 use crate::requirement::Format;
 
 impl Check<'_> {
     pub(super) fn wheels(&self) -> Result<Vec<Finding>, Finding> {
         let mut findings = Vec::new();
-        for (_, product, package) in self.comparison.declared_products(Format::Wheel) {
+        for (_, product, package) in self.paired.declared_products(Format::Wheel) {
             let Some(wheel) = &package.wheel else { continue };
             let found = [self.loader(package, product)?, self.excludes(package, wheel)?];
             findings

@@ -4,7 +4,7 @@ use crate::checkout::scripts::{Repair, Scripts};
 use crate::finding::{Finding, list};
 use crate::model::{Fleet, Library, Package, Repo};
 use crate::packaging::EXCLUDES_FILE;
-use crate::rules::checkout::{MANUAL_STEP, MISSING_EXCLUDE};
+use crate::rules::checkout::MISSING_EXCLUDE;
 
 /// How a package's wheel is repaired, unless that is by the generated list or not at all.
 pub fn repair_by_hand<'a>(
@@ -50,22 +50,4 @@ pub fn unexcluded<'a>(
             .package(&package.key)
             .in_file(repair.path, repair.line)
     })
-}
-
-/// The step for a script that does not read the exclude lists which `--adopt` has just written.
-pub fn unread_list(lists: &[(&Package, &str)]) -> Finding {
-    let keys = list(lists.iter().map(|(package, _)| &package.key), 12);
-    let path = match lists {
-        [(_, only)] => format!("$(git rev-parse --show-toplevel)/{only}"),
-        _ => format!("${{package_dir}}/{EXCLUDES_FILE}"),
-    };
-    let variable = if lists.len() > 1 { ", with the wheel's folder in `package_dir`" } else { "" };
-    let help = format!(
-        "put this above the call of auditwheel{variable}:\n\
-         mapfile -t excludes < <(sed -n 's/^[^#]/--exclude=&/p' \"{path}\")\n\
-         and this in place of its `--exclude` options:\n\
-         \"${{excludes[@]}}\""
-    );
-    let message = format!("this script does not read the generated exclude list of {keys}");
-    Finding::new(MANUAL_STEP, message).help(help).package(&lists[0].0.key)
 }

@@ -10,7 +10,7 @@ use crate::checkout::dependencies::{
 };
 use crate::checkout::{Checkout, List, Product, REQUIRES_PYTHON, Role, Site, Source, Spec, Syntax};
 use crate::condition::{Arch, Cell, CudaVersion};
-use crate::drift::{Comparison, Verdict};
+use crate::lint::Paired;
 use crate::model::{Fleet, Package, PackageId, Repo, Requirement, Version};
 use crate::packaging::Release;
 use crate::path::folder_of;
@@ -50,9 +50,9 @@ pub(super) struct Environment {
 }
 
 impl Inventory {
-    /// `comparison` has the checkout, and knows the package of each product.
-    pub fn of_checkout(comparison: &Comparison<'_>) -> Self {
-        let checkout = comparison.checkout;
+    /// `excepted` has the file and line of each entry that the manifest names as an exception.
+    pub fn of_checkout(paired: &Paired<'_>, excepted: HashSet<(String, usize)>) -> Self {
+        let checkout = paired.checkout;
         let built = |(index, product): (usize, &Product)| {
             let file = if let Source::Wheel { pyproject, .. } = product.source {
                 checkout.pyprojects.get(pyproject)
@@ -64,33 +64,19 @@ impl Inventory {
             });
             Built {
                 product: product.clone(),
-                package: comparison.package(Some(index)).map(|package| package.id),
+                package: paired.package(Some(index)).map(|package| package.id),
                 python,
             }
         };
-        let has_exceptions = |site: &Site| {
-            let pins = comparison.fleet.pins_for(
-                Some(comparison.repo),
-                site.format,
-                &site.name,
-                &site.identity,
-            );
-            pins.iter().any(|pin| !pin.lists.is_empty())
-        };
-        let excepted = comparison.verdicts(has_exceptions).into_iter().filter(|judged| {
-            judged.verdict == Verdict::Excepted
-                || judged.verdict == Verdict::Agrees && judged.is_specific
-        });
+
         Self {
-            repo: comparison.repo.name.clone(),
+            repo: paired.repo.name.clone(),
             is_checkout: true,
             release: checkout.release.clone(),
             products: checkout.products.iter().enumerate().map(built).collect(),
             loose: checkout.loose.clone(),
             environments: environments(checkout),
-            excepted: excepted
-                .map(|judged| (judged.site.path().to_owned(), judged.site.line))
-                .collect(),
+            excepted,
         }
     }
 
