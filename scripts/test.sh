@@ -9,9 +9,9 @@ export INSTA_UPDATE=no
 
 case "${1:-}" in
   quick)
-    cargo fmt --check
+    cargo fmt --all --check
     # Many tests mostly wait for git or a pause, so more of them run at once than there are cores.
-    exec cargo test --locked --no-fail-fast -- --test-threads "$((4 * $(nproc)))" \
+    exec cargo test --locked --workspace --no-fail-fast -- --test-threads "$((4 * $(nproc)))" \
       --skip properties:: --skip differential:: --skip killed:: --skip limits::
     ;;
   "") ;;
@@ -24,12 +24,12 @@ esac
 python3 scripts/provision.py
 tools=.tools/venv/bin
 
-cargo fmt --check
-cargo clippy --locked --all-targets -- --deny warnings
+cargo fmt --all --check
+cargo clippy --locked --workspace --all-targets -- --deny warnings
 fuzz/build.sh --check
 "$tools/ruff" check .
 "$tools/ruff" format --check .
 "$tools/mypy"
 
 # Tests that need the provisioned tools are marked as ignored, so that `cargo test` runs without them.
-cargo test --locked --no-fail-fast -- --include-ignored
+cargo test --locked --workspace --no-fail-fast -- --include-ignored

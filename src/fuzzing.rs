@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::bump::Bump;
-use crate::bump::pin::PinChange;
-use crate::change::ChangeSet;
-use crate::checkout::recipe::jinja;
-use crate::edit::Data;
-use crate::import::{Checkout, import};
-use crate::lift::Source;
-use crate::model::Fleet;
-use crate::plan::{self, Options};
-use crate::render::{FileKind, Templates};
-use crate::requirement::clause::{at_oldest, floor, respelled};
-use crate::requirement::{Format, Parts, check_spec, family, marker, same_spec, tidy_spec};
-use crate::sync::sync;
+use author::bump::Bump;
+use author::bump::pin::PinChange;
+use author::edit::Data;
+use author::import::{Checkout, import};
+use author::lift::Source;
+use author::sync::sync;
+use base::change::ChangeSet;
+use base::requirement::clause::{at_oldest, floor, respelled};
+use base::requirement::{Format, Parts, check_spec, family, marker, same_spec, tidy_spec};
+use fleet::model::Fleet;
+use fleet::render::{FileKind, Templates};
+use formats::recipe::jinja;
+use reconcile::plan::{self, Options};
 
 type Files = BTreeMap<String, String>;
 
@@ -106,7 +106,7 @@ pub fn requirement(text: &str) {
     assert_eq!(&text[parts.spec_range.clone()], parts.spec);
     family(parts.name);
     if let Some(text) = parts.marker {
-        marker::admits(text, crate::condition::Arch::X86_64, &[]);
+        marker::admits(text, base::condition::Arch::X86_64, &[]);
     }
     let (tidy, wanted) = (tidy_spec(parts.spec), ">=2,<3");
     for format in Format::ALL.into_iter().filter(|format| check_spec(*format, &tidy).is_ok()) {

@@ -2,41 +2,7 @@
 //!
 //! The command line is the interface, and [`run`] is the whole Rust API.
 
-mod audit;
-mod bump;
-mod campaign;
-mod change;
-mod checkout;
 mod cli;
-mod condition;
-mod describe;
-mod diff;
-mod drift;
-mod edit;
-mod finding;
-mod git;
-mod history;
-mod idle_edits;
-mod import;
-mod inspect;
-mod lift;
-mod lint;
-mod lock;
-mod manifest;
-mod matrix;
-mod model;
-mod packaging;
-mod parallel;
-mod patch;
-mod path;
-mod plan;
-mod render;
-mod requirement;
-mod rules;
-mod sync;
-mod text;
-mod tree;
-mod yaml;
 
 pub use cli::run;
 

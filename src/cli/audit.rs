@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use indicatif::HumanBytes;
 
+use audit::{self, Artifact, Audited, Progress};
+use base::finding::{Failure, Finding, count};
+
 use super::output::{Exit, Report};
 use super::progress::reporting;
 use super::session::Session;
-use crate::audit::{self, Artifact, Audited, Progress};
-use crate::finding::{Failure, Finding, count};
 
 /// Check built packages against the linkage that the manifest declares
 #[derive(clap::Args)]

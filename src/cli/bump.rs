@@ -4,13 +4,14 @@ use std::fmt::Write;
 
 use serde_json::json;
 
+use author::bump;
+use author::bump::pin::PinChange;
+use author::edit::{self, Data};
+use base::finding::{Failure, count, tidy};
+use fleet::model::{Fleet, Managed};
+
 use super::output::{Report, paint_diff};
 use super::session::Session;
-use crate::bump;
-use crate::bump::pin::PinChange;
-use crate::edit::{self, Data};
-use crate::finding::{Failure, count, tidy};
-use crate::model::{Fleet, Managed};
 
 /// Change a pin, the release, or the supported CUDA or Python versions in the manifest
 #[derive(clap::Args)]

@@ -4,20 +4,21 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use base::finding::{Failure, Finding, list, suggest};
+use base::parallel;
+use base::rules::checkout::REPO_LEFT_OUT;
+use base::rules::input::{IO, USAGE};
+use base::tree::Folder;
+use fleet::model::{Fleet, Repo};
+use formats::Layout;
+use reconcile::plan::identity::IfNew;
+use reconcile::plan::left_out;
+
 use super::folders::{
     check_is_no_subfolder, check_is_root, folder_name, named_repo, root_without_manifest,
 };
 use super::manifest_file::real_place;
 use super::session::Session;
-use crate::checkout::Layout;
-use crate::finding::{Failure, Finding, list, suggest};
-use crate::model::{Fleet, Repo};
-use crate::parallel;
-use crate::plan::identity::IfNew;
-use crate::plan::left_out;
-use crate::rules::checkout::REPO_LEFT_OUT;
-use crate::rules::input::{IO, USAGE};
-use crate::tree::Folder;
 
 pub type Opened<'a> = Vec<(&'a Repo, Folder)>;
 

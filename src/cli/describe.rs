@@ -1,16 +1,17 @@
 //! `explain` and `graph`.
 
+use base::finding::{Failure, Finding, closest, count};
+use base::parallel;
+use base::rules::input::USAGE;
+use base::tree::Folder;
+use fleet::model::Repo;
+use fleet::render::Templates;
+use reconcile::describe::{self, Explanation, Notation, Places};
+use reconcile::plan::{Options, Planner};
+
 use super::checkouts::Checkouts;
 use super::output::Report;
 use super::session::Session;
-use crate::describe::{self, Explanation, Notation, Places};
-use crate::finding::{Failure, Finding, closest, count};
-use crate::model::Repo;
-use crate::parallel;
-use crate::plan::{Options, Planner};
-use crate::render::Templates;
-use crate::rules::input::USAGE;
-use crate::tree::Folder;
 
 /// Say how a package links and why, or list every place in the checkouts that states a dependency
 #[derive(clap::Args)]

@@ -4,18 +4,19 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use author::edit::Data;
+use author::idle_edits::idle_edits;
+use base::finding::{Failure, Finding};
+use base::rules::input::USAGE;
+use fleet::render::Templates;
+use reconcile::diff::{Difference, file_diff};
+use reconcile::plan::Options;
+
 use super::checkouts::Checkouts;
 use super::manifest_file::ManifestFile;
 use super::output::{Report, finding_json, paint_diff, stdout_has_colour};
 use super::render::plan_checkouts;
 use super::session::{Session, current_year};
-use crate::diff::{Difference, file_diff};
-use crate::edit::Data;
-use crate::finding::{Failure, Finding};
-use crate::idle_edits::idle_edits;
-use crate::plan::Options;
-use crate::render::Templates;
-use crate::rules::input::USAGE;
 
 /// Say what a change to the manifest means, and show what it does to the checkouts
 #[derive(clap::Args)]

@@ -12,7 +12,7 @@ pub struct Schema {}
 
 impl Schema {
     pub fn run(self) -> Report {
-        let schema = crate::manifest::json_schema();
+        let schema = fleet::manifest::json_schema();
         Report { text: format!("{schema:#}\n"), ..Report::default() }.with("schema", schema)
     }
 }

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::finding::Finding;
-use crate::git::{self, Git};
-use crate::model::{Fleet, Repo};
-use crate::plan::identity::{self, IfNew};
-use crate::rules::input::WRONG_CHECKOUT;
-use crate::tree::Folder;
+use base::finding::Finding;
+use base::git::{self, Git};
+use base::rules::input::WRONG_CHECKOUT;
+use base::tree::Folder;
+use fleet::model::{Fleet, Repo};
+use reconcile::plan::identity::{self, IfNew};
 
 /// The last part of a folder's path, even if it was given as `.`.
 pub fn folder_name(folder: &Path) -> Option<String> {

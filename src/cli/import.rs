@@ -2,17 +2,18 @@
 
 use std::path::PathBuf;
 
+use author::import::{Checkout, Imported, import};
+use base::finding::{Failure, Finding};
+use base::rules::checkout::NOT_IMPORTED;
+use base::rules::input::{IO, USAGE};
+use base::tree::Folder;
+use fleet::render::Templates;
+use reconcile::plan::{Options, left_out};
+
 use super::folders::{folder_name, remotes};
 use super::output::Report;
 use super::progress::during;
 use super::session::Session;
-use crate::finding::{Failure, Finding};
-use crate::import::{Checkout, Imported, import};
-use crate::plan::{Options, left_out};
-use crate::render::Templates;
-use crate::rules::checkout::NOT_IMPORTED;
-use crate::rules::input::{IO, USAGE};
-use crate::tree::Folder;
 
 /// Print a manifest of what hand-written checkouts say today
 #[derive(clap::Args)]

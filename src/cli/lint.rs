@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use author::import;
+use base::finding::{Failure, Finding, Severity, count};
+use base::git::Git;
+use base::rules::campaign::GIT;
+use base::rules::input::USAGE;
+use base::tree::{Folder, Revision, Tree};
+use fleet::model::Fleet;
+use fleet::render::Templates;
+use reconcile::inspect;
+use reconcile::plan::Options;
+
 use super::checkouts::Checkouts;
 use super::output::{Exit, Report};
 use super::progress::during;
 use super::session::{Session, current_year};
-use crate::finding::{Failure, Finding, Severity, count};
-use crate::git::Git;
-use crate::model::Fleet;
-use crate::plan::Options;
-use crate::render::Templates;
-use crate::rules::campaign::GIT;
-use crate::rules::input::USAGE;
-use crate::tree::{Folder, Revision, Tree};
-use crate::{import, inspect, lint};
 
 /// Find packaging mistakes in checkouts, with or without a manifest, and mistakes in the manifest
 #[derive(clap::Args)]

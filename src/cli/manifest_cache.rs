@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::finding::{Finding, Severity};
-use crate::git::Git;
-use crate::lock;
-use crate::path::name_of;
-use crate::rules::campaign::GIT;
-use crate::rules::input::{IO, USAGE};
-use crate::tree::{Revision, Tree, decode};
+use base::finding::{Finding, Severity};
+use base::git::Git;
+use base::lock;
+use base::path::name_of;
+use base::rules::campaign::GIT;
+use base::rules::input::{IO, USAGE};
+use base::tree::{Revision, Tree, decode};
 
 /// Where the cache keeps the remote's `HEAD`. Its own `HEAD` is whatever `git init` chose.
 const DEFAULT_BRANCH: &str = "refs/default";

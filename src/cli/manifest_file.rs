@@ -3,16 +3,17 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use base::change::{self, Change};
+use base::finding::Finding;
+use base::git::Git;
+use base::path::name_of;
+use base::rules::campaign::GIT;
+use base::rules::input::{IO, USAGE};
+use base::tree::{Folder, Revision, Tree, decode, read_text};
+use fleet::history::{History, Tracked};
+use fleet::model::Fleet;
+
 use super::manifest_cache::{Address, Fetched, with_head};
-use crate::change::{self, Change};
-use crate::finding::Finding;
-use crate::git::Git;
-use crate::history::{History, Tracked};
-use crate::model::Fleet;
-use crate::path::name_of;
-use crate::rules::campaign::GIT;
-use crate::rules::input::{IO, USAGE};
-use crate::tree::{Folder, Revision, Tree, decode, read_text};
 
 pub const MANIFEST_NAME: &str = "repos.yaml";
 

@@ -1,11 +1,12 @@
 //! `matrix`.
 
+use base::finding::Failure;
+use fleet::matrix::{Narrowing, RunType};
+use fleet::model::Fleet;
+
 use super::output::Report;
 use super::progress::during;
 use super::session::Session;
-use crate::finding::Failure;
-use crate::matrix::{Narrowing, RunType};
-use crate::model::Fleet;
 
 /// Print a CI matrix for $GITHUB_OUTPUT, or store the chosen rows in the manifest
 #[derive(clap::Args)]

@@ -25,8 +25,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::finding::{Failure, Finding};
-use crate::rules::input::USAGE;
+use base::finding::{Failure, Finding};
+use base::rules::input::USAGE;
+
 use output::Report;
 use session::{OutputFormat, Session};
 

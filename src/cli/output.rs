@@ -11,10 +11,11 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use base::finding::{Failure, Finding, Place, Position, Severity, count};
+use base::text::BOM;
+
 use super::progress::to_stderr;
 use super::session::{OutputFormat, Session};
-use crate::finding::{Failure, Finding, Place, Position, Severity, count};
-use crate::text::BOM;
 
 /// Longer manifest lines are not quoted in a message.
 const MAX_QUOTED_BYTES: usize = 2000;

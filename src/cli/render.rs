@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use base::change::{self, Change, ChangeSet, Reason};
+use base::finding::{Failure, Finding, count};
+use base::parallel;
+use base::rules::input::{DRIFT, IO, USAGE};
+use base::tree::{Folder, Tree, read_text};
+use fleet::model::{Fleet, Repo, Waivers};
+use fleet::render::{FileKind, Templates};
+use reconcile::plan::{self, Options};
+
 use super::checkouts::Checkouts;
 use super::output::{Exit, Report, paint_diff};
 use super::progress::during;
 use super::session::{OutputFormat, Session, current_year};
-use crate::change::{self, Change, ChangeSet, Reason};
-use crate::finding::{Failure, Finding, count};
-use crate::model::{Fleet, Repo, Waivers};
-use crate::parallel;
-use crate::plan::{self, Options};
-use crate::render::{FileKind, Templates};
-use crate::rules::input::{DRIFT, IO, USAGE};
-use crate::tree::{Folder, Tree, read_text};
 
 /// Write the packaging files, or apply the manifest to checkouts
 #[derive(clap::Args)]

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use base::finding::{Failure, Finding, Place};
+use base::lock;
+use base::rules::input::IO;
+use fleet::model::Fleet;
+
 use super::manifest_file::{MANIFEST_NAME, ManifestFile, real_place};
 use super::progress::during;
-use crate::finding::{Failure, Finding, Place};
-use crate::lock;
-use crate::model::Fleet;
-use crate::rules::input::IO;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum OutputFormat {
@@ -116,7 +117,7 @@ impl Session {
     }
 
     /// A message, followed by the line of the manifest that it speaks of.
-    pub fn citing(&self, message: &str, origin: Option<crate::finding::Position>) -> String {
+    pub fn citing(&self, message: &str, origin: Option<base::finding::Position>) -> String {
         match self.manifest.as_ref().zip(origin) {
             Some((file, at)) => format!("{message} ({}:{})", file.path.display(), at.line),
             None => message.to_owned(),

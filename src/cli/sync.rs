@@ -1,18 +1,19 @@
 //! `sync`.
 
+use author::lift::Source;
+use author::sync;
+use author::sync::behind::{self, Standing};
+use base::finding::{Failure, Finding, count};
+use base::rules::input::USAGE;
+use fleet::render::Templates;
+use reconcile::plan::identity::IfNew;
+use reconcile::plan::{Options, Planner};
+
 use super::bump::edited_text;
 use super::checkouts::Checkouts;
 use super::output::{Exit, Report, paint_diff};
 use super::progress::during;
 use super::session::{Session, current_year};
-use crate::finding::{Failure, Finding, count};
-use crate::lift::Source;
-use crate::plan::identity::IfNew;
-use crate::plan::{Options, Planner};
-use crate::render::Templates;
-use crate::rules::input::USAGE;
-use crate::sync;
-use crate::sync::behind::{self, Standing};
 
 /// Take the checkouts' own edits into the manifest
 #[derive(clap::Args)]
@@ -70,7 +71,7 @@ impl Sync {
         let text = edited_text(session, &synced.data)?;
         let edits: Vec<_> = synced.alterations.iter().map(ToString::to_string).collect();
         let (name, is_changed) = (file.path.display().to_string(), text != file.text);
-        let diff = file.change_to(text.clone()).diff(crate::path::name_of(&name));
+        let diff = file.change_to(text.clone()).diff(base::path::name_of(&name));
         if !self.check {
             session.file()?.save(text)?;
         }

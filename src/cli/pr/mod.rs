@@ -7,17 +7,18 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use base::finding::{Failure, Finding, Severity};
+use base::rules::campaign::NO_PERMISSION;
+use base::rules::input::USAGE;
+use campaign::{Access, Campaign, Forge, Request, Token, Wording, is_branch_name};
+use fleet::history::History;
+use fleet::model::Fleet;
+use reconcile::plan::Options;
+
 use super::manifest_cache::cache_folder;
 use super::output::Report;
 use super::render::Files;
 use super::session::Session;
-use crate::campaign::{Access, Campaign, Forge, Request, Token, Wording, is_branch_name};
-use crate::finding::{Failure, Finding, Severity};
-use crate::history::History;
-use crate::model::Fleet;
-use crate::plan::Options;
-use crate::rules::campaign::NO_PERMISSION;
-use crate::rules::input::USAGE;
 use terminal::Terminal;
 
 /// In order of precedence.

@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::campaign::{Closed, Link, Opened, Outcome, Status};
+use base::finding::list;
+use campaign::{Closed, Link, Opened, Outcome, Status};
+
 use crate::cli::output::{Report, paint_diff};
-use crate::finding::list;
 
 const NOTHING: &str = "-";
 

@@ -4,9 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::campaign::Host;
+use base::finding::count;
+use campaign::Host;
+
 use crate::cli::progress::to_stderr;
-use crate::finding::count;
 
 pub struct Terminal(ProgressBar);
 

@@ -1,0 +1,77 @@
+//! `bump release`.
+
+use indexmap::IndexSet;
+
+use base::finding::{Finding, list};
+use base::packaging::Release;
+use base::requirement::Format;
+use base::requirement::clause::pinned_series;
+
+use super::{Bump, refusal};
+use crate::edit::{KeyPath, below, entries, key_path};
+
+fn parse(text: &str) -> Result<Release, Finding> {
+    Release::parse(text).ok_or_else(|| {
+        refusal(
+            format!("`{}` is not a release", text.escape_debug()),
+            "write two numbers, such as 26.12",
+        )
+    })
+}
+
+impl Bump<'_> {
+    /// Moves whatever is on the release `from`, which is the fleet's unless it is given.
+    pub fn release(&mut self, new: &str, from: Option<&str>) -> Result<(), Finding> {
+        let (data, new) = (&self.data, parse(new).map(|_| new.trim().trim_start_matches('v'))?);
+        let of_fleet = data.texts(&key_path(["release"])).pop();
+        let old = parse(from.or(of_fleet.as_deref()).ok_or_else(|| {
+            refusal(
+                "the fleet has no release of its own".to_owned(),
+                "say which to move with `--from`",
+            )
+        })?)?;
+        let externals =
+            data.keys(&key_path(["external"])).into_iter().map(|key| key_path(["external", &key]));
+        let pins = self.pin_paths();
+        let owners = entries::layers(data)
+            .into_iter()
+            .chain(externals)
+            .chain(pins.iter().map(|(_, path)| path.clone()));
+        let stated: Vec<(KeyPath, Release)> = owners
+            .map(|owner| below(&owner, &["release"]))
+            .filter_map(|path| Some((path.clone(), Release::parse(data.get(&path)?.as_str()?)?)))
+            .collect();
+        let mut moves: Vec<_> = stated
+            .iter()
+            .filter(|(_, release)| release.numbers() == old.numbers())
+            .map(|(path, _)| (path.clone(), new.to_owned()))
+            .collect();
+
+        // A spec such as `=0.2` is a release pin too, if its package follows releases or nothing else is meant.
+        let follows_releases = |name: &str| {
+            self.fleet.by_key(name).is_some_and(|id| self.fleet.packages[id].series.is_some())
+        };
+        let is_nothing_else = moves.is_empty();
+        for (_, pin) in pins.iter().filter(|(name, _)| is_nothing_else || follows_releases(name)) {
+            for path in
+                [pin.clone(), below(pin, &["spec"]), below(pin, &["conda"]), below(pin, &["wheel"])]
+            {
+                let Some(spec) = data.get(&path).and_then(|spec| spec.as_str()) else { continue };
+                let series = pinned_series(Format::Conda, spec).filter(|series| {
+                    Release::parse(series).is_some_and(|own| own.numbers() == old.numbers())
+                });
+                moves.extend(series.map(|series| (path, spec.replacen(series, new, 1))));
+            }
+        }
+        if moves.is_empty() {
+            let known: IndexSet<_> =
+                stated.iter().map(|(_, release)| release.to_string()).collect();
+            return Err(refusal(
+                format!("nothing in the manifest is on release {old}"),
+                format!("its releases are {}", list(known, 12)),
+            ));
+        }
+        moves.into_iter().for_each(|(path, value)| self.data.set(&path, value));
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! The CUDA and Python versions that a checkout supports, as the manifest lists them.
+
+use std::collections::BTreeSet;
+
+use base::condition::{CudaVersion, PythonVersion};
+use fleet::model::DEFAULT_TOOLKITS;
+use formats::Versions;
+
+fn texts<T: ToString>(versions: impl IntoIterator<Item = T>) -> Vec<String> {
+    versions.into_iter().map(|version| version.to_string()).collect()
+}
+
+/// A checkout's toolkits, or the usual ones if it names none.
+pub fn built_with(versions: &Versions) -> Vec<CudaVersion> {
+    if versions.toolkits.is_empty() { DEFAULT_TOOLKITS.to_vec() } else { versions.toolkits.clone() }
+}
+
+/// The value of `cuda`, if the checkout says.
+pub fn cuda(versions: &Versions) -> Option<Vec<String>> {
+    (!versions.toolkits.is_empty()).then(|| texts(&versions.toolkits))
+}
+
+/// The value of `other_cuda`.
+pub fn other_cuda(versions: &Versions) -> Vec<String> {
+    let toolkits = built_with(versions);
+    let minors: BTreeSet<_> =
+        versions.cuda_minors.iter().filter(|version| !toolkits.contains(version)).collect();
+    let is_listed = |major: &u32| {
+        toolkits.iter().chain(minors.iter().copied()).any(|version| version.major == *major)
+    };
+    let majors = versions.cuda_majors.iter().filter(|major| !is_listed(major));
+    texts(majors).into_iter().chain(texts(&minors)).collect()
+}
+
+/// The value of `python`, if the checkout says. A floor alone stands for every later Python.
+pub fn python(versions: &Versions) -> Option<Vec<String>> {
+    let listed: Vec<PythonVersion> = versions.pythons.iter().copied().collect();
+    if listed.is_empty() {
+        versions.python_floors.first().map(|floor| texts(floor.and_later()))
+    } else {
+        Some(texts(listed))
+    }
+}

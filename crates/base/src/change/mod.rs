@@ -1,0 +1,101 @@
+//! What a command would do to files. Checking, writing and pull requests all consume this.
+
+mod write;
+
+use std::collections::HashSet;
+
+use crate::finding::{Finding, Position};
+
+pub use write::{clear_temporary_files, write};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Change {
+    pub repo: String,
+    pub path: String,
+    /// `None` if the file does not exist yet.
+    pub before: Option<String>,
+    /// `None` if the file is to be removed.
+    pub after: Option<String>,
+    /// The keys of the packages that the change is for.
+    pub packages: Vec<String>,
+    /// What a patch does, one phrase an edit. Empty for a generated file.
+    pub summary: Vec<String>,
+    /// Why a hand-written file is patched.
+    pub reasons: Vec<Reason>,
+}
+
+/// One way in which a file differs from the manifest.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Reason {
+    pub line: Option<usize>,
+    pub message: String,
+    /// The manifest's key that says otherwise.
+    pub origin: Option<Position>,
+    /// Whether the manifest's history shows that the repo has made this difference by itself.
+    pub undoes_own_edit: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct ChangeSet {
+    /// Only files that differ.
+    pub changes: Vec<Change>,
+    /// Steps left to a person, and notes.
+    pub findings: Vec<Finding>,
+    /// How many files were already right.
+    pub unchanged: usize,
+    /// The manifest's pins and texts that speak for some place.
+    pub reached: HashSet<Position>,
+}
+
+impl ChangeSet {
+    pub fn record(&mut self, change: Change) {
+        if change.before == change.after {
+            self.unchanged += 1;
+        } else {
+            self.changes.push(change);
+        }
+    }
+
+    pub fn append(&mut self, mut other: Self) {
+        self.changes.append(&mut other.changes);
+        self.findings.append(&mut other.findings);
+        self.unchanged += other.unchanged;
+        self.reached.extend(other.reached);
+    }
+}
+
+impl Change {
+    pub fn action(&self) -> &'static str {
+        match (&self.before, &self.after) {
+            (None, _) => "create",
+            (_, None) => "remove",
+            _ => "update",
+        }
+    }
+
+    /// The line of the old file at which the two first differ.
+    pub fn first_line(&self) -> Option<usize> {
+        let (before, after) = self.before.as_ref().zip(self.after.as_ref())?;
+        let same = before
+            .split_inclusive('\n')
+            .zip(after.split_inclusive('\n'))
+            .take_while(|(old, new)| old == new);
+        Some((same.count() + 1).min(before.lines().count().max(1)))
+    }
+
+    /// A unified diff that `patch -p1` and `git apply` take, calling the file `shown`.
+    pub fn diff(&self, shown: &str) -> String {
+        // A tab ends a name that holds spaces.
+        let end = if shown.contains(' ') { "\t" } else { "" };
+        let side = |text: &Option<String>, prefix| {
+            text.as_ref().map_or("/dev/null".to_owned(), |_| format!("{prefix}/{shown}{end}"))
+        };
+        similar::TextDiff::from_lines(
+            self.before.as_deref().unwrap_or_default(),
+            self.after.as_deref().unwrap_or_default(),
+        )
+        .unified_diff()
+        .header(&side(&self.before, "a"), &side(&self.after, "b"))
+        .to_string()
+    }
+}

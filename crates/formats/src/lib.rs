@@ -1,0 +1,408 @@
+//! Readers and writers of hand-written files. None of them runs any of a checkout's code, or knows
+//! what the manifest wants.
+
+pub mod cmake;
+pub mod dependencies;
+mod layout;
+pub mod loader;
+pub mod pyproject;
+pub mod recipe;
+pub mod scripts;
+mod site;
+mod versions;
+
+use indexmap::IndexSet;
+
+use base::condition::{Cell, CudaVersion, Grid};
+use base::finding::{Failure, Finding, Place};
+use base::packaging::{CUDART, CUDART_DEV, Release};
+use base::requirement::{Format, Parts, marker};
+use base::rules::checkout::FILE_LEFT_OUT;
+use base::rules::input::ENCODING;
+use base::text::{self, BOM, Obstacle, Splice, line_number};
+use base::tree::Tree;
+use base::yaml::{self, Document, Duplicates};
+
+use self::dependencies::{Dependencies, RUN_TABLE};
+use self::pyproject::{DEPENDENCIES, Pyproject};
+use self::recipe::{Recipe, parse_yaml};
+
+pub use layout::{Layout, is_doubtful};
+pub use site::*;
+pub use versions::*;
+
+pub const VERSION_FILE: &str = "VERSION";
+
+/// The files to read.
+#[derive(Default, PartialEq)]
+pub struct Selection {
+    pub recipe_folders: IndexSet<String>,
+    pub pyprojects: IndexSet<String>,
+    /// Besides those that the pyprojects name.
+    pub dependency_files: IndexSet<String>,
+    /// Whether to read the recipes that the tool generated too.
+    pub with_generated: bool,
+    /// The toolkit that the lists in `pyproject.toml` are for, if not the one that their names show.
+    pub wheel_toolkit: Option<CudaVersion>,
+}
+
+impl Selection {
+    pub fn add(&mut self, layout: &Layout) {
+        self.recipe_folders.extend(layout.recipe_folders.iter().cloned());
+        self.pyprojects.extend(layout.pyprojects.iter().cloned());
+        self.dependency_files.extend(layout.dependency_files.iter().cloned());
+    }
+}
+
+/// What a checkout's packaging files say.
+pub struct Checkout {
+    pub grid: Grid,
+    pub release: Option<Release>,
+    pub recipes: Vec<Recipe>,
+    pub pyprojects: Vec<Pyproject>,
+    pub dependency_files: Vec<Dependencies>,
+    pub products: Vec<Product>,
+    /// The sites that belong to no one product.
+    pub loose: Vec<Site>,
+    /// The `pyproject.toml` files that were passed over, because a sparse checkout leaves out
+    /// their `dependencies.yaml`.
+    pub passed_over: Vec<String>,
+}
+
+/// A conda package or a wheel that the checkout builds.
+#[derive(Clone)]
+pub struct Product {
+    pub format: Format,
+    pub name: String,
+    /// Its recipe or `pyproject.toml`, and its line there.
+    pub path: String,
+    pub line: usize,
+    pub source: Source,
+    /// The cells that its requirements are written for.
+    pub cells: Vec<Cell>,
+    /// Its own, and those of the build that it shares.
+    pub sites: Vec<Site>,
+    inherits_exports: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Output {
+        recipe: usize,
+        part: usize,
+    },
+    /// `feed` is the `dependencies.yaml` that gives its dependencies, and its entry of `files`.
+    Wheel {
+        pyproject: usize,
+        feed: Option<(usize, usize)>,
+    },
+    /// It has no files here, and stands for what the manifest says.
+    Manifest,
+}
+
+impl Checkout {
+    /// Reads the files, or names every one that cannot be read.
+    pub fn read(tree: &dyn Tree, selection: &Selection, grid: &Grid) -> Result<Self, Failure> {
+        let mut faults = Vec::new();
+        let mut checkout = Self {
+            grid: grid.clone(),
+            release: release(tree)?,
+            recipes: Vec::new(),
+            pyprojects: Vec::new(),
+            dependency_files: Vec::new(),
+            products: Vec::new(),
+            loose: Vec::new(),
+            passed_over: Vec::new(),
+        };
+        for folder in &selection.recipe_folders {
+            match recipe::Folder::read(tree, folder, grid, selection.with_generated) {
+                Ok(folder) => checkout.add_recipes(folder),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        for path in &selection.pyprojects {
+            checkout.pyprojects.extend(Pyproject::read(tree, path).unwrap_or_else(|fault| {
+                faults.push(fault);
+                None
+            }));
+        }
+        let lacks_source = |file: &mut Pyproject| tree.is_left_out(&file.dependencies_path());
+        checkout.passed_over =
+            checkout.pyprojects.extract_if(.., lacks_source).map(|file| file.path).collect();
+        let named = checkout.pyprojects.iter().map(Pyproject::dependencies_path);
+        for path in named.chain(selection.dependency_files.iter().cloned()).collect::<IndexSet<_>>()
+        {
+            match Dependencies::read(tree, &path) {
+                Ok(file) => checkout.dependency_files.extend(file),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        // What a sparse checkout leaves out is unknown, and so is a recipe that needs it.
+        faults.retain(|fault| fault.rule != FILE_LEFT_OUT);
+        Failure::check(faults)?;
+        checkout.add_wheels(selection.wheel_toolkit);
+        Ok(checkout)
+    }
+
+    fn add_recipes(&mut self, folder: recipe::Folder) {
+        for (recipe, sites) in folder.recipes.into_iter().zip(folder.sites) {
+            for (index, part) in recipe.parts.iter().enumerate() {
+                let Some(name) = &part.name else {
+                    let is_used = recipe.parts.iter().any(|other| other.shared == Some(index));
+                    self.loose.extend(sites[index].iter().filter(|_| !is_used).cloned());
+                    continue;
+                };
+                let shared = part.shared.map_or(&[][..], |shared| &sites[shared]);
+                let cells = recipe.cells().iter().zip(&part.exists).filter(|(_, exists)| **exists);
+                self.products.push(Product {
+                    format: Format::Conda,
+                    name: name.clone(),
+                    path: recipe.path.clone(),
+                    line: part.line,
+                    source: Source::Output { recipe: self.recipes.len(), part: index },
+                    cells: cells.map(|(cell, _)| *cell).collect(),
+                    sites: [&sites[index], shared].concat(),
+                    inherits_exports: part.inherits_exports,
+                });
+            }
+            self.recipes.push(recipe);
+        }
+        self.loose.extend(folder.variant_sites);
+    }
+
+    fn add_wheels(&mut self, toolkit: Option<CudaVersion>) {
+        let grid = &self.grid;
+        let mut toolkits: Vec<_> = grid.cells.iter().map(|cell| cell.cuda).collect();
+        toolkits.dedup();
+        let mut owned_groups = IndexSet::new();
+        for (index, pyproject) in self.pyprojects.iter().enumerate() {
+            let source = self
+                .dependency_files
+                .iter()
+                .position(|file| file.path == pyproject.dependencies_path());
+            let feed = source.and_then(|source| {
+                Some((
+                    source,
+                    self.dependency_files[source].file_for(pyproject.folder(), RUN_TABLE)?,
+                ))
+            });
+            // A list that is checked in is written for one toolkit.
+            let own_cells =
+                Cell::grid(&Vec::from_iter(toolkit.or_else(|| pyproject.toolkit(&toolkits))));
+            for (keys, role) in
+                pyproject.other_arrays().iter().filter(|(keys, _)| !pyproject.is_generated(keys))
+            {
+                self.loose.extend(pyproject.sites(keys, *role, &own_cells, grid));
+            }
+            let (cells, sites) = match feed {
+                Some((source, entry)) => {
+                    let file = &self.dependency_files[source];
+                    owned_groups
+                        .extend(file.files[entry].includes.iter().map(|group| (source, *group)));
+                    let contexts = pyproject.contexts(&file.files[entry], &grid.cells);
+                    (grid.cells.clone(), file.wheel_sites(entry, &contexts, grid))
+                }
+                None => {
+                    (own_cells.clone(), pyproject.sites(&DEPENDENCIES, Role::Run, &own_cells, grid))
+                }
+            };
+            if pyproject.get(&["project"]).is_none() {
+                self.loose.extend(sites);
+                continue;
+            }
+            self.products.push(Product {
+                format: Format::Wheel,
+                name: pyproject.name().unwrap_or_default().to_owned(),
+                path: pyproject.path.clone(),
+                line: pyproject.line(&["project", "name"]).unwrap_or(1),
+                source: Source::Wheel { pyproject: index, feed },
+                cells,
+                sites,
+                inherits_exports: false,
+            });
+        }
+        for (source, file) in self.dependency_files.iter().enumerate() {
+            let others =
+                (0..file.groups.len()).filter(|group| !owned_groups.contains(&(source, *group)));
+            self.loose.extend(others.flat_map(|group| file.other_sites(group, grid)));
+        }
+    }
+
+    /// Every site, each with the index of its product if it has one.
+    pub fn sites(&self) -> impl Iterator<Item = (Option<usize>, &Site)> {
+        let owned =
+            self.products.iter().enumerate().flat_map(|(index, product)| {
+                product.sites.iter().map(move |site| (Some(index), site))
+            });
+        owned.chain(self.loose.iter().map(|site| (None, site)))
+    }
+
+    /// The paths of the files that were read, other than those that conda-forge generates.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        let variants = self
+            .recipes
+            .iter()
+            .flat_map(|recipe| &recipe.variant_files)
+            .filter(|file| !file.is_ci_support());
+        let recipes =
+            self.recipes.iter().map(|recipe| &recipe.path).chain(variants.map(|file| &file.path));
+        let others = self
+            .pyprojects
+            .iter()
+            .map(|file| &file.path)
+            .chain(self.dependency_files.iter().map(|file| &file.path));
+        recipes.chain(others).map(String::as_str)
+    }
+
+    /// The YAML document at `path`, if that is one of the files that were read.
+    pub fn document(&self, path: &str) -> Option<&Document> {
+        let recipes = self.recipes.iter().map(|recipe| (&recipe.path, &recipe.document));
+        let variants = self
+            .recipes
+            .iter()
+            .flat_map(|recipe| &recipe.variant_files)
+            .map(|file| (&file.path, &file.document));
+        let lists = self.dependency_files.iter().map(|file| (&file.path, &file.document));
+        recipes
+            .chain(variants)
+            .chain(lists)
+            .find(|(own, _)| *own == path)
+            .map(|(_, document)| document)
+    }
+
+    /// The text of a file after `splices`, if parsing it shows that nothing else has changed.
+    pub fn edited(&self, path: &str, text: &str, splices: &[Splice]) -> Result<String, Obstacle> {
+        if let Some(document) = self.document(path) {
+            let splices = [splices, &document.mend_anchors(splices)].concat();
+            return match self.recipes.iter().find(|recipe| recipe.path == path) {
+                Some(recipe) => document.apply(&splices, |text| parse_yaml(recipe.dialect, text)),
+                None => document.apply(&splices, |text| yaml::parse(text, Duplicates::Keep)),
+            };
+        }
+        match self.pyprojects.iter().find(|pyproject| pyproject.path == path) {
+            Some(pyproject) => pyproject.apply(splices),
+            None => Ok(text::splice(text, splices)),
+        }
+    }
+}
+
+impl Product {
+    pub fn declared(format: Format, name: String, cells: Vec<Cell>, sites: Vec<Site>) -> Self {
+        Self {
+            format,
+            name,
+            path: String::new(),
+            line: 0,
+            source: Source::Manifest,
+            cells,
+            sites,
+            inherits_exports: false,
+        }
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Site> + Clone {
+        self.sites.iter().filter(move |site| site.role() == role)
+    }
+
+    /// Its sites of a role, without those of a shared build.
+    pub fn own(&self, role: Role) -> impl Iterator<Item = &Site> + Clone {
+        self.with_role(role).filter(|site| !site.list.is_shared_build)
+    }
+
+    pub fn inherits_exports(&self) -> bool {
+        self.inherits_exports
+    }
+
+    /// The `host` entry named `package` whose run export, `exported`, may reach it in `cell`.
+    pub fn export(&self, package: &str, exported: &str, cell: Cell) -> Option<&Site> {
+        self.exporters(package, exported, cell, Site::holds).next()
+    }
+
+    /// As `export`, if no condition that cannot be evaluated has a say in it.
+    pub fn certain_export(&self, package: &str, exported: &str, cell: Cell) -> Option<&Site> {
+        self.exporters(package, exported, cell, Site::may_hold).find(|site| site.is_certain)
+    }
+
+    fn exporters(
+        &self,
+        package: &str,
+        exported: &str,
+        cell: Cell,
+        ignore_applies: fn(&Site, Cell) -> bool,
+    ) -> impl Iterator<Item = &Site> {
+        let is_ignored_by = |is_shared: bool| {
+            let ignores = |site: &&Site| match site.role() {
+                Role::IgnoredName => site.is_named(exported),
+                Role::IgnoredPackage => site.is_named(package),
+                _ => false,
+            };
+            self.sites
+                .iter()
+                .filter(ignores)
+                .any(|site| site.list.is_shared_build == is_shared && ignore_applies(site, cell))
+        };
+        let hosts =
+            self.with_role(Role::Host).filter(|site| site.is_named(package) && site.may_hold(cell));
+        let reaches = |site: &&Site| {
+            !is_ignored_by(false)
+                && (!site.list.is_shared_build || self.inherits_exports && !is_ignored_by(true))
+        };
+        hosts.filter(reaches).collect::<Vec<_>>().into_iter()
+    }
+
+    /// The `cuda-cudart-dev` entry that may bring `cuda-cudart` in.
+    pub fn cudart_leak(&self) -> Option<&Site> {
+        self.cells.iter().find_map(|cell| self.export(CUDART_DEV, CUDART, *cell))
+    }
+
+    /// The entry that makes it depend on the shared runtime, directly or by a run export.
+    pub fn cudart_source(&self) -> Option<&Site> {
+        self.own(Role::Run).find(|site| site.name == CUDART).or_else(|| self.cudart_leak())
+    }
+}
+
+/// The release in a checkout's `VERSION` file, if it has one.
+pub fn release(tree: &dyn Tree) -> Result<Option<Release>, Finding> {
+    let text = tree.read_if_known(VERSION_FILE)?;
+    Ok(text.and_then(|text| Release::parse(text.trim_start_matches(BOM).lines().next()?)))
+}
+
+/// A wheel's entry as one site for the cells in which its marker holds, and one for those in which
+/// that cannot be told.
+fn with_marker(site: Site, grid: &Grid) -> Vec<Site> {
+    let marker = if site.text.contains(';') {
+        Parts::split(&site.text).and_then(|parts| parts.marker)
+    } else {
+        None
+    };
+    let Some(marker) = marker else {
+        return if site.cells.is_empty() { Vec::new() } else { vec![site] };
+    };
+    let part = |answer: Option<bool>| {
+        let cells = site
+            .cells
+            .iter()
+            .filter(|cell| marker::admits(marker, cell.arch, &grid.pythons) == answer);
+        Site { cells: cells.copied().collect(), is_certain: answer.is_some(), ..site.clone() }
+    };
+    [part(Some(true)), part(None)].into_iter().filter(|site| !site.cells.is_empty()).collect()
+}
+
+/// A file that may be patched line by line, which takes line ends that every tool agrees on.
+fn read_patchable(tree: &dyn Tree, path: &str) -> Result<Option<String>, Finding> {
+    let Some(text) = tree.read(path)? else { return Ok(None) };
+    match text.match_indices('\r').find(|(at, _)| !text[at + 1..].starts_with('\n')) {
+        Some((at, _)) => Err(Finding::new(ENCODING, "this line ends in a carriage return alone")
+            .help("save the file with LF or CRLF line ends")
+            .in_file(path, line_number(&text, at))),
+        None => Ok(Some(text)),
+    }
+}
+
+/// Moves a finding of the YAML parser to the file that was being parsed.
+fn in_file(finding: Finding, path: &str) -> Finding {
+    match finding.place {
+        Place::Manifest(at) => finding.in_file(path, at.line),
+        _ => finding,
+    }
+}

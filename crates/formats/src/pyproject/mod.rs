@@ -1,0 +1,227 @@
+//! A hand-written `pyproject.toml`, with the place of every value.
+
+mod write;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use toml_edit::{Document, Item};
+
+use base::condition::{Cell, CudaVersion, Grid};
+use base::finding::Finding;
+use base::path::{folder_of, join, normalize};
+use base::requirement::{Format, Parts, cuda_major_in};
+use base::rules::input::SYNTAX;
+use base::text::{line_number, next_line};
+use base::tree::Tree;
+use base::yaml::Quotes;
+
+use crate::dependencies::{Context, DEPENDENCIES_FILE, FileEntry};
+use crate::{List, Role, Site, Syntax, with_marker};
+
+pub use write::data;
+
+/// The tool that writes dependency arrays from `dependencies.yaml`, and names itself behind each.
+pub const GENERATOR: &str = "rapids-dependency-file-generator";
+
+pub const SCIKIT_BUILD: &str = "scikit_build_core";
+
+pub const DEPENDENCIES: [&str; 2] = ["project", "dependencies"];
+
+pub struct Pyproject {
+    pub path: String,
+    pub document: Document<String>,
+}
+
+impl Pyproject {
+    pub fn read(tree: &dyn Tree, path: &str) -> Result<Option<Self>, Finding> {
+        super::read_patchable(tree, path)?.map(|text| Self::parse(path, text)).transpose()
+    }
+
+    pub fn parse(path: &str, text: String) -> Result<Self, Finding> {
+        match Document::parse(text.clone()) {
+            Ok(document) => Ok(Self { path: path.to_owned(), document }),
+            Err(error) => {
+                let line = error.span().map(|span| line_number(&text, span.start.min(text.len())));
+                let help = match line.and_then(|line| text.lines().nth(line - 1)) {
+                    Some(line) if line.contains('\u{a0}') => {
+                        "the line holds a no-break space: type a plain one"
+                    }
+                    _ => "pip cannot read this either",
+                };
+                let message = format!("invalid TOML: {}", error.message().trim());
+                Err(Finding::new(SYNTAX, message).help(help).in_file(path, line))
+            }
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        self.document.raw()
+    }
+
+    pub fn get(&self, keys: &[&str]) -> Option<&Item> {
+        keys.iter().try_fold(self.document.as_item(), |item, key| item.get(key))
+    }
+
+    pub fn string(&self, keys: &[&str]) -> Option<&str> {
+        self.get(keys)?.as_str()
+    }
+
+    /// The strings of an array, each with its bytes.
+    pub fn strings(&self, keys: &[&str]) -> Vec<(&str, Range<usize>)> {
+        let values = self.get(keys).and_then(Item::as_array).into_iter().flatten();
+        values.filter_map(|value| value.as_str().zip(value.span())).collect()
+    }
+
+    pub fn line(&self, keys: &[&str]) -> Option<usize> {
+        Some(line_number(self.text(), self.get(keys)?.span()?.start))
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.string(&["project", "name"])
+    }
+
+    pub fn folder(&self) -> &str {
+        folder_of(&self.path)
+    }
+
+    pub fn is_dynamic(&self, key: &str) -> bool {
+        self.strings(&["project", "dynamic"]).iter().any(|(dynamic, _)| *dynamic == key)
+    }
+
+    /// Whether the generator has marked an array as its own.
+    pub fn is_generated(&self, keys: &[&str]) -> bool {
+        let span = self.get(keys).and_then(Item::span);
+        span.is_some_and(|span| {
+            self.text()[span.end..next_line(self.text(), span.end)].contains(GENERATOR)
+        })
+    }
+
+    /// The keys of each array of requirements other than the wheel's own, with its role.
+    pub fn other_arrays(&self) -> Vec<(Vec<&str>, Role)> {
+        let mut arrays = vec![
+            (vec!["build-system", "requires"], Role::Build),
+            (vec!["tool", "rapids-build-backend", "requires"], Role::Build),
+        ];
+        for table in [&["project", "optional-dependencies"][..], &["dependency-groups"]] {
+            let names = self
+                .get(table)
+                .and_then(Item::as_table_like)
+                .into_iter()
+                .flat_map(|table| table.iter());
+            arrays.extend(names.map(|(name, _)| ([table, &[name]].concat(), Role::Extra)));
+        }
+        arrays
+    }
+
+    /// The sites of one array, which is written for `cells`.
+    pub fn sites(&self, keys: &[&str], role: Role, cells: &[Cell], grid: &Grid) -> Vec<Site> {
+        let table = match role {
+            Role::Extra => keys[keys.len() - 1].to_owned(),
+            _ => role.to_string(),
+        };
+        let labels = [table]
+            .into_iter()
+            .chain(self.name().map(str::to_owned))
+            .chain(["pyproject".to_owned()])
+            .collect();
+        let list = Arc::new(List {
+            path: self.path.clone(),
+            role,
+            syntax: Syntax::Pip,
+            labels,
+            is_shared_build: false,
+        });
+        let mut sites = Vec::new();
+        for (index, (text, range)) in self.strings(keys).into_iter().enumerate() {
+            let quotes = if self.text()[range.clone()].starts_with('\'') {
+                Quotes::TomlLiteral
+            } else {
+                Quotes::Double
+            };
+            let line = line_number(self.text(), range.start);
+            let Some(mut site) =
+                Site::of_text(&list, Format::Wheel, text, (range, quotes, line), (0, index))
+            else {
+                continue;
+            };
+            // An extra such as `cu12` is written for one CUDA major.
+            let major =
+                cuda_major_in(&site.name).or(cuda_major_in(&format!("-{}", list.labels[0])));
+            let of_major = |cell: &&Cell| Some(cell.cuda.major) == major && role != Role::Run;
+            site.cells = grid.cells.iter().filter(of_major).copied().collect();
+            if site.cells.is_empty() {
+                site.cells = cells.to_vec();
+            }
+            if self.is_generated(keys) {
+                site.slot = Err("another tool writes this list, from a source that is not here");
+            }
+            sites.extend(with_marker(site, grid));
+        }
+        sites
+    }
+
+    /// Where its `dependencies.yaml` is, if it has one.
+    pub fn dependencies_path(&self) -> String {
+        let named = self
+            .backend_setting("dependencies-file")
+            .and_then(Item::as_str)
+            .filter(|path| !path.is_empty());
+        let named = named.and_then(|path| normalize(&join(self.folder(), path)));
+        named.unwrap_or_else(|| DEPENDENCIES_FILE.to_owned())
+    }
+
+    pub fn has_cuda_disabled(&self) -> bool {
+        self.backend_setting("disable-cuda").and_then(Item::as_bool) == Some(true)
+    }
+
+    /// What rapids-build-backend passes to the generator for an entry of `files`, in each of `cells`.
+    pub fn contexts(&self, file: &FileEntry, cells: &[Cell]) -> Vec<Context> {
+        let entry = self.backend_setting("matrix-entry").and_then(Item::as_str).unwrap_or_default();
+        let pairs = entry.split(';').filter_map(|pair| pair.split_once('='));
+        let mut fixed: Context =
+            pairs.map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned())).collect();
+        if fixed.is_empty() {
+            fixed = file.contexts().into_iter().next().unwrap_or_default();
+        }
+        let context = |cell: &Cell| {
+            let mut context = fixed.clone();
+            if !self.has_cuda_disabled() {
+                context.insert("cuda".to_owned(), cell.cuda.to_string());
+            }
+            context.insert("arch".to_owned(), cell.arch.to_string());
+            context
+        };
+        cells.iter().map(context).collect()
+    }
+
+    /// Whether its build asks `dependencies.yaml` for names with `-cuNN`.
+    pub fn builds_suffixed(&self) -> bool {
+        self.backend_setting("matrix-entry")
+            .and_then(Item::as_str)
+            .is_some_and(|entry| entry.contains("cuda_suffixed=true"))
+    }
+
+    /// The backend that builds it, behind rapids-build-backend if that wraps one.
+    pub fn backend(&self) -> Option<&str> {
+        let wrapped = self.backend_setting("build-backend").and_then(Item::as_str);
+        wrapped.or(self.string(&["build-system", "build-backend"]))
+    }
+
+    /// The toolkit that its own dependency list is written for: by the names that hold a CUDA
+    /// major, if they agree, and else the newest.
+    pub fn toolkit(&self, toolkits: &[CudaVersion]) -> Option<CudaVersion> {
+        let listed =
+            self.strings(&DEPENDENCIES).into_iter().filter_map(|(text, _)| Parts::split(text));
+        let names = listed.map(|entry| entry.name).chain(self.name());
+        let majors: BTreeSet<_> = names.filter_map(cuda_major_in).collect();
+        let named = toolkits.iter().rfind(|toolkit| majors.iter().eq([&toolkit.major]));
+        named.or(toolkits.last()).copied()
+    }
+
+    /// A key of `[tool.rapids-build-backend]`.
+    pub fn backend_setting(&self, key: &str) -> Option<&Item> {
+        self.get(&["tool", "rapids-build-backend", key])
+    }
+}

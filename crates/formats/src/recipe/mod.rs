@@ -1,0 +1,311 @@
+//! A hand-written `recipe.yaml` or `meta.yaml`, with its variant files.
+
+mod conditions;
+pub mod jinja;
+mod scope;
+mod settings;
+mod sites;
+mod variables;
+mod walk;
+mod write;
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use base::condition::{Cell, Grid};
+use base::finding::Finding;
+use base::packaging::{Dialect, header};
+use base::path::join;
+use base::rules::input::SYNTAX;
+use base::text::{line_start, lines_of, words};
+use base::tree::Tree;
+use base::yaml::{self, Document, Duplicates, Node, Parsed, Value};
+
+use crate::{Role, Site, in_file, read_patchable};
+use jinja::{Branch, TagKind, selector, tags};
+use sites::SiteReader;
+use walk::{Entry, Walk};
+
+pub use scope::variables_in;
+pub use settings::Stated;
+pub use variables::{Definition, Variables, VariantFile, is_variant_file};
+pub use write::NewLine;
+
+/// The names that the builders look for. Of the last two, conda-build takes only one in a folder.
+pub const RECIPE_FILES: [&str; 3] = ["recipe.yaml", "meta.yaml", "meta.yml"];
+
+pub struct Recipe {
+    pub path: String,
+    pub dialect: Dialect,
+    pub document: Document,
+    pub variables: Variables,
+    pub variant_files: Vec<Rc<VariantFile>>,
+    /// The packages, and the builds that they share.
+    pub parts: Vec<Part>,
+    branches: Vec<Branch>,
+}
+
+/// One mapping of a recipe that has requirements.
+pub struct Part {
+    pub node: Node,
+    /// `None` for a shared build.
+    pub name: Option<String>,
+    pub line: usize,
+    /// Whether it is built, in each cell.
+    pub exists: Vec<bool>,
+    /// The index of the shared build that it is made from.
+    pub shared: Option<usize>,
+    /// Whether it gets the run exports of that build's `host`.
+    pub inherits_exports: bool,
+    entries: Vec<Entry>,
+}
+
+/// The keys that lead from a part to its list of a role.
+fn section_keys(role: Role, dialect: Dialect) -> &'static [&'static str] {
+    match (role, dialect) {
+        (Role::Build, _) => &["requirements", "build"],
+        (Role::Host, _) => &["requirements", "host"],
+        (Role::Constraint, Dialect::RattlerBuild) => &["requirements", "run_constraints"],
+        (Role::Constraint, Dialect::CondaBuild) => &["requirements", "run_constrained"],
+        (Role::Export, Dialect::RattlerBuild) => &["requirements", "run_exports"],
+        (Role::Export, Dialect::CondaBuild) => &["build", "run_exports"],
+        (Role::IgnoredName, Dialect::RattlerBuild) => {
+            &["requirements", "ignore_run_exports", "by_name"]
+        }
+        (Role::IgnoredName, Dialect::CondaBuild) => &["build", "ignore_run_exports"],
+        (Role::IgnoredPackage, Dialect::RattlerBuild) => {
+            &["requirements", "ignore_run_exports", "from_package"]
+        }
+        (Role::IgnoredPackage, Dialect::CondaBuild) => &["build", "ignore_run_exports_from"],
+        _ => &["requirements", "run"],
+    }
+}
+
+pub fn dialect_of(path: &str) -> Dialect {
+    if path.ends_with(Dialect::RattlerBuild.file_name()) {
+        Dialect::RattlerBuild
+    } else {
+        Dialect::CondaBuild
+    }
+}
+
+/// Parses the text of a recipe of this dialect.
+pub fn parse_yaml(dialect: Dialect, text: &str) -> Result<Parsed, Finding> {
+    match dialect {
+        Dialect::RattlerBuild => yaml::parse(text, Duplicates::Refuse),
+        Dialect::CondaBuild => yaml::parse(&jinja::mask(text)?.yaml, Duplicates::Keep),
+    }
+}
+
+/// The recipes of one folder, with their sites.
+#[derive(Default)]
+pub struct Folder {
+    pub recipes: Vec<Recipe>,
+    /// For each recipe, the sites of each of its parts.
+    pub sites: Vec<Vec<Vec<Site>>>,
+    pub variant_sites: Vec<Site>,
+}
+
+impl Folder {
+    /// Reads the recipes that people wrote. `with_generated` reads those of the tool too.
+    pub fn read(
+        tree: &dyn Tree,
+        folder: &str,
+        grid: &Grid,
+        with_generated: bool,
+    ) -> Result<Self, Finding> {
+        let mut texts = Vec::new();
+        for path in RECIPE_FILES.map(|name| join(folder, name)) {
+            let text = read_patchable(tree, &path)?;
+            let text = text.filter(|text| with_generated || !header::is_generated(text));
+            texts.extend(text.map(|text| (path, text)));
+        }
+        if texts.is_empty() {
+            return Ok(Self::default());
+        }
+        let files = VariantFile::read_all(tree, folder)?;
+        let recipes = texts.into_iter().map(|(path, text)| Recipe::parse(path, text, &files, grid));
+        let recipes: Vec<_> = recipes.collect::<Result<_, _>>()?;
+
+        let (mut read, mut in_other_use) = (HashSet::new(), HashSet::new());
+        recipes.iter().for_each(|recipe| recipe.note_uses(&mut read, &mut in_other_use));
+        let readers =
+            || recipes.iter().map(|recipe| SiteReader { recipe, in_other_use: &in_other_use });
+        let of_parts = |reader: SiteReader<'_>| {
+            (0..reader.recipe.parts.len()).map(|part| reader.of_part(part)).collect()
+        };
+        let sites: Vec<Vec<Vec<Site>>> = readers().map(of_parts).collect();
+        let bare = sites.iter().flatten().flatten().filter(|site| site.is_bare());
+        read.extend(bare.map(|site| site.name.replace('-', "_")));
+        let variant_sites = readers()
+            .take(1)
+            .flat_map(|reader| reader.of_variants(|key| read.contains(key)))
+            .collect();
+        Ok(Self { recipes, sites, variant_sites })
+    }
+}
+
+impl Recipe {
+    pub fn parse(
+        path: String,
+        text: String,
+        files: &[Rc<VariantFile>],
+        grid: &Grid,
+    ) -> Result<Self, Finding> {
+        let dialect = dialect_of(&path);
+        let placed = |finding| in_file(finding, &path);
+        let (parsed, masked) = match dialect {
+            Dialect::RattlerBuild => {
+                (parse_yaml(dialect, &text).map_err(placed)?, jinja::Masked::default())
+            }
+            Dialect::CondaBuild => {
+                let masked = jinja::mask(&text).map_err(placed)?;
+                let parsed = yaml::parse(&masked.yaml, Duplicates::Keep).map_err(|finding| {
+                    let Some(line) = jinja::inline_statement(&text) else { return placed(finding) };
+                    Finding::new(SYNTAX, "an entry behind a Jinja statement cannot be read")
+                        .help("give the statement a line of its own, or use a `# [selector]`")
+                        .in_file(&path, line)
+                })?;
+                (parsed, masked)
+            }
+        };
+        if !matches!(parsed.root.value, Value::Mapping(_)) {
+            let finding = Finding::new(SYNTAX, "this is not a recipe: it has no keys")
+                .help("restore the file, or remove it to have one generated");
+            return Err(finding.in_file(&path, parsed.root.position.line));
+        }
+        let document = Document::new(text, parsed, masked.blocks);
+        let variables = Variables::new(dialect, &document, files, grid);
+        let walk = Walk {
+            document: &document,
+            dialect,
+            scope: &variables.scope,
+            branches: &masked.branches,
+        };
+        let parts = walk.parts();
+        check_inherits(&parts, &path)?;
+        let variant_files = files.to_vec();
+        Ok(Self {
+            path,
+            dialect,
+            document,
+            variables,
+            variant_files,
+            parts,
+            branches: masked.branches,
+        })
+    }
+
+    pub fn cells(&self) -> &[Cell] {
+        &self.variables.scope.grid.cells
+    }
+
+    /// Every Jinja expression and condition, with its offset. Selectors are not among them.
+    pub fn expressions(&self) -> Vec<(usize, &str)> {
+        let text = &self.document.text;
+        let is_meta = self.dialect == Dialect::CondaBuild;
+        let mut expressions = Vec::new();
+        for tag in tags(text).flatten() {
+            let lead = text[line_start(text, tag.range.start)..tag.range.start].trim_start();
+            let expression = match (tag.kind, tag.keyword()) {
+                _ if lead.starts_with('#') || lead.contains(" #") => continue,
+                (TagKind::Expression, _) if is_meta || lead.ends_with('$') => tag.body,
+                (_, ("if" | "elif", condition)) => condition,
+                (_, ("set", rest)) if let Some((_, value)) = rest.split_once('=') => value.trim(),
+                (_, ("for", rest)) if let Some((_, values)) = rest.split_once(" in ") => values,
+                _ => continue,
+            };
+            expressions.push((tag.range.start, expression));
+        }
+        if !is_meta {
+            let nodes = self.document.root.descendants();
+            let conditions =
+                nodes.flat_map(|node| node.get("if").into_iter().chain(node.items_of("skip")));
+            expressions
+                .extend(conditions.filter_map(|node| Some((node.range.start, node.text()?))));
+        }
+        expressions.sort_unstable();
+        expressions.dedup();
+        expressions
+    }
+
+    /// The words in the recipe's expressions and selectors: all that may name a variable.
+    pub fn words_in_use(&self) -> HashSet<String> {
+        let mut read = HashSet::new();
+        self.note_uses(&mut read, &mut HashSet::new());
+        read
+    }
+
+    /// Adds the words that the recipe reads to `read`, and those outside specs to `in_other_use`.
+    fn note_uses(&self, read: &mut HashSet<String>, in_other_use: &mut HashSet<String>) {
+        let entries = self.parts.iter().flat_map(|part| &part.entries);
+        let is_plain_spec = |entry: &&Entry| {
+            let mut all = tags(&entry.text).flatten();
+            let is_after_name =
+                |tag: &jinja::Tag<'_>| entry.text[..tag.range.start].contains([' ', '=', '<', '>']);
+            all.next().is_some_and(|tag| scope::is_name(tag.body) && is_after_name(&tag))
+                && all.next().is_none()
+        };
+        let specs = entries.filter(is_plain_spec);
+        // An entry for another platform must not move with the others.
+        let specs = specs.filter(|entry| !entry.is_for_other_platform());
+        let spec_lines: HashSet<_> =
+            specs.map(|entry| lines_of(&self.document.text, &entry.node.range).start).collect();
+        let mut note = |expression: &str, is_spec: bool| {
+            for word in words(expression).filter(|word| self.variables.defines(word)) {
+                if !is_spec {
+                    in_other_use.insert(word.to_owned());
+                }
+                read.insert(word.to_owned());
+            }
+        };
+        for (offset, expression) in self.expressions() {
+            let is_spec = scope::is_name(expression)
+                && spec_lines.contains(&line_start(&self.document.text, offset));
+            note(expression, is_spec);
+        }
+        let documents =
+            self.variant_files.iter().map(|file| &file.document).chain([&self.document]);
+        for document in documents
+            .filter(|document| document.text.contains("# [") || document.text.contains("#["))
+        {
+            document.text.lines().filter_map(selector).for_each(|selector| note(selector, false));
+        }
+        for file in &self.variant_files {
+            let conditions =
+                file.document.root.descendants().filter_map(|node| node.get("if")?.text());
+            conditions.for_each(|condition| note(condition, false));
+        }
+    }
+
+    /// Whether a variable holds the recipe's own version, or is worked out from it.
+    fn follows_version(&self, variable: &str) -> bool {
+        let is_version = |word: &str| matches!(word, "version" | "minor_version");
+        is_version(variable)
+            || self
+                .definition_text(variable)
+                .is_some_and(|text| text.contains(['{', '(']) && words(text).any(is_version))
+    }
+
+    /// What the recipe itself gives a variable: a scalar of `context`, or an expression of `set`.
+    pub fn definition_text(&self, variable: &str) -> Option<&str> {
+        match self.variables.definitions.get(variable)? {
+            Definition::Context { value, .. } => value.text(),
+            Definition::Set { expression, .. } => Some(&self.document.text[expression.clone()]),
+            _ => None,
+        }
+    }
+}
+
+/// An output whose shared build is not found would have its leaks and links misjudged.
+fn check_inherits(parts: &[Part], path: &str) -> Result<(), Finding> {
+    for part in parts.iter().filter(|part| part.name.is_some() && part.shared.is_none()) {
+        let from = part.node.get("inherit").map(|inherit| inherit.get("from").unwrap_or(inherit));
+        if let Some((node, name)) = from.and_then(|from| Some((from, from.text()?))) {
+            return Err(Finding::new(SYNTAX, format!("no `staging` output is named `{name}`"))
+                .help("spell it as the staging output's `name` does")
+                .in_file(path, node.position.line));
+        }
+    }
+    Ok(())
+}

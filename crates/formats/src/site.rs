@@ -1,0 +1,233 @@
+//! A site: one place where a file states a requirement, as one of its consumers reads it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use base::condition::Cell;
+use base::packaging::Release;
+use base::requirement::clause::pinned_series;
+use base::requirement::names::identity;
+use base::requirement::{Format, Parts, split_build, tidy_spec};
+use base::yaml::Quotes;
+
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub list: Arc<List>,
+    pub format: Format,
+    pub line: usize,
+    /// The whole entry, as it is written.
+    pub text: String,
+    /// With any Jinja worked out. Empty if only a builder can do that.
+    pub name: String,
+    /// What the name has in common with the project's other names.
+    pub identity: String,
+    pub spec: Spec,
+    /// The cells in which this reading may hold. An entry that reads differently in other cells has
+    /// another site for them, and one for other platforms has none.
+    pub cells: Vec<Cell>,
+    /// False under a condition that cannot be evaluated.
+    pub is_certain: bool,
+    /// The bytes that define the spec, or why there are none to edit.
+    pub slot: Result<Slot, &'static str>,
+    /// Where the file's reader finds the entry again: a list, and an index in it.
+    pub entry: (usize, usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Spec {
+    /// Versions, and in conda a build string. Empty for a bare entry.
+    Text(String),
+    /// It follows the recipe's own version, or a pin function.
+    Derived,
+    /// A URL, or Jinja that only a builder can work out.
+    Unknown,
+}
+
+/// A list of requirements, as one of its consumers uses it.
+#[derive(Debug)]
+pub struct List {
+    pub path: String,
+    pub role: Role,
+    pub syntax: Syntax,
+    /// The words by which the manifest can name it, the most telling first.
+    pub labels: Vec<String>,
+    /// Whether it belongs to a build that the outputs of a recipe share.
+    pub is_shared_build: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Run,
+    Constraint,
+    /// Stands in for a wheel's run list where no CUDA version is given.
+    Fallback,
+    Host,
+    Build,
+    Test,
+    /// Optional dependencies and dependency groups.
+    Extra,
+    Environment,
+    /// Under `dependencies: oldest`.
+    Oldest,
+    /// Pinned to the CUDA or Python version that chooses its list.
+    Versioned,
+    /// A variant variable that no entry reads, such as a compiler's version.
+    Variant,
+    Export,
+    IgnoredName,
+    IgnoredPackage,
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
+    }
+}
+
+/// Who reads a spec, and so how it must be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    RattlerBuild,
+    CondaBuild,
+    /// A conda-only list of `dependencies.yaml`.
+    Conda,
+    Pip,
+    /// A list of `dependencies.yaml` for both.
+    CondaAndPip,
+}
+
+impl Syntax {
+    pub fn is_recipe(self) -> bool {
+        matches!(self, Self::RattlerBuild | Self::CondaBuild)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub path: String,
+    pub range: Range<usize>,
+    pub quotes: Quotes,
+    pub holds: Holds,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Holds {
+    /// The whole entry. Its spec stands at this range of [`Site::text`].
+    Entry(Range<usize>),
+    /// A variable, which the entry's spec has between these two texts.
+    Variable { before: String, after: String },
+    /// A variant variable that pins a bare entry of its name.
+    Variant,
+}
+
+impl Site {
+    /// A site for an entry that is plain text. `None` if it is no requirement, but an option.
+    pub fn of_text(
+        list: &Arc<List>,
+        format: Format,
+        text: &str,
+        (range, quotes, line): (Range<usize>, Quotes, usize),
+        entry: (usize, usize),
+    ) -> Option<Self> {
+        let channel = if format == Format::Conda { channel_length(text) } else { 0 };
+        let parts = Parts::split(&text[channel..])
+            .filter(|parts| !parts.spec.starts_with([':', '+', '/']))?;
+        let spec_range = parts.spec_range.start + channel..parts.spec_range.end + channel;
+        let slot = Slot { path: list.path.clone(), range, quotes, holds: Holds::Entry(spec_range) };
+        Some(Self {
+            list: list.clone(),
+            format,
+            line,
+            text: text.to_owned(),
+            name: parts.name.to_owned(),
+            identity: identity(parts.name),
+            spec: if parts.is_url() { Spec::Unknown } else { Spec::Text(tidy_spec(parts.spec)) },
+            cells: Vec::new(),
+            is_certain: true,
+            slot: if parts.is_url() { Err("the entry is a URL") } else { Ok(slot) },
+            entry,
+        })
+    }
+
+    pub fn path(&self) -> &str {
+        &self.list.path
+    }
+
+    pub fn role(&self) -> Role {
+        self.list.role
+    }
+
+    /// Whether it ends up in the metadata of a package.
+    pub fn is_shipped(&self) -> bool {
+        matches!(self.role(), Role::Run | Role::Constraint)
+    }
+
+    pub fn may_hold(&self, cell: Cell) -> bool {
+        self.cells.contains(&cell)
+    }
+
+    pub fn holds(&self, cell: Cell) -> bool {
+        self.is_certain && self.may_hold(cell)
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+    }
+
+    /// The versions that it asks for, if they are known. Empty for any.
+    pub fn versions(&self) -> Option<&str> {
+        let Spec::Text(spec) = &self.spec else { return None };
+        let versions = if self.format == Format::Conda { split_build(spec).0 } else { spec };
+        Some(if versions == "*" { "" } else { versions })
+    }
+
+    /// The release that it is pinned to, as `=26.10` and `==26.10.*` are.
+    pub fn pinned_release(&self) -> Option<Release> {
+        Release::parse(
+            pinned_series(self.format, self.versions()?)
+                .filter(|series| series.matches('.').count() == 1)?,
+        )
+    }
+
+    /// Whether the entry itself has no spec, whatever a variant file may add.
+    pub fn is_bare(&self) -> bool {
+        self.versions() == Some("")
+            || self.slot.as_ref().is_ok_and(|slot| slot.holds == Holds::Variant)
+    }
+
+    /// The extras of a wheel's entry.
+    pub fn extras(&self) -> Vec<&str> {
+        let parts = Parts::split(&self.text).filter(|_| self.format == Format::Wheel);
+        parts.map(|parts| parts.extras).unwrap_or_default()
+    }
+
+    pub fn has_extra(&self, extra: &str) -> bool {
+        Parts::split(&self.text).is_some_and(|parts| parts.has_extra(extra))
+    }
+
+    pub fn has_label(&self, label: &str) -> bool {
+        label == self.format.to_string() || self.list.labels.iter().any(|own| own == label)
+    }
+
+    /// The requirement as its consumer gets it, for messages.
+    pub fn shown(&self) -> String {
+        match &self.spec {
+            Spec::Text(spec) if self.text.contains('{') || self.is_bare() && !spec.is_empty() => {
+                format!("{} {spec}", self.name).trim().to_owned()
+            }
+            _ => self.text.clone(),
+        }
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.path(), self.line)
+    }
+}
+
+/// The length of the `conda-forge::` that may stand before a conda name.
+pub fn channel_length(text: &str) -> usize {
+    text.find("::").map_or(0, |colons| colons + 2)
+}

@@ -1,0 +1,264 @@
+//! What one repo builds and asks for, in a form that can be laid beside other repos'.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use base::condition::{Arch, Cell, CudaVersion};
+use base::packaging::Release;
+use base::path::folder_of;
+use base::requirement::Format;
+use base::requirement::names::identity;
+use fleet::model::{Fleet, Package, PackageId, Repo, Requirement, Version};
+use formats::dependencies::{
+    CONDA, Context, Dependencies, FileEntry, PYPROJECT, REQUIREMENTS, RUN_TABLE,
+};
+use formats::{Checkout, List, Product, REQUIRES_PYTHON, Role, Site, Source, Spec, Syntax};
+
+use crate::Paired;
+
+pub struct Inventory {
+    pub repo: String,
+    /// False if it stands for a repo that only the manifest describes.
+    pub is_checkout: bool,
+    pub release: Option<Release>,
+    pub(super) products: Vec<Built>,
+    pub(super) loose: Vec<Site>,
+    pub(super) environments: Vec<Environment>,
+    /// The file and line of each site that the manifest names as an exception.
+    pub(super) excepted: HashSet<(String, usize)>,
+}
+
+pub(super) struct Built {
+    pub product: Product,
+    pub package: Option<PackageId>,
+    /// A wheel's `requires-python`, with its line.
+    pub python: Option<(String, usize)>,
+}
+
+/// Requirements that are installed together: an entry of `files` in one context, or an extra.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Environment {
+    pub name: String,
+    pub path: String,
+    pub format: Format,
+    pub cell: Cell,
+    /// Its lists in `dependencies.yaml`. An array of `pyproject.toml` has none, and goes by its name.
+    pub lists: Vec<usize>,
+    /// The wheel that it is an extra of.
+    pub extra_of: Option<usize>,
+}
+
+impl Inventory {
+    /// `excepted` has the file and line of each entry that the manifest names as an exception.
+    pub fn of_checkout(paired: &Paired<'_>, excepted: HashSet<(String, usize)>) -> Self {
+        let checkout = paired.checkout;
+        let built = |(index, product): (usize, &Product)| {
+            let file = if let Source::Wheel { pyproject, .. } = product.source {
+                checkout.pyprojects.get(pyproject)
+            } else {
+                None
+            };
+            let python = file.and_then(|file| {
+                Some((file.string(&REQUIRES_PYTHON)?.to_owned(), file.line(&REQUIRES_PYTHON)?))
+            });
+            Built {
+                product: product.clone(),
+                package: paired.package(Some(index)).map(|package| package.id),
+                python,
+            }
+        };
+
+        Self {
+            repo: paired.repo.name.clone(),
+            is_checkout: true,
+            release: checkout.release.clone(),
+            products: checkout.products.iter().enumerate().map(built).collect(),
+            loose: checkout.loose.clone(),
+            environments: environments(checkout),
+            excepted,
+        }
+    }
+
+    pub fn of_manifest(fleet: &Fleet, repo: &Repo) -> Self {
+        let cells = repo.cells();
+        let in_formats = fleet
+            .packages_of(repo)
+            .iter()
+            .flat_map(|package| package.formats().map(move |format| (package, format)));
+        let built = |(package, format): (&Package, Format)| {
+            let name = package.naming[format].as_ref()?.names.first()?.1.clone();
+            let constraints = package
+                .conda
+                .iter()
+                .filter(|_| format == Format::Conda)
+                .map(|build| (Role::Constraint, &build.constraints));
+            let lists = [(Role::Run, &package.run[format])].into_iter().chain(constraints);
+            let sites = lists.flat_map(|(role, list)| {
+                list.iter()
+                    .flat_map(|needed| declared_sites(needed, role, format, &cells))
+                    .collect::<Vec<_>>()
+            });
+            Some(Built {
+                product: Product::declared(format, name, cells.clone(), sites.collect()),
+                package: Some(package.id),
+                python: None,
+            })
+        };
+        Self {
+            repo: repo.name.clone(),
+            is_checkout: false,
+            release: None,
+            products: in_formats.filter_map(built).collect(),
+            loose: Vec::new(),
+            environments: Vec::new(),
+            excepted: HashSet::new(),
+        }
+    }
+
+    pub(super) fn sites(&self) -> impl Iterator<Item = &Site> {
+        self.products.iter().flat_map(|built| &built.product.sites).chain(&self.loose)
+    }
+
+    pub(super) fn is_excepted(&self, site: &Site) -> bool {
+        !self.excepted.is_empty() && self.excepted.contains(&(site.path().to_owned(), site.line))
+    }
+}
+
+/// A requirement of the manifest as sites, which have no path. Their `entry` holds the column.
+fn declared_sites(needed: &Requirement, role: Role, format: Format, cells: &[Cell]) -> Vec<Site> {
+    let list = Arc::new(List {
+        path: String::new(),
+        role,
+        syntax: Syntax::Pip,
+        labels: Vec::new(),
+        is_shared_build: false,
+    });
+    let at = needed.version_at.unwrap_or(needed.at);
+    let mut sites: Vec<Site> = Vec::new();
+    for cell in cells.iter().filter(|cell| needed.when.holds(**cell)) {
+        let name = cell.cuda.fill(&needed.name);
+        let (spec, text) = match &needed.version {
+            Version::Spec(spec) => {
+                (Spec::Text(cell.cuda.fill(spec)), format!("{name} {}", cell.cuda.fill(spec)))
+            }
+            _ => (Spec::Derived, name.clone()),
+        };
+        match sites.last_mut().filter(|last| last.text == text) {
+            Some(last) => last.cells.push(*cell),
+            None => sites.push(Site {
+                list: list.clone(),
+                format,
+                line: at.line,
+                text,
+                identity: identity(&name),
+                name,
+                spec,
+                cells: vec![*cell],
+                is_certain: true,
+                slot: Err("it stands in the manifest"),
+                entry: (0, at.column),
+            }),
+        }
+    }
+    sites
+}
+
+fn environments(checkout: &Checkout) -> Vec<Environment> {
+    let wheel_in = |folder: &str| {
+        checkout.products.iter().position(|product| {
+            product.format == Format::Wheel && folder_of(&product.path) == folder
+        })
+    };
+    let mut all = IndexSet::new();
+    for site in
+        checkout.loose.iter().filter(|site| site.role() == Role::Extra && site.has_label(PYPROJECT))
+    {
+        let (name, path, extra_of) =
+            (&site.list.labels[0], site.path(), wheel_in(folder_of(site.path())));
+        all.extend(site.cells.iter().map(|cell| Environment {
+            name: name.clone(),
+            path: path.to_owned(),
+            format: Format::Wheel,
+            cell: *cell,
+            lists: Vec::new(),
+            extra_of,
+        }));
+    }
+    for file in &checkout.dependency_files {
+        for entry in file.files.iter().filter(|entry| entry.table() != Some(RUN_TABLE)) {
+            let extra = entry
+                .node
+                .at(&["extras", "key"])
+                .and_then(|key| key.text())
+                .filter(|_| entry.table() == Some("project.optional-dependencies"));
+            let extra_of = extra.and_then(|_| wheel_in(&file.folder_of(entry)?));
+            // An entry with no output is for scripts, which ask for a conda environment.
+            let outputs = [
+                (CONDA, Format::Conda),
+                ("none", Format::Conda),
+                (REQUIREMENTS, Format::Wheel),
+                (PYPROJECT, Format::Wheel),
+            ];
+            for (output, format) in outputs.into_iter().filter(|(output, _)| entry.writes(output)) {
+                for (cell, context) in contexts(checkout, file, entry) {
+                    let lists = file
+                        .resolve(
+                            &entry.includes,
+                            if format == Format::Conda { CONDA } else { output },
+                            &context,
+                        )
+                        .filter_map(|(_, list)| list)
+                        .collect();
+                    all.insert(Environment {
+                        name: extra.unwrap_or(&entry.name).to_owned(),
+                        path: file.path.clone(),
+                        format,
+                        cell,
+                        lists,
+                        extra_of,
+                    });
+                }
+            }
+        }
+    }
+    all.into_iter().collect()
+}
+
+/// The matrix values that an entry is generated with. What it leaves open takes each of the repo's.
+fn contexts(checkout: &Checkout, file: &Dependencies, entry: &FileEntry) -> Vec<(Cell, Context)> {
+    let mut lists = entry.includes.iter().flat_map(|group| file.lists_of(*group));
+    let has_oldest = entry.writes("none")
+        && lists.any(|list| file.lists[list].pattern("dependencies") == Some("oldest"));
+    let mut contexts = Vec::new();
+    for own in entry.contexts() {
+        let (major, arch) = (
+            own.get("cuda").and_then(|cuda| CudaVersion::parse(cuda)).map(|cuda| cuda.major),
+            own.get("arch").and_then(|arch| Arch::parse(arch)),
+        );
+        for cell in checkout.grid.cells.iter().filter(|cell| {
+            major.is_none_or(|major| major == cell.cuda.major)
+                && arch.is_none_or(|arch| arch == cell.arch)
+        }) {
+            let mut context = Context::from([
+                ("cuda".to_owned(), cell.cuda.to_string()),
+                ("arch".to_owned(), cell.arch.to_string()),
+            ]);
+            context.extend(own.clone());
+            contexts.push((*cell, context.clone()));
+            if has_oldest {
+                context.insert("dependencies".to_owned(), "oldest".to_owned());
+                context.extend(
+                    checkout
+                        .grid
+                        .pythons
+                        .first()
+                        .map(|python| ("py".to_owned(), python.to_string())),
+                );
+                contexts.push((*cell, context));
+            }
+        }
+    }
+    contexts
+}

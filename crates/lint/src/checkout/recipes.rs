@@ -1,0 +1,162 @@
+//! Hand-written recipes: the CUDA runtime, and undefined variables.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use base::finding::{Finding, closest};
+use base::packaging::{CUDART, CUDART_DEV, Cudart};
+use base::requirement::Format;
+use base::rules::checkout::{CMAKE_MISMATCH, CUDART_LEAK, UNDEFINED_VARIABLE};
+use base::text::words;
+use fleet::model::{Package, Reason};
+use formats::cmake::{self, Choice, ChoiceKind};
+use formats::recipe::{Recipe, variables_in};
+use formats::{Product, Role};
+
+use super::Check;
+
+/// What the builders define. Names in capitals come from them or the environment, and are not checked.
+const BUILT_IN: &str = "env git hash environ os datetime time loop target_platform build_platform host_platform \
+    linux linux32 linux64 osx win win32 win64 unix emscripten x86 x86_64 aarch64 arm64 armv7l ppc64le s390x wasm32 \
+    python python_min python_impl py py3k numpy np perl lua r_base cuda_compiler_version cdt_name channel_targets build_number";
+
+impl Check<'_> {
+    pub(super) fn recipes(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (_, product, package) in self.paired.declared_products(Format::Conda) {
+            let found = [leak(product, package), self.cmake_mismatch(product, package)];
+            findings
+                .extend(found.into_iter().flatten().map(|finding| finding.package(&package.key)));
+        }
+        findings.extend(self.paired.checkout.recipes.iter().flat_map(undefined_variables));
+        findings
+    }
+
+    fn cmake_mismatch(&self, product: &Product, package: &Package) -> Option<Finding> {
+        if package.run.conda.iter().any(|needed| needed.reason == Reason::SuppliesCudart) {
+            return None;
+        }
+        // The file that decides may be one that a sparse checkout leaves out.
+        if self.tree.left_out().iter().any(|path| path.ends_with(cmake::LISTS_FILE)) {
+            return None;
+        }
+        let source = product.cudart_source();
+        let bound: Vec<_> =
+            package.cmake.conda.iter().filter_map(|path| self.project.file(path)).collect();
+        let own = || {
+            self.project
+                .file_of(&package.key, package.wheel.as_ref().map(|wheel| &*wheel.path))
+                .filter(|file| !file.choices.is_empty())
+        };
+        // Without a file of its own, only a repo that is static throughout says anything.
+        let whole_repo = || {
+            let has_literal = self
+                .project
+                .files
+                .iter()
+                .flat_map(|file| &file.choices)
+                .any(|choice| choice.kind == ChoiceKind::Literal);
+            self.project.files.iter().filter(|_| has_literal && source.is_some()).collect()
+        };
+        let files: Vec<_> =
+            if bound.is_empty() { own().map_or_else(whole_repo, |file| vec![file]) } else { bound };
+        let choices: Vec<(&str, &Choice)> = files
+            .iter()
+            .flat_map(|file| file.choices.iter().map(|choice| (&*file.path, choice)))
+            .collect();
+        // A build may set a variable, or take one of two branches.
+        let verdict =
+            cmake::verdict(choices.iter().map(|(_, choice)| *choice)).filter(|verdict| {
+                choices.iter().all(|(_, choice)| {
+                    choice.kind != ChoiceKind::Variable && choice.cudart == Some(*verdict)
+                })
+            })?;
+        let (path, choice) = choices
+            .iter()
+            .min_by_key(|(path, choice)| (choice.kind != ChoiceKind::Literal, path.len()))?;
+        let has_split_runtime = product.cells.iter().any(|cell| cell.cuda.has_cudart_package());
+        let (message, help, line) = match (verdict, source) {
+            (Cudart::Static, Some(entry)) => (
+                format!(
+                    "{} depends on {CUDART}, but CMake links the static runtime ({path}:{})",
+                    package.key, choice.line
+                ),
+                "remove the dependency, or link the shared runtime in CMake. In a manifest, `cudart: static` removes it, and `supplies_cudart: true` keeps it for a library that this package links",
+                entry.line,
+            ),
+            (Cudart::Dynamic, None) if has_split_runtime => (
+                format!(
+                    "{} does not depend on {CUDART}, but CMake links the shared runtime ({path}:{})",
+                    package.key, choice.line
+                ),
+                "add it to `run`, or link the static runtime in CMake. In a manifest, `cudart: dynamic` adds it",
+                product.line,
+            ),
+            _ => return None,
+        };
+        Some(Finding::new(CMAKE_MISMATCH, message).help(help).in_file(&product.path, line))
+    }
+}
+
+fn leak(product: &Product, package: &Package) -> Option<Finding> {
+    let is_meant = package.run.conda.iter().any(|needed| needed.name == CUDART)
+        && product.own(Role::Run).any(|entry| entry.name == CUDART);
+    let entry = product.cudart_leak().filter(|_| !is_meant)?;
+    let message = format!("{} gets {CUDART} from the run export of {CUDART_DEV}", package.key);
+    let help = format!(
+        "if it links the static runtime, name {CUDART} under `ignore_run_exports`; if it links the shared one, list {CUDART} in `run`"
+    );
+    Some(Finding::new(CUDART_LEAK, message).help(help).in_file(&product.path, entry.line))
+}
+
+fn undefined_variables(recipe: &Recipe) -> Vec<Finding> {
+    let expressions = recipe.expressions();
+    // A recipe that tests whether a variable is defined expects it to be missing at times.
+    let guards = expressions.iter().filter(|(_, expression)| {
+        words(expression).any(|word| word == "defined" || word == "undefined")
+    });
+    let guarded: HashSet<_> = guards.flat_map(|(_, expression)| words(expression)).collect();
+    let bound_by_loops: HashSet<_> = recipe
+        .document
+        .text
+        .split("for ")
+        .skip(1)
+        .filter_map(|rest| rest.split_once(" in "))
+        .flat_map(|(names, _)| words(names))
+        .collect();
+    let is_known = |name: &str| {
+        recipe.variables.defines(name)
+            || guarded.contains(name)
+            || bound_by_loops.contains(name)
+            || !name.contains(char::is_lowercase)
+            || BUILT_IN.split(' ').any(|own| own == name)
+    };
+    let (mut first_uses, mut seen) = (IndexMap::new(), HashSet::new());
+    for (offset, expression) in expressions.iter().filter(|(_, expression)| {
+        seen.insert(expression)
+            && !words(expression).all(is_known)
+            && !expression.replace(' ', "").contains("|default")
+    }) {
+        for name in variables_in(expression).into_iter().filter(|name| !is_known(name)) {
+            first_uses.entry(name).or_insert(*offset);
+        }
+    }
+    let finding = |(name, offset): (String, usize)| {
+        let mut defined: Vec<_> = recipe.variables.definitions.keys().map(String::as_str).collect();
+        defined.sort_unstable();
+        let meant = defined
+            .iter()
+            .copied()
+            .find(|other| name.strip_suffix("_version") == Some(other))
+            .or_else(|| closest(&name, defined));
+        let help = meant
+            .map_or("define it in the recipe or its variant file".to_owned(), |meant| {
+                format!("define it, or write `{meant}` if that is the variable you mean")
+            });
+        Finding::new(UNDEFINED_VARIABLE, format!("`{name}` is defined nowhere"))
+            .help(help)
+            .in_file(&recipe.path, recipe.document.line_at(offset))
+    };
+    first_uses.into_iter().map(finding).collect()
+}

@@ -1,0 +1,131 @@
+//! Every place in the checkouts that states one dependency, and how it stands with the manifest.
+
+use std::fmt;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use base::finding::{Failure, count};
+use base::requirement::Format;
+use base::requirement::names::identity;
+use formats::{Checkout, Role, Selection, Spec};
+
+use crate::drift::{Comparison, Verdict};
+use crate::plan::Planner;
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct Place {
+    repo: String,
+    file: String,
+    line: usize,
+    role: Role,
+    spec: String,
+    /// `None` where the manifest says nothing.
+    agrees: Option<bool>,
+    state: String,
+}
+
+#[derive(Serialize)]
+#[serde(transparent)]
+pub struct Places(pub Vec<Place>);
+
+/// The places of `name` in one checkout, and the names of all its other dependencies.
+pub fn places(planner: &Planner<'_>, name: &str) -> Result<(Vec<Place>, Vec<String>), Failure> {
+    let selection = Selection { with_generated: true, ..planner.whole_selection() };
+    let checkout = Checkout::read(planner.tree, &selection, &planner.repo.grid())?;
+    let fleet = planner.renderer.fleet;
+    let (wanted, package) = (identity(name), fleet.find_package(name).ok());
+    let mut places = IndexSet::new();
+    for judged in Comparison::new(planner.job(), planner.tree, &checkout).verdicts(|_| true) {
+        let site = judged.site;
+        let is_package = |id| {
+            fleet.by_written_name(site.format, &site.name) == Some(id)
+                && (site.format == Format::Conda || !fleet.packages[id].is_toolkit)
+        };
+        if site.identity != wanted && !package.is_some_and(is_package)
+            || matches!(site.role(), Role::IgnoredName | Role::IgnoredPackage)
+        {
+            continue;
+        }
+        let spec = match &site.spec {
+            Spec::Text(spec) if spec.is_empty() => "(none)",
+            Spec::Text(spec) => spec,
+            Spec::Derived => "(from the recipe's version)",
+            Spec::Unknown => "(unknown)",
+        };
+        let (agrees, state) = match judged.verdict {
+            Verdict::NoOpinion => (None, "not pinned".to_owned()),
+            Verdict::Agrees => (Some(true), "agrees".to_owned()),
+            Verdict::Excepted => (None, "an exception".to_owned()),
+            Verdict::Differs { wanted, is_managed } => (
+                Some(false),
+                format!("differs from {wanted}{}", if is_managed { "" } else { ", not managed" }),
+            ),
+        };
+        // A list that conda and pip share is one place.
+        if site.role() != Role::Environment
+            || !places.iter().any(|known: &Place| {
+                (&*known.file, known.line, &known.state) == (site.path(), site.line, &state)
+            })
+        {
+            places.insert(Place {
+                repo: planner.repo.name.clone(),
+                file: site.path().to_owned(),
+                line: site.line,
+                role: site.role(),
+                spec: spec.to_owned(),
+                agrees,
+                state,
+            });
+        }
+    }
+    Ok((
+        places.into_iter().collect(),
+        checkout
+            .sites()
+            .map(|(_, site)| site.name.clone())
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .collect(),
+    ))
+}
+
+/// One paragraph for each spec and state, with a row for each repo and role. What differs comes first.
+impl fmt::Display for Places {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+        self.0
+            .iter()
+            .for_each(|place| groups.entry((&place.spec, &place.state)).or_default().push(place));
+        groups.sort_by_cached_key(|_, places| {
+            (places[0].agrees != Some(false), std::cmp::Reverse(places.len()))
+        });
+        let width = self.0.iter().map(|place| place.repo.len()).max().unwrap_or(0);
+        for ((spec, state), places) in groups {
+            writeln!(f, "{spec}: {state}, in {}", count(places.len(), "place"))?;
+            let mut rows: IndexMap<_, IndexMap<_, IndexMap<_, Vec<_>>>> = IndexMap::new();
+            for place in places {
+                rows.entry(&place.repo)
+                    .or_default()
+                    .entry(place.role)
+                    .or_default()
+                    .entry(&place.file)
+                    .or_default()
+                    .push(place.line.to_string());
+            }
+            for (repo, roles) in rows {
+                let files = |files: &IndexMap<&String, Vec<String>>| {
+                    files
+                        .iter()
+                        .map(|(file, lines)| format!("{file}:{}", lines.join(",")))
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                };
+                let cells: Vec<_> =
+                    roles.iter().map(|(role, own)| format!("{role} {}", files(own))).collect();
+                writeln!(f, "  {repo:width$}  {}", cells.join("; "))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,210 @@
+//! What a hand-written recipe lacks, or has and should not: outputs, dependencies and variants.
+
+mod new_output;
+mod requirements;
+mod runtime;
+
+use base::packaging::header;
+use base::path::folder_of;
+use base::requirement::Format;
+use base::rules::checkout::UNREADABLE_ENTRY;
+use fleet::model::{self, CondaBuild, Package};
+use formats::recipe::{NewLine, Recipe};
+use formats::{Product, Role, Site, Source};
+
+use super::{Action, Comparison, Drift, Stage, Subject, Work};
+
+/// A package of the manifest, and the part of a recipe that builds it.
+#[derive(Clone, Copy)]
+pub(super) struct Output<'a> {
+    pub package: &'a Package,
+    pub build: &'a CondaBuild,
+    pub product: &'a Product,
+    pub recipe: &'a Recipe,
+    pub part: usize,
+}
+
+impl Output<'_> {
+    fn drift(&self, subject: Subject, line: usize, message: String) -> Drift {
+        Drift::new(subject, &self.recipe.path, line, message).of(Some(self.package))
+    }
+
+    /// Adds a line to the output, or to the shared build that `part` names.
+    fn add_to(&self, part: usize, role: Role, line: NewLine) -> Action {
+        let (at, places) = self.recipe.list_place(part, role);
+        let list = self.recipe.list_start(part, role);
+        let edit = format!("add {role} {line:?} at {}", if places > 1 { list } else { at });
+        Action { path: self.recipe.path.clone(), work: Work::Add { part, role, line }, share: None }
+            .shared(edit, part, places)
+    }
+
+    fn add(&self, role: Role, line: NewLine) -> Action {
+        self.add_to(self.part, role, line)
+    }
+
+    /// A drift whose remedy is to remove the entry of `site`.
+    fn surplus(&self, subject: Subject, site: &Site, message: String) -> Drift {
+        let drift = self.drift(subject, site.line, message);
+        if self.recipe.has_inline_alternative(site) {
+            return drift.step("remove it by hand: its line holds another entry too");
+        }
+        let section = if site.list.is_shared_build {
+            "the shared host".to_owned()
+        } else {
+            site.role().to_string()
+        };
+        drift.fixed_by(
+            Stage::Remove,
+            format!("{section} loses {}", site.name),
+            vec![self.remove(site)],
+        )
+    }
+
+    fn remove(&self, site: &Site) -> Action {
+        let (at, places) = self.recipe.entry_place(site);
+        Action::edit(&self.recipe.path, Ok(self.recipe.remove(site))).shared(
+            format!("remove {at}"),
+            site.entry.0,
+            places,
+        )
+    }
+}
+
+impl<'a> Comparison<'a> {
+    pub(super) fn output(&self, product: usize) -> Option<Output<'a>> {
+        let (package, product) = (self.packages[product]?, &self.checkout.products[product]);
+        let Source::Output { recipe, part } = product.source else { return None };
+        Some(Output {
+            package,
+            build: package.conda.as_ref()?,
+            product,
+            recipe: &self.checkout.recipes[recipe],
+            part,
+        })
+    }
+
+    pub(super) fn outputs(&self) -> impl Iterator<Item = Output<'a>> {
+        (0..self.packages.len()).filter_map(|product| self.output(product))
+    }
+
+    pub(super) fn recipes(&self, drifts: &mut Vec<Drift>) {
+        for output in self.outputs() {
+            let known = drifts.len();
+            drifts.extend(self.runtime(output));
+            self.drops(output, drifts);
+            self.presence(output, drifts);
+            let must_lack_something =
+                !output.package.drop.is_empty() || output.package.cudart_at.is_some();
+            if must_lack_something || drifts.len() > known {
+                drifts.extend(unreadable_entries(output));
+            }
+        }
+        let built: std::collections::HashSet<_> =
+            self.outputs().map(|output| (&output.recipe.path, output.package.id)).collect();
+        for recipe in &self.checkout.recipes {
+            let Some(declared) = self
+                .repo
+                .recipes
+                .iter()
+                .find(|declared| declared.folder == folder_of(&recipe.path))
+            else {
+                continue;
+            };
+            let missing =
+                declared.outputs.iter().filter(|id| !built.contains(&(&recipe.path, **id)));
+            drifts.extend(
+                missing.map(|id| self.missing_output(recipe, declared, &self.fleet.packages[*id])),
+            );
+            self.variants(recipe, declared, drifts);
+        }
+    }
+
+    /// The declared variants that a hand-written variant file has, with one value each.
+    fn variants(&self, recipe: &Recipe, declared: &model::Recipe, drifts: &mut Vec<Drift>) {
+        let package = declared.outputs.first().map(|&id| &self.fleet.packages[id]);
+        let files = recipe
+            .variant_files
+            .iter()
+            .filter(|file| !file.is_ci_support() && !header::is_generated(&file.document.text));
+        for (file, (key, wanted)) in
+            files.flat_map(|file| declared.variants.iter().map(move |variant| (file, variant)))
+        {
+            let document = &file.document;
+            let entries =
+                document.root.entries().iter().filter(|(name, _)| name.text() == Some(key));
+            let values: Vec<_> = entries.flat_map(|(_, values)| values.items()).collect();
+            let texts: Vec<_> =
+                values.iter().map(|value| value.text().unwrap_or_default()).collect();
+            if values.is_empty() || texts == *wanted {
+                continue;
+            }
+            let message = format!(
+                "`{key}` is {}, but the manifest asks for {}",
+                texts.join(", "),
+                wanted.join(", ")
+            );
+            let drift = Drift::new(
+                Subject::Variant(key.clone()),
+                &file.path,
+                document.line(values[0]),
+                message,
+            )
+            .of(package);
+            let drift = drift.because(package.map(|package| package.at));
+            drifts.push(match (&values[..], &wanted[..]) {
+                ([value], [new]) if value.text().is_some() && document.appearances(value) == 1 => {
+                    drift.edited(
+                        Stage::Replace,
+                        format!("{key} becomes {new}"),
+                        Ok(document.replace(value, new).into()),
+                    )
+                }
+                _ => drift.step(
+                    "change it by hand: it has several values, or shares one through an anchor",
+                ),
+            });
+        }
+    }
+
+    /// How one entry gives way to several, when the manifest wants different specs in its cells.
+    pub(super) fn split_recipe_entry(
+        &self,
+        product: usize,
+        site: &Site,
+    ) -> Option<(Stage, Action)> {
+        let output = self.output(product)?;
+        let all = if site.role() == Role::Run {
+            &output.package.run.conda
+        } else {
+            &output.build.constraints
+        };
+        let mut declared = all.iter().filter(|needed| site.is_named(&needed.name)).peekable();
+        let is_simple = matches!(site.role(), Role::Run | Role::Constraint)
+            && site.is_certain
+            && !site.text.contains('{');
+        let can_be_added = declared.peek().is_some()
+            && declared.all(|needed| self.new_line(output, needed, &needed.name).is_some());
+        // The next look finds them missing, and adds each under its condition.
+        (is_simple && can_be_added && output.product.format == Format::Conda)
+            .then(|| (Stage::Remove, output.remove(site)))
+    }
+}
+
+/// Notes on the entries that might be anything.
+fn unreadable_entries(output: Output<'_>) -> impl Iterator<Item = Drift> {
+    let in_lists = output
+        .product
+        .sites
+        .iter()
+        .filter(|site| site.name.is_empty() && matches!(site.role(), Role::Run | Role::Host));
+    let texts = in_lists
+        .map(|site| (site.line, site.text.as_str()))
+        .chain(output.recipe.macro_calls(output.part));
+    texts.map(move |(line, text)| {
+        let message =
+            format!("only a builder can tell what `{text}` adds to {}", output.package.key);
+        output
+            .drift(Subject::Consequence, line, message)
+            .tell(UNREADABLE_ENTRY, "check that it agrees with the manifest, or write the name out")
+    })
+}
