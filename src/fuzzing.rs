@@ -9,8 +9,7 @@ use author::import::{Checkout, import};
 use author::lift::Source;
 use author::sync::sync;
 use base::change::ChangeSet;
-use base::requirement::clause::{at_oldest, floor, respelled};
-use base::requirement::{Format, Parts, check_spec, family, marker, same_spec, tidy_spec};
+use base::requirement::{Format, Requirement, Spec, check_spec, family, marker};
 use fleet::model::Fleet;
 use fleet::render::{FileKind, Templates};
 use formats::recipe::jinja;
@@ -102,18 +101,22 @@ pub fn pyproject(text: &str) {
 }
 
 pub fn requirement(text: &str) {
-    let Some(parts) = Parts::split(text) else { return };
+    let Some(parts) = Requirement::parse(text) else { return };
     assert_eq!(&text[parts.spec_range.clone()], parts.spec);
     family(parts.name);
     if let Some(text) = parts.marker {
         marker::admits(text, base::condition::Arch::X86_64, &[]);
     }
-    let (tidy, wanted) = (tidy_spec(parts.spec), ">=2,<3");
-    for format in Format::ALL.into_iter().filter(|format| check_spec(*format, &tidy).is_ok()) {
-        assert!(same_spec(format, parts.spec, &tidy));
-        assert!(same_spec(format, &respelled(format, &tidy, wanted), wanted));
-        floor(&tidy);
-        at_oldest(format, &tidy, "2.1");
+    let (Some(spec), Some(wanted)) = (parts.versions(), Spec::parse(">=2,<3")) else { return };
+    let tidy = spec.tidy();
+    assert_eq!(Spec::parse(&spec.to_string()).map(|read| read.tidy()), Some(tidy.clone()));
+    for format in
+        Format::ALL.into_iter().filter(|format| check_spec(*format, &tidy.to_string()).is_ok())
+    {
+        assert!(spec.means(format, &tidy));
+        assert!(wanted.spelled_like(format, &spec).means(format, &wanted));
+        spec.with_floor("2").with_cap("3").excluding("2.1").floor();
+        spec.at_oldest(format, "2.1");
     }
 }
 

@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use base::packaging::CUDA_VERSION;
 use base::path::{folder_of, join, name_of, normalize};
-use base::requirement::{Format, Parts, clauses, split_cuda_suffix};
+use base::requirement::{
+    Clause, ClauseKind, Format, Operator, Requirement, Spec, split_cuda_suffix,
+};
 
 use crate::python::Module;
 
@@ -115,15 +117,13 @@ pub fn is_vendored(path: &str) -> bool {
 
 impl Dependency {
     pub fn parse(format: Format, text: &str) -> Option<Self> {
-        let without_channel = match format {
-            Format::Conda => text.rsplit("::").next()?,
-            Format::Wheel => text,
-        };
-        let parts = Parts::split(without_channel)?;
+        let parts = Requirement::parse(text)?;
         let name = format.canonical(parts.name);
         Some(Self {
             extras: parts.extras.iter().map(|extra| format.canonical(extra)).collect(),
-            major: split_cuda_suffix(&name).map(|(_, major)| major).or(only_major(parts.spec)),
+            major: split_cuda_suffix(&name)
+                .map(|(_, major)| major)
+                .or_else(|| only_major(&parts.versions()?)),
             marker: parts.marker.map(str::to_owned),
             name,
         })
@@ -131,21 +131,22 @@ impl Dependency {
 }
 
 /// The only major version that `spec` admits: 12 for `>=12.9,<13.0a0`, and for `==12.*`.
-fn only_major(spec: &str) -> Option<u32> {
+fn only_major(spec: &Spec) -> Option<u32> {
     let numbers = |version: &str| {
         let mut parts = version.split(|c: char| !c.is_ascii_digit()).map(str::parse::<u32>);
         Some((parts.next()?.ok()?, parts.next().and_then(Result::ok).unwrap_or(0)))
     };
-    let bounds: Vec<_> = clauses(spec)
-        .filter_map(|(operator, version)| Some((operator, numbers(version)?)))
-        .collect();
-    let (_, (major, _)) = *bounds.iter().find(|(operator, _)| !operator.starts_with(['<', '!']))?;
-    let is_ceiling = |&(operator, version): &(&str, (u32, u32))| match operator {
-        "<" => version <= (major.saturating_add(1), 0),
-        "<=" => version.0 == major,
-        _ => !operator.starts_with(['>', '!']),
+    let bounds: Vec<_> =
+        spec.clauses().filter_map(|clause| Some((clause, numbers(&clause.version)?))).collect();
+    let is_start =
+        |clause: &Clause| !matches!(clause.kind(), ClauseKind::Cap | ClauseKind::Exclusion);
+    let (_, (major, _)) = *bounds.iter().find(|(clause, _)| is_start(clause))?;
+    let is_ceiling = |&(clause, version): &(&Clause, (u32, u32))| match clause.operator {
+        Operator::Below => version <= (major.saturating_add(1), 0),
+        Operator::AtMost => version.0 == major,
+        _ => clause.kind() == ClauseKind::Pin,
     };
-    (!spec.contains('|') && bounds.iter().any(is_ceiling)).then_some(major)
+    (!spec.has_alternatives() && bounds.iter().any(is_ceiling)).then_some(major)
 }
 
 impl Binary {

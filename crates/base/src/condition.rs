@@ -69,6 +69,21 @@ impl PythonVersion {
         Some(Self { major: number(major)?, minor: number(minor)? })
     }
 
+    /// The Python that a text such as `3.11.0a0` or `3.11.* *_cpython` starts with.
+    pub fn starting(text: &str) -> Option<Self> {
+        let (major, rest) = text.split_once('.')?;
+        let minor = &rest[..rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len())];
+        Self::parse(&format!("{major}.{minor}"))
+    }
+
+    /// `written`, a version such as `3.10.4a0`, as the first version of this Python: `3.11.0a0`.
+    pub fn in_place_of(self, written: &str) -> String {
+        let tag = written.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let number = written[..written.len() - tag.len()].trim_end_matches('.');
+        let patch = if number.matches('.').count() > 1 { ".0" } else { "" };
+        format!("{self}{patch}{}", &written[number.len()..])
+    }
+
     pub fn next(self) -> Self {
         Self { minor: self.minor + 1, ..self }
     }

@@ -16,7 +16,7 @@ use indexmap::IndexSet;
 use base::condition::{Cell, CudaVersion, Grid};
 use base::finding::{Failure, Finding, Place};
 use base::packaging::{CUDART, CUDART_DEV, Release};
-use base::requirement::{Format, Parts, marker};
+use base::requirement::{Format, Requirement, marker};
 use base::rules::checkout::FILE_LEFT_OUT;
 use base::rules::input::ENCODING;
 use base::text::{self, BOM, Obstacle, Splice, line_number};
@@ -371,7 +371,7 @@ pub fn release(tree: &dyn Tree) -> Result<Option<Release>, Finding> {
 /// that cannot be told.
 fn with_marker(site: Site, grid: &Grid) -> Vec<Site> {
     let marker = if site.text.contains(';') {
-        Parts::split(&site.text).and_then(|parts| parts.marker)
+        Requirement::parse(&site.text).and_then(|parts| parts.marker)
     } else {
         None
     };

@@ -7,9 +7,8 @@ use serde::Serialize;
 
 use base::condition::Cell;
 use base::packaging::Release;
-use base::requirement::clause::pinned_series;
 use base::requirement::names::identity;
-use base::requirement::{Format, Parts, split_build, tidy_spec};
+use base::requirement::{ClauseKind, Format, Requirement, Spec};
 use base::yaml::Quotes;
 
 #[derive(Clone, Debug)]
@@ -23,7 +22,7 @@ pub struct Site {
     pub name: String,
     /// What the name has in common with the project's other names.
     pub identity: String,
-    pub spec: Spec,
+    pub spec: Demand,
     /// The cells in which this reading may hold. An entry that reads differently in other cells has
     /// another site for them, and one for other platforms has none.
     pub cells: Vec<Cell>,
@@ -35,13 +34,13 @@ pub struct Site {
     pub entry: (usize, usize),
 }
 
+/// What an entry asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Spec {
-    /// Versions, and in conda a build string. Empty for a bare entry.
-    Text(String),
+pub enum Demand {
+    Spec(Spec),
     /// It follows the recipe's own version, or a pin function.
     Derived,
-    /// A URL, or Jinja that only a builder can work out.
+    /// A URL, text in neither grammar, or Jinja that only a builder can work out.
     Unknown,
 }
 
@@ -132,11 +131,16 @@ impl Site {
         (range, quotes, line): (Range<usize>, Quotes, usize),
         entry: (usize, usize),
     ) -> Option<Self> {
-        let channel = if format == Format::Conda { channel_length(text) } else { 0 };
-        let parts = Parts::split(&text[channel..])
-            .filter(|parts| !parts.spec.starts_with([':', '+', '/']))?;
-        let spec_range = parts.spec_range.start + channel..parts.spec_range.end + channel;
-        let slot = Slot { path: list.path.clone(), range, quotes, holds: Holds::Entry(spec_range) };
+        let parts =
+            Requirement::parse(text).filter(|parts| !parts.spec.starts_with([':', '+', '/']))?;
+        let holds = Holds::Entry(parts.spec_range.clone());
+        let (spec, slot) = match parts.versions() {
+            Some(spec) => {
+                (Demand::Spec(spec), Ok(Slot { path: list.path.clone(), range, quotes, holds }))
+            }
+            None if parts.is_url() => (Demand::Unknown, Err("the entry is a URL")),
+            None => (Demand::Unknown, Err(UNREADABLE_SPEC)),
+        };
         Some(Self {
             list: list.clone(),
             format,
@@ -144,10 +148,10 @@ impl Site {
             text: text.to_owned(),
             name: parts.name.to_owned(),
             identity: identity(parts.name),
-            spec: if parts.is_url() { Spec::Unknown } else { Spec::Text(tidy_spec(parts.spec)) },
+            spec,
             cells: Vec::new(),
             is_certain: true,
-            slot: if parts.is_url() { Err("the entry is a URL") } else { Ok(slot) },
+            slot,
             entry,
         })
     }
@@ -177,35 +181,43 @@ impl Site {
         self.name.eq_ignore_ascii_case(name)
     }
 
-    /// The versions that it asks for, if they are known. Empty for any.
-    pub fn versions(&self) -> Option<&str> {
-        let Spec::Text(spec) = &self.spec else { return None };
-        let versions = if self.format == Format::Conda { split_build(spec).0 } else { spec };
-        Some(if versions == "*" { "" } else { versions })
+    /// Its spec, if that is known.
+    pub fn versions(&self) -> Option<&Spec> {
+        if let Demand::Spec(spec) = &self.spec { Some(spec) } else { None }
+    }
+
+    /// Whether it is known to take any version.
+    pub fn takes_any_version(&self) -> bool {
+        self.versions().is_some_and(Spec::is_any_version)
+    }
+
+    pub fn has_alpha_floor(&self) -> bool {
+        self.versions().is_some_and(|spec| spec.has(ClauseKind::AlphaFloor))
     }
 
     /// The release that it is pinned to, as `=26.10` and `==26.10.*` are.
     pub fn pinned_release(&self) -> Option<Release> {
         Release::parse(
-            pinned_series(self.format, self.versions()?)
+            self.versions()?
+                .series(self.format)
                 .filter(|series| series.matches('.').count() == 1)?,
         )
     }
 
     /// Whether the entry itself has no spec, whatever a variant file may add.
     pub fn is_bare(&self) -> bool {
-        self.versions() == Some("")
+        self.takes_any_version()
             || self.slot.as_ref().is_ok_and(|slot| slot.holds == Holds::Variant)
     }
 
     /// The extras of a wheel's entry.
     pub fn extras(&self) -> Vec<&str> {
-        let parts = Parts::split(&self.text).filter(|_| self.format == Format::Wheel);
+        let parts = Requirement::parse(&self.text).filter(|_| self.format == Format::Wheel);
         parts.map(|parts| parts.extras).unwrap_or_default()
     }
 
     pub fn has_extra(&self, extra: &str) -> bool {
-        Parts::split(&self.text).is_some_and(|parts| parts.has_extra(extra))
+        Requirement::parse(&self.text).is_some_and(|parts| parts.has_extra(extra))
     }
 
     pub fn has_label(&self, label: &str) -> bool {
@@ -215,8 +227,8 @@ impl Site {
     /// The requirement as its consumer gets it, for messages.
     pub fn shown(&self) -> String {
         match &self.spec {
-            Spec::Text(spec) if self.text.contains('{') || self.is_bare() && !spec.is_empty() => {
-                format!("{} {spec}", self.name).trim().to_owned()
+            Demand::Spec(spec) if self.text.contains('{') || self.is_bare() && !spec.is_empty() => {
+                format!("{} {}", self.name, spec.tidy()).trim().to_owned()
             }
             _ => self.text.clone(),
         }
@@ -227,7 +239,4 @@ impl Site {
     }
 }
 
-/// The length of the `conda-forge::` that may stand before a conda name.
-pub fn channel_length(text: &str) -> usize {
-    text.find("::").map_or(0, |colons| colons + 2)
-}
+pub(crate) const UNREADABLE_SPEC: &str = "its spec is not one that this tool can read";

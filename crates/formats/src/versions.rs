@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base::condition::{CudaVersion, PythonVersion};
-use base::requirement::clause::floor;
+use base::requirement::{ClauseKind, Spec};
 
 use crate::Checkout;
 use crate::pyproject::Pyproject;
@@ -25,11 +25,8 @@ pub struct Versions {
 }
 
 /// The Python that a spec such as `>=3.11.0,<4` starts at.
-pub fn python_floor(spec: &str) -> Option<PythonVersion> {
-    let floor = floor(spec)?;
-    PythonVersion::parse(
-        &floor[..floor.match_indices('.').nth(1).map_or(floor.len(), |(dot, _)| dot)],
-    )
+pub fn python_floor(spec: &Spec) -> Option<PythonVersion> {
+    PythonVersion::starting(spec.floor()?)
 }
 
 impl Pyproject {
@@ -82,13 +79,13 @@ impl Checkout {
             versions.pythons.extend(of_variants.filter_map(PythonVersion::parse));
         }
         let required =
-            self.pyprojects.iter().filter_map(|pyproject| pyproject.string(&REQUIRES_PYTHON));
+            self.pyprojects.iter().filter_map(|file| Spec::parse(file.string(&REQUIRES_PYTHON)?));
         let in_lists = self
             .sites()
             .filter(|(_, site)| site.name == "python")
-            .filter_map(|(_, site)| site.versions());
-        let ranges = required.chain(in_lists).filter(|spec| spec.contains(">="));
-        versions.python_floors = ranges.filter_map(python_floor).collect();
+            .filter_map(|(_, site)| site.versions().cloned());
+        let ranges = required.chain(in_lists).filter(|spec| spec.has(ClauseKind::Floor));
+        versions.python_floors = ranges.filter_map(|spec| python_floor(&spec)).collect();
         versions
     }
 }

@@ -3,10 +3,9 @@
 use serde_json::Value;
 
 use base::finding::Finding;
-use base::requirement::clause::{self, Kind, exact_pin, with_clause};
 use base::requirement::names::identity;
-use base::requirement::range::{self, is_impossible, is_within};
-use base::requirement::{Format, Parts, check_spec, cuda_major_in, same_spec, tidy_spec};
+use base::requirement::range::{self, is_within};
+use base::requirement::{Format, Requirement, Spec, check_spec, cuda_major_in, tidy_spec};
 use base::rules::input::INVALID_SPEC;
 use fleet::model::UNDECIDED;
 
@@ -25,29 +24,21 @@ pub struct PinChange<'a> {
 
 impl PinChange<'_> {
     fn applied_to(&self, spec: &str) -> String {
-        let mut spec = tidy_spec(self.spec.unwrap_or(if spec == UNDECIDED { "" } else { spec }));
-        let bounds = [(Kind::Floor, ">=", self.floor), (Kind::Cap, "<", self.cap)];
-        for (kind, operator, version) in bounds {
-            let Some(new) = version.map(|version| format!("{operator}{version}")) else { continue };
-            let old = clause::of_kind(&spec, kind).collect::<Vec<_>>().join(",");
-            if !same_spec(Format::Conda, &old, &new) {
-                spec = with_clause(&spec, kind, Some(&new));
-            }
+        let text = tidy_spec(self.spec.unwrap_or(if spec == UNDECIDED { "" } else { spec }));
+        // What cannot be read is passed on as it is, and then refused with the cause.
+        let Some(mut spec) = Spec::intended(&text) else { return text };
+        // The cap goes first, so that a floor above the old one does not take an alternative away.
+        if self.lifts_cap || self.cap.is_some() && spec.has_alternatives() {
+            spec = spec.without_cap();
         }
-        if self.lifts_cap {
-            spec = with_clause(&spec, Kind::Cap, None);
+        if let Some(floor) = self.floor {
+            spec = spec.with_floor(floor);
         }
-        for clause in self.excluded.iter().map(|version| format!("!={version}")) {
-            let mut clauses: Vec<_> = clause::split(&spec).collect();
-            if !clauses.iter().any(|known| same_spec(Format::Conda, known, &clause)) {
-                clauses.insert(
-                    clauses.iter().take_while(|known| clause::kind(known) != Kind::Cap).count(),
-                    &clause,
-                );
-            }
-            spec = clauses.join(",");
+        if let Some(cap) = self.cap.filter(|_| !self.lifts_cap) {
+            spec = spec.with_cap(cap);
         }
-        if spec.is_empty() { ANY.to_owned() } else { spec }
+        let spec = self.excluded.iter().fold(spec, |spec, version| spec.excluding(version));
+        if spec.is_empty() { ANY.to_owned() } else { spec.to_string() }
     }
 
     fn check(&self) -> Result<(), Finding> {
@@ -159,7 +150,7 @@ impl Bump<'_> {
 
     /// The manifest's own spelling of `name`. A new name is taken, unless it looks misspelt.
     fn pin_key(&self, name: &str) -> Result<String, Finding> {
-        if Parts::split(name).is_none_or(|parts| parts.name != name) {
+        if Requirement::parse(name).is_none_or(|parts| parts.name != name) {
             return Err(refusal(
                 format!("`{}` is not a package's name", name.escape_debug()),
                 "give the name and the spec apart, as in `bump pin numpy '>=2'`",
@@ -235,7 +226,9 @@ impl Bump<'_> {
                         .help(why),
                     )
                 }
-                None if is_impossible(*format, &cuda.fill(&new)) => {
+                None if range::releases(*format, &cuda.fill(&new))
+                    .is_some_and(|fitting| fitting.is_empty()) =>
+                {
                     let was = if spec == ANY || change.spec.is_some() {
                         String::new()
                     } else {
@@ -274,8 +267,10 @@ impl Bump<'_> {
             return Ok(());
         }
         // A list whose floor lets pre-releases in is there for them, and goes on doing so.
-        let takes_prereleases =
-            |spec: &String| clause::floor(spec).is_some_and(|floor| floor.ends_with("a0"));
+        let takes_prereleases = |spec: &String| {
+            Spec::parse(spec)
+                .is_some_and(|spec| spec.floor().is_some_and(|floor| floor.ends_with("a0")))
+        };
         let is_final = |floor: &&str| !floor.contains(char::is_alphabetic);
         let early = change
             .floor
@@ -332,9 +327,11 @@ impl Bump<'_> {
         let old = self.table(&spec);
         let is_bare = old.is_bare();
         // A package may be built against the oldest version that it allows.
+        let is_exact =
+            |spec: &str| Spec::parse(spec).is_some_and(|spec| spec.exact_pin().is_some());
         let is_held = path.iter().any(|key| key == "host" || key == "build")
-            && old.specs.values().all(|spec| exact_pin(spec).is_some())
-            && change.spec.is_none_or(|spec| exact_pin(spec).is_none());
+            && old.specs.values().all(|spec| is_exact(spec))
+            && !change.spec.is_some_and(is_exact);
         if is_bare || is_held {
             let what =
                 if is_bare { "has no spec on purpose" } else { "is built against one version" };

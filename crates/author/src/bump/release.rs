@@ -4,8 +4,7 @@ use indexmap::IndexSet;
 
 use base::finding::{Finding, list};
 use base::packaging::Release;
-use base::requirement::Format;
-use base::requirement::clause::pinned_series;
+use base::requirement::{Format, Spec};
 
 use super::{Bump, refusal};
 use crate::edit::{KeyPath, below, entries, key_path};
@@ -56,11 +55,14 @@ impl Bump<'_> {
             for path in
                 [pin.clone(), below(pin, &["spec"]), below(pin, &["conda"]), below(pin, &["wheel"])]
             {
-                let Some(spec) = data.get(&path).and_then(|spec| spec.as_str()) else { continue };
-                let series = pinned_series(Format::Conda, spec).filter(|series| {
-                    Release::parse(series).is_some_and(|own| own.numbers() == old.numbers())
-                });
-                moves.extend(series.map(|series| (path, spec.replacen(series, new, 1))));
+                let Some(spec) = data.get(&path).and_then(|spec| Spec::parse(spec.as_str()?))
+                else {
+                    continue;
+                };
+                let Some(series) = spec.series(Format::Conda) else { continue };
+                if Release::parse(series).is_some_and(|own| own.numbers() == old.numbers()) {
+                    moves.push((path, spec.with_versions(|_| Some(new.to_owned())).to_string()));
+                }
             }
         }
         if moves.is_empty() {

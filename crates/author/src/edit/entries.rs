@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use base::requirement::Parts;
+use base::requirement::Requirement;
 
 use super::{Data, KeyPath, below, key_path};
 
@@ -77,13 +77,13 @@ fn text_of(entry: &Value) -> Option<&str> {
 }
 
 pub fn name_of(entry: &Value) -> Option<&str> {
-    Some(Parts::split(text_of(entry)?)?.name)
+    Some(Requirement::parse(text_of(entry)?)?.name)
 }
 
 /// An entry's own spec, in the form of a pin.
 pub fn spec_of(entry: &Value) -> Option<Value> {
     let inline = text_of(entry)
-        .and_then(Parts::split)
+        .and_then(Requirement::parse)
         .map(|parts| parts.spec)
         .filter(|spec| !spec.is_empty());
     inline.map(Value::from).or_else(|| entry.get("spec").cloned())
@@ -103,7 +103,8 @@ pub fn with_key(entry: &Value, key: &str, value: Value) -> Value {
 }
 
 pub fn with_spec(entry: &Value, spec: Option<Value>) -> Value {
-    let Some((text, parts)) = text_of(entry).and_then(|text| Some((text, Parts::split(text)?)))
+    let Some((text, parts)) =
+        text_of(entry).and_then(|text| Some((text, Requirement::parse(text)?)))
     else {
         return entry.clone();
     };
@@ -122,7 +123,7 @@ pub fn with_spec(entry: &Value, spec: Option<Value>) -> Value {
 }
 
 pub fn with_extras(entry: &Value, extras: &[String]) -> Value {
-    let Some(parts) = text_of(entry).and_then(Parts::split) else { return entry.clone() };
+    let Some(parts) = text_of(entry).and_then(Requirement::parse) else { return entry.clone() };
     let extras = if extras.is_empty() { String::new() } else { format!("[{}]", extras.join(",")) };
     with_key(entry, "name", json!(format!("{}{extras} {}", parts.name, parts.spec).trim_end()))
 }

@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use base::condition::CudaVersion;
 use base::packaging::Release;
-use base::requirement::clause::pinned_series;
-use base::requirement::{Format, check_spec, clauses, same_spec};
+use base::requirement::Clause;
+use base::requirement::{Format, Spec, check_spec, same_spec};
 use fleet::model::UNDECIDED;
 
 /// The spec that asks for no version in particular.
@@ -34,13 +34,16 @@ fn is_same(format: Format, cuda: CudaVersion, one: &str, other: &str) -> bool {
 
 /// A spec with the numbers of this toolkit as placeholders.
 pub fn generalized(spec: &str, cuda: CudaVersion) -> String {
-    let clause = |(operator, version): (&str, &str)| match version {
-        _ if version == cuda.to_string() => format!("{operator}{{cuda_version}}"),
-        _ if version == format!("{}.*", cuda.major) => format!("{operator}{{cuda_major}}.*"),
-        _ if version == (cuda.major + 1).to_string() => format!("{operator}{{cuda_next_major}}"),
-        _ => format!("{operator}{version}"),
+    let placeholder = |clause: &Clause| match (&clause.version, clause.has_wildcard()) {
+        (version, false) if *version == cuda.to_string() => Some("{cuda_version}".to_owned()),
+        (version, true) if *version == cuda.major.to_string() => Some("{cuda_major}".to_owned()),
+        (version, false) if *version == (cuda.major + 1).to_string() => {
+            Some("{cuda_next_major}".to_owned())
+        }
+        _ => None,
     };
-    clauses(spec).map(clause).collect::<Vec<_>>().join(",")
+    let parsed = Spec::parse(spec).filter(|parsed| !parsed.is_empty());
+    parsed.map_or(spec.to_owned(), |parsed| parsed.tidy().with_versions(placeholder).to_string())
 }
 
 /// One spec that means all of `specs`, if there is one. pip's spelling is tried first.
@@ -203,7 +206,7 @@ impl SpecTable {
                 None
             };
         let series = common(self.specs.iter())
-            .and_then(|spec| Some(pinned_series(Format::Conda, &spec)?.to_owned()));
+            .and_then(|spec| Some(Spec::parse(&spec)?.series(Format::Conda)?.to_owned()));
         let release = series.filter(|series| {
             self.follows_releases
                 && series.matches('.').count() == 1

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use base::condition::{Arch, Cell, Condition, CudaVersion};
 use base::finding::Finding;
 use base::packaging::{CUDA_VERSION, CUDART, Release};
-use base::requirement::{ALPHA_FLOOR, Format, cuda_major_in, family};
-use formats::{self, Product, Site, Spec};
+use base::requirement::{Format, cuda_major_in, family};
+use formats::{self, Demand, Product, Site};
 
 use super::note;
 use crate::edit::table;
@@ -58,11 +58,11 @@ fn key_of(site: &Site) -> String {
 
 pub fn release_pins(checkout: &formats::Checkout) -> Vec<ReleasePin> {
     let pin = |site: &Site| {
-        let follows_version = site.spec == Spec::Derived
+        let follows_version = site.spec == Demand::Derived
             && !site.text.contains("pin_compatible")
             && site.text.contains("version");
         let release = site.pinned_release();
-        let is_sure = follows_version || site.text.contains(ALPHA_FLOOR);
+        let is_sure = follows_version || site.has_alpha_floor();
         (follows_version || release.is_some() && site.role() != formats::Role::Oldest)
             .then(|| ReleasePin { name: key_of(site), format: site.format, release, is_sure })
     };
@@ -114,7 +114,7 @@ pub fn read(product: &Product, notes: &mut Vec<Finding>) -> Vec<Need> {
         let (role, sites) =
             (entries[0].0, entries.iter().map(|(_, site)| *site).collect::<Vec<_>>());
         if let Some(site) = sites.iter().find(|site| {
-            !site.is_certain || site.format == Format::Wheel && site.spec == Spec::Unknown
+            !site.is_certain || site.format == Format::Wheel && site.spec == Demand::Unknown
         }) {
             let why = if site.format == Format::Conda {
                 "its condition is about more than the CUDA version and the architecture"
@@ -192,7 +192,7 @@ fn forms(sites: &[&Site], cells: &[Cell]) -> Vec<(Condition, Form)> {
     let general = |cuda: CudaVersion, form: &Form| form.map(|text| name_pattern(text, cuda.major));
     let by_toolkit = || present.chunk_by(|one, other| one.0.cuda == other.0.cuda);
     // A pin can differ by CUDA major, but only a dependency's own spec can by architecture.
-    let is_alike = |same_toolkit: &[(Cell, Form, &Spec)]| {
+    let is_alike = |same_toolkit: &[(Cell, Form, &Demand)]| {
         same_toolkit.windows(2).all(|pair| (&pair[0].1, pair[0].2) == (&pair[1].1, pair[1].2))
     };
     let named = general(newest.cuda, sample);

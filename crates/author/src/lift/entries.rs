@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use base::finding::Position;
-use base::requirement::clause::{exact_pin, without_alpha_floor};
-use base::requirement::{Format, check_spec};
+use base::requirement::{Format, Spec, check_spec};
 use fleet::model::{Fleet, Pin, UNDECIDED};
 use formats::{Role, Site};
 use reconcile::drift::{Judged, Verdict};
@@ -24,7 +23,7 @@ pub(super) struct Entries<'a> {
 
 /// A site's spec as the manifest would write it, if it can.
 pub(super) fn stated(site: &Site) -> Option<String> {
-    let spec = without_alpha_floor(site.versions()?);
+    let spec = site.versions()?.without_build().without_alpha_floor().tidy().to_string();
     if spec.is_empty() {
         Some(ANY.to_owned())
     } else {
@@ -38,7 +37,7 @@ pub(super) fn differs(judged: &Judged<'_>) -> bool {
 
 /// Whether a site holds the oldest version that is tested, and not the range that is allowed.
 pub(super) fn is_oldest_pin(site: &Site) -> bool {
-    site.role() == Role::Oldest && site.versions().and_then(exact_pin).is_some()
+    site.role() == Role::Oldest && site.versions().and_then(Spec::exact_pin).is_some()
 }
 
 /// For each format and CUDA major, what most of `sites` say. One that is shipped outweighs the others.

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use base::requirement::clause::{Kind, exact_pin, number, of_kind};
 use base::requirement::names::identity;
-use fleet::model::{Reason, Requirement, Version};
+use base::requirement::{ClauseKind, Spec};
+use fleet::model::{Declaration, Reason, Version};
 use formats::{Role, Site};
 use reconcile::drift::{Judged, Verdict};
 
@@ -35,7 +35,7 @@ pub(super) fn unanimous(sites: &[&Site]) -> Option<SpecTable> {
 }
 
 /// The requirement by which a site's package declares it.
-fn declaration<'a>(entries: &Entries<'a>, judged: &Judged<'_>) -> Option<&'a Requirement> {
+fn declaration<'a>(entries: &Entries<'a>, judged: &Judged<'_>) -> Option<&'a Declaration> {
     let (package, site) = (entries.view.comparison.package(judged.product)?, judged.site);
     let list = match site.role() {
         Role::Run => &package.run[site.format],
@@ -44,7 +44,7 @@ fn declaration<'a>(entries: &Entries<'a>, judged: &Judged<'_>) -> Option<&'a Req
         Role::Build => &package.conda.as_ref()?.build,
         _ => return None,
     };
-    let is_it = |needed: &&Requirement| {
+    let is_it = |needed: &&Declaration| {
         site.cells.iter().any(|cell| {
             needed.when.holds(*cell) && identity(&cell.cuda.fill(&needed.name)) == site.identity
         })
@@ -57,14 +57,14 @@ fn declaration<'a>(entries: &Entries<'a>, judged: &Judged<'_>) -> Option<&'a Req
 
 /// Gives declared dependencies the specs that their entries have, where no pin does.
 fn lift_own_specs(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) -> bool {
-    let is_unrecorded = |judged: &Judged<'_>, needed: &Requirement| {
+    let is_unrecorded = |judged: &Judged<'_>, needed: &Declaration| {
         judged.verdict == Verdict::NoOpinion
             && needed.version == Version::Unstated
             && stated(judged.site).is_some_and(|spec| spec != ANY)
     };
     let declared =
         || entries.judged.iter().filter_map(|judged| Some((judged, declaration(entries, judged)?)));
-    let is_due = |(judged, needed): &(&Judged<'_>, &Requirement)| {
+    let is_due = |(judged, needed): &(&Judged<'_>, &Declaration)| {
         differs(judged)
             && (needed.has_own_spec || !judged.is_specific && !entries.is_release_pin(judged.site))
             || is_unrecorded(judged, needed)
@@ -93,7 +93,7 @@ fn lift_own_specs(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) -> 
         };
         let own: Vec<_> = declared().filter(|(_, needed)| needed.at == at).collect();
         let sites = |is_wanted: &dyn Fn(&Site) -> bool| -> Vec<Site> {
-            let in_its_cells = |(judged, needed): &(&Judged<'_>, &Requirement)| Site {
+            let in_its_cells = |(judged, needed): &(&Judged<'_>, &Declaration)| Site {
                 cells: judged
                     .site
                     .cells
@@ -206,7 +206,7 @@ fn lift_oldest(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) -> boo
         .collect();
     let versions: Vec<_> = oldest
         .iter()
-        .filter_map(|judged| number(exact_pin(judged.site.versions()?)?).split('+').next())
+        .filter_map(|judged| judged.site.versions()?.exact_pin()?.version.split('+').next())
         .collect();
     let is_left_to_do = entries
         .judged
@@ -270,20 +270,19 @@ fn add_rules(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) {
     };
     let others: Vec<_> =
         entries.judged.iter().filter(must_not_be_named).map(|judged| judged.site).collect();
-    let has_exact_pin = others.iter().all(|site| site.versions().and_then(exact_pin).is_some());
+    let has_exact_pin =
+        others.iter().all(|site| site.versions().and_then(Spec::exact_pin).is_some());
     let pin = open_pin(round, data, entries);
     while let Some(&first) = pending.first() {
         let named = |name: &String| {
             pending.iter().copied().filter(|site| is_named(site, name)).collect::<Vec<_>>()
         };
         let allows_a_range = |site: &&Site| {
-            stated(site).is_some_and(|spec| {
-                spec == ANY
-                    || has_exact_pin
-                    || exact_pin(&spec).is_none()
-                        && (of_kind(&spec, Kind::Floor).next().is_some()
-                            || of_kind(&spec, Kind::Cap).next().is_none())
-            })
+            let is_range = |spec: &Spec| {
+                spec.exact_pin().is_none()
+                    && (spec.has(ClauseKind::Floor) || !spec.has(ClauseKind::Cap))
+            };
+            stated(site).is_some() && (has_exact_pin || site.versions().is_some_and(is_range))
         };
         let is_alike = |sites: &[&Site]| {
             !sites.iter().any(allows_a_range)

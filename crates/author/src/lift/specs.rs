@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use base::finding::Finding;
 use base::packaging::CUDA_VERSION;
-use base::requirement::range::is_impossible;
 use base::requirement::{Format, cuda_major_in};
 use fleet::model::{Managed, Pin};
 use formats::{Role, Site};
@@ -34,7 +33,7 @@ pub fn add_pins(round: &Round<'_>, data: &mut Data) {
         // A bare entry takes no spec while another has one, and a recipe's takes none unless it is shipped.
         let has_spec = sites().any(|site| !site.list.syntax.is_recipe() && !site.is_bare());
         let votes = |site: &&Site| {
-            site.versions() != Some("")
+            !site.takes_any_version()
                 || site.is_shipped()
                 || !site.list.syntax.is_recipe() && !has_spec
         };
@@ -106,7 +105,8 @@ pub fn impossible_edit<'a>(round: &'a Round<'a>) -> Option<(&'a View<'a>, &'a Si
     let is_refused = |judged: &&Judged<'_>| {
         let is_taken =
             differs(judged) || judged.verdict == Verdict::NoOpinion && judged.site.is_shipped();
-        is_taken && stated(judged.site).is_some_and(|spec| is_impossible(judged.site.format, &spec))
+        is_taken
+            && judged.site.versions().is_some_and(|spec| spec.is_impossible(judged.site.format))
     };
     let all = entries(round);
     let mut edited = all.iter().filter(|entries| !entries.is_behind());
@@ -248,7 +248,7 @@ fn lift_release(
     let fleet = round.fleet();
     let pinned = |entries: &Entries<'_>| {
         let of_series = entries.judged.iter().filter(|judged| {
-            !judged.is_specific && judged.site.versions().is_some_and(|spec| !spec.is_empty())
+            !judged.is_specific && judged.site.versions().is_some_and(|spec| !spec.is_any_version())
         });
         let releases: Vec<_> = of_series
             .map(|judged| judged.site.pinned_release().filter(|_| differs(judged)))

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use base::requirement::{clause, range};
+use base::requirement::{Spec, range};
 use fleet::model::{ListRule, Managed, Mentioned, Pin};
 use formats::Site;
 
@@ -154,6 +154,7 @@ fn is_rule_unused(
 fn is_oldest_unused(entries: &Entries<'_>, pin: &Pin, base: Option<&SpecTable>) -> bool {
     let Some(oldest) = &pin.oldest else { return false };
     let mut specs = base.iter().flat_map(|table| table.specs.values());
-    specs.all(|spec| clause::floor(spec).and_then(range::version) == range::version(oldest))
-        || !entries.judged.iter().any(|judged| is_oldest_pin(judged.site))
+    specs.all(|spec| {
+        Spec::parse(spec).and_then(|spec| range::version(spec.floor()?)) == range::version(oldest)
+    }) || !entries.judged.iter().any(|judged| is_oldest_pin(judged.site))
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use base::finding::Finding;
 use base::requirement::names::identity;
 use base::requirement::{Format, family};
-use fleet::model::{Fleet, Package, Reason, Requirement};
+use fleet::model::{Declaration, Fleet, Package, Reason};
 use formats::{Product, Role as SiteRole};
 use reconcile::drift::Subject;
 
@@ -22,7 +22,7 @@ struct Dependency<'a> {
     identity: String,
     is_constraint: bool,
     need: Option<Need>,
-    declared: Vec<&'a Requirement>,
+    declared: Vec<&'a Declaration>,
 }
 
 pub(super) fn lift(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding> {
@@ -196,7 +196,7 @@ impl Edit<'_> {
             .copied()
             .filter(|needed| matches!(needed.reason, Reason::Link | Reason::Declared))
             .collect();
-        let is_component = |needed: &&Requirement| {
+        let is_component = |needed: &&Declaration| {
             format == Format::Wheel
                 && needed.target.is_some_and(|id| self.fleet.packages[id].is_toolkit)
         };
@@ -211,9 +211,9 @@ impl Edit<'_> {
             }
         };
         // Toolkit components are extras of one wheel, and each stays for as long as its extra does.
-        let (components, others): (Vec<&Requirement>, Vec<&Requirement>) =
+        let (components, others): (Vec<&Declaration>, Vec<&Declaration>) =
             declared.into_iter().partition(is_component);
-        let has_extras = |needed: &Requirement| {
+        let has_extras = |needed: &Declaration| {
             let in_cell = |cell| {
                 self.product.with_role(SiteRole::Run).any(|site| {
                     site.holds(cell)
@@ -232,7 +232,7 @@ impl Edit<'_> {
             .filter(|needed| has_extras(needed))
             .flat_map(|needed| &needed.extras)
             .collect();
-        let remove = |data: &mut Data, needed: &Requirement| {
+        let remove = |data: &mut Data, needed: &Declaration| {
             let list = list_of(needed.reason == Reason::Link);
             replace(data, &path, list, format, &needed.key, Vec::new());
         };

@@ -1,7 +1,8 @@
 //! Under `--fleet`, a clause that has changed in a pin of the fleet changes in the repos' own too.
 
 use base::finding::Finding;
-use base::requirement::clause::{Kind, of_kind};
+use base::requirement::{Clause, Operator};
+use base::requirement::{ClauseKind, Spec};
 use fleet::model::Fleet;
 
 use crate::bump::Bump;
@@ -21,22 +22,26 @@ pub(super) fn carry_to_repos(
             pin.map(|pin| SpecTable::read(pin, &fleet.toolkits)).unwrap_or_default()
         });
         let mut changes =
-            old.specs.iter().map(|(cell, spec)| Some(clause_changes(spec, new.specs.get(cell)?)));
+            old.specs.iter().map(|(cell, spec)| ClauseChanges::between(spec, new.specs.get(cell)?));
         let Some(first) = changes.next().flatten().filter(|_| old != new && !new.follows_releases)
         else {
             continue;
         };
         // Only a floor, a cap or an exclusion can be carried over.
-        if first == (None, None, false, Vec::new()) {
+        if first == ClauseChanges::default() {
             continue;
         }
         // A change for one format or CUDA major says nothing about the others.
         if changes.any(|other| other.as_ref() != Some(&first)) {
             continue;
         }
-        let (floor, cap, lifts_cap, excluded) = &first;
-        let change =
-            PinChange { spec: None, floor: *floor, cap: *cap, lifts_cap: *lifts_cap, excluded };
+        let change = PinChange {
+            spec: None,
+            floor: first.floor.as_deref(),
+            cap: first.cap.as_deref(),
+            lifts_cap: first.lifts_cap,
+            excluded: &first.excluded,
+        };
         let mut bump = Bump { fleet, data: data.clone(), notes: Vec::new() };
         bump.pin(&key, &change).map_err(|fault| {
             fault.help("change that pin by hand first, or leave out `--fleet` so that each repo keeps its own")
@@ -47,22 +52,32 @@ pub(super) fn carry_to_repos(
     Ok(notes)
 }
 
-/// The new floor, the new cap, whether the cap is gone, and the versions that are newly ruled out.
-fn clause_changes<'a>(
-    old: &str,
-    new: &'a str,
-) -> (Option<&'a str>, Option<&'a str>, bool, Vec<String>) {
-    let gained = |kind, operator: &str| -> Vec<&'a str> {
-        let clauses =
-            of_kind(new, kind).filter(|clause| of_kind(old, kind).all(|own| own != *clause));
-        let versions = clauses.filter_map(|clause| clause.strip_prefix(operator));
-        versions.filter(|version| !version.starts_with('=')).collect()
-    };
-    let has_cap = |spec| of_kind(spec, Kind::Cap).next().is_some();
-    (
-        gained(Kind::Floor, ">=").pop(),
-        gained(Kind::Cap, "<").pop(),
-        has_cap(old) && !has_cap(new),
-        gained(Kind::Exclusion, "!=").into_iter().map(str::to_owned).collect(),
-    )
+#[derive(Default, PartialEq)]
+struct ClauseChanges {
+    floor: Option<String>,
+    cap: Option<String>,
+    lifts_cap: bool,
+    /// The versions that are newly ruled out.
+    excluded: Vec<String>,
+}
+
+impl ClauseChanges {
+    fn between(old: &str, new: &str) -> Option<Self> {
+        let (old, new) = (Spec::parse(old)?.tidy(), Spec::parse(new)?.tidy());
+        let gained = |operator: Operator| -> Vec<String> {
+            let is_gained = |clause: &&Clause| {
+                clause.operator == operator && old.clauses().all(|own| own != *clause)
+            };
+            let with_wildcard = |clause: &Clause| {
+                format!("{}{}", clause.version, if clause.has_wildcard() { ".*" } else { "" })
+            };
+            new.clauses().filter(is_gained).map(with_wildcard).collect()
+        };
+        Some(Self {
+            floor: gained(Operator::AtLeast).pop(),
+            cap: gained(Operator::Below).pop(),
+            lifts_cap: old.has(ClauseKind::Cap) && !new.has(ClauseKind::Cap),
+            excluded: gained(Operator::NotEqual),
+        })
+    }
 }

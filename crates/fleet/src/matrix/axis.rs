@@ -1,7 +1,6 @@
 //! An axis, and ways to name some of its values.
 
 use base::finding::suggest;
-use base::requirement::clauses;
 
 /// A set of one axis's values, one bit each.
 pub type Values = u64;
@@ -63,9 +62,16 @@ impl Axis {
         let is_range = text.starts_with(['<', '>', '!', '=']);
         let selected = match text {
             "*" => self.all(),
-            _ if is_range => clauses(text).try_fold(self.all(), |all, (operator, bound)| {
-                Ok::<_, Complaint>(all & self.compare(operator, bound)?)
-            })?,
+            _ if is_range => text
+                .split(',')
+                .map(str::trim)
+                .filter(|range| !range.is_empty())
+                .try_fold(self.all(), |all, range| {
+                    let bound = range.trim_start_matches(['<', '>', '=', '!', '~']);
+                    Ok::<_, Complaint>(
+                        all & self.compare(&range[..range.len() - bound.len()], bound.trim())?,
+                    )
+                })?,
             _ => self.compare("==", text)?,
         };
         if selected == 0 && !is_range { Err(self.unknown(text)) } else { Ok(selected) }

@@ -1,9 +1,9 @@
 //! The fleet, resolved and valid: defaults merged, names and versions chosen, links in one graph.
 
+mod declaration;
 mod graph;
 mod package;
 mod pins;
-mod requirement;
 mod resolve;
 mod support;
 mod waivers;
@@ -23,9 +23,9 @@ use base::rules::input::USAGE;
 
 use crate::manifest::Manifest;
 
+pub use declaration::*;
 pub use package::*;
 pub use pins::*;
-pub use requirement::*;
 pub use resolve::DEFAULT_TOOLKITS;
 pub use support::*;
 pub use waivers::Waivers;

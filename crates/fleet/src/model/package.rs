@@ -9,7 +9,7 @@ use base::path::{folder_of, join, name_of};
 use base::requirement::Format;
 use base::tree::Tree;
 
-use super::{Kind, PackageId, PerFormat, RepoId, Requirement, Text};
+use super::{Declaration, Kind, PackageId, PerFormat, RepoId, Text};
 use crate::matrix::Builds;
 
 #[derive(Debug, Default)]
@@ -33,7 +33,7 @@ pub struct Package {
     pub drop: Vec<Text>,
     pub cmake: PerFormat<Vec<Text>>,
     /// Everything that it needs at run time, declared and derived.
-    pub run: PerFormat<Vec<Requirement>>,
+    pub run: PerFormat<Vec<Declaration>>,
     /// Declared dependencies that do not exist in the format.
     pub left_out: PerFormat<Vec<(PackageId, Position)>>,
     /// The edges of the link graph.
@@ -172,10 +172,10 @@ pub struct CondaBuild {
     pub name: String,
     pub recipe: String,
     pub compilers: Vec<String>,
-    pub build: Vec<Requirement>,
+    pub build: Vec<Declaration>,
     /// As declared. The links and the CUDA runtime come on top.
-    pub host: Vec<Requirement>,
-    pub constraints: Vec<Requirement>,
+    pub host: Vec<Declaration>,
+    pub constraints: Vec<Declaration>,
     pub python: Option<Python>,
     /// Whether it is built once for each CUDA major, and so pins `cuda-version`.
     pub is_cuda_specific: bool,

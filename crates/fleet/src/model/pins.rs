@@ -7,7 +7,7 @@ use base::finding::{Finding, Position};
 use base::requirement::names::identity;
 use base::requirement::{Format, cuda_major_in, family};
 
-use super::{Fleet, PackageId, PerFormat, Repo, Requirement, Version};
+use super::{Declaration, Fleet, PackageId, PerFormat, Repo, Version};
 
 /// A version for all builds, or one for each CUDA major.
 pub type Choices = Vec<(Condition, Version)>;
@@ -67,7 +67,7 @@ impl Pin {
 pub struct Pins {
     pub all: Vec<Pin>,
     /// Each pin as the requirement that it would give.
-    pub requirements: PerFormat<Vec<Requirement>>,
+    pub requirements: PerFormat<Vec<Declaration>>,
     by_identity: HashMap<String, Vec<usize>>,
 }
 

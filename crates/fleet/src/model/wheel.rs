@@ -8,10 +8,9 @@ use base::condition::{Arch, Cell, CudaVersion};
 use base::finding::Finding;
 use base::packaging::{Preload, Release};
 use base::requirement::Format;
-use base::requirement::clause::with_alpha_floor;
 use base::rules::input::LIMIT;
 
-use super::{Fleet, Package, PackageId, Requirement, Version};
+use super::{Declaration, Fleet, Package, PackageId, Version};
 
 const MAX_EXCLUDED_LINKS: usize = 2_000_000;
 
@@ -34,7 +33,7 @@ impl WheelTarget<'_> {
     /// The requirements that apply, with the extras of one wheel gathered into one entry.
     pub fn dependencies<'a>(
         &self,
-        requirements: impl IntoIterator<Item = &'a Requirement>,
+        requirements: impl IntoIterator<Item = &'a Declaration>,
     ) -> Vec<WheelDependency<'a>> {
         let mut dependencies: Vec<WheelDependency<'_>> = Vec::new();
         for source in
@@ -46,9 +45,9 @@ impl WheelTarget<'_> {
                 spec: match &source.version {
                     Version::Unstated | Version::Undecided => String::new(),
                     Version::Spec(spec) if source.takes_alpha_floor => {
-                        with_alpha_floor(&self.cuda.fill(spec))
+                        spec.filled(self.cuda).with_alpha_floor().to_string()
                     }
-                    Version::Spec(spec) => self.cuda.fill(spec),
+                    Version::Spec(spec) => spec.filled(self.cuda).to_string(),
                     Version::Consumer(_) => self.release.wheel_spec(),
                     Version::Producer(release) | Version::Named(release) => release.wheel_spec(),
                 },
@@ -75,7 +74,7 @@ pub struct WheelDependency<'a> {
     pub extras: BTreeSet<String>,
     pub spec: String,
     pub arch: Option<Arch>,
-    pub source: &'a Requirement,
+    pub source: &'a Declaration,
 }
 
 impl WheelDependency<'_> {

@@ -4,7 +4,6 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use base::requirement::Format;
-use base::requirement::clause::pinned_series;
 use base::requirement::names::COMPILER;
 
 use super::recipe::builds;
@@ -31,7 +30,7 @@ pub fn variants(fleet: &Fleet, recipe: &Recipe) -> Variants {
     let repo = builds(fleet, recipe).next().and_then(|(package, _)| fleet.repo_of(package));
     let pins = fleet.pins_for(repo, Format::Conda, COMPILER, COMPILER);
     let pinned = pins.iter().find_map(|pin| match pin.choices.conda.as_ref()?.last()? {
-        (_, Version::Spec(spec)) => pinned_series(Format::Conda, spec),
+        (_, Version::Spec(spec)) => spec.series(Format::Conda),
         _ => None,
     });
     if let (Some(version), false) = (pinned, languages.is_empty()) {

@@ -8,7 +8,7 @@ use base::requirement::Format;
 
 use super::Renderer;
 use crate::model::{
-    Fleet, Kind, Library, Package, Reason, Repo, Requirement, Version, WheelBuild, WheelTarget,
+    Declaration, Fleet, Kind, Library, Package, Reason, Repo, Version, WheelBuild, WheelTarget,
 };
 
 #[derive(Serialize)]
@@ -64,7 +64,7 @@ pub fn project<'a>(
     wheel: &'a WheelBuild,
 ) -> Project<'a> {
     let (target, is_compiled) = (renderer.wheel_target(), package.kind != Kind::Pure);
-    let is_built_against = |needed: &&Requirement| {
+    let is_built_against = |needed: &&Declaration| {
         needed.reason == Reason::Link
             && needed.target.is_some_and(|id| renderer.fleet.packages[id].series.is_some())
     };
@@ -72,7 +72,7 @@ pub fn project<'a>(
     let backend = if is_compiled { "scikit-build-core" } else { "setuptools" };
     let pins = renderer.fleet.pins_for(Some(repo), Format::Wheel, backend, backend);
     let spec = pins.iter().find_map(|pin| match pin.choices.wheel.as_ref()?.last()? {
-        (_, Version::Spec(spec)) => Some(spec.as_str()),
+        (_, Version::Spec(spec)) => Some(spec.to_string()),
         _ => None,
     });
     let mut build_requires: Vec<_> = links

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base::condition::{Arch, Cell, CudaVersion, Grid};
 use base::path::{folder_of, name_of};
-use base::requirement::{Format, cuda_major_in};
+use base::requirement::{Format, Requirement, cuda_major_in};
 use base::text::{glob_matches, numbers_in};
 use base::yaml::Node;
 
@@ -176,7 +176,7 @@ impl Dependencies {
 fn special_role(list: &PackageList, text: &str) -> Option<Role> {
     let chosen_by =
         [list.pattern("py"), list.pattern("cuda").filter(|_| list.cuda_minor().is_some())];
-    let spec = &text[text.find(['=', '<', '>']).unwrap_or(text.len())..];
+    let spec = Requirement::parse(text)?.spec;
     if chosen_by
         .iter()
         .flatten()

@@ -1,6 +1,6 @@
 //! Adds and removes the entries, lists and groups of `dependencies.yaml`, in its own layout.
 
-use base::requirement::{Parts, family};
+use base::requirement::{Requirement, family};
 use base::text::{self, Edit, Obstacle, Splice, above_comments, sorted_place};
 use base::yaml::{Layout, Node, Style, entry_range, spell};
 
@@ -69,7 +69,7 @@ impl Dependencies {
     }
 
     pub fn add_entry(&self, list: usize, text: &str) -> Result<Edit, Obstacle> {
-        let name = |entry: &str| family(Parts::split(entry).map_or("", |parts| parts.name));
+        let name = |entry: &str| family(Requirement::parse(entry).map_or("", |parts| parts.name));
         self.insert_sorted(&self.lists[list].holder, "packages", text, name)
     }
 

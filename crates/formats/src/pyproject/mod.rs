@@ -11,7 +11,7 @@ use toml_edit::{Document, Item};
 use base::condition::{Cell, CudaVersion, Grid};
 use base::finding::Finding;
 use base::path::{folder_of, join, normalize};
-use base::requirement::{Format, Parts, cuda_major_in};
+use base::requirement::{Format, Requirement, cuda_major_in};
 use base::rules::input::SYNTAX;
 use base::text::{line_number, next_line};
 use base::tree::Tree;
@@ -212,8 +212,10 @@ impl Pyproject {
     /// The toolkit that its own dependency list is written for: by the names that hold a CUDA
     /// major, if they agree, and else the newest.
     pub fn toolkit(&self, toolkits: &[CudaVersion]) -> Option<CudaVersion> {
-        let listed =
-            self.strings(&DEPENDENCIES).into_iter().filter_map(|(text, _)| Parts::split(text));
+        let listed = self
+            .strings(&DEPENDENCIES)
+            .into_iter()
+            .filter_map(|(text, _)| Requirement::parse(text));
         let names = listed.map(|entry| entry.name).chain(self.name());
         let majors: BTreeSet<_> = names.filter_map(cuda_major_in).collect();
         let named = toolkits.iter().rfind(|toolkit| majors.iter().eq([&toolkit.major]));

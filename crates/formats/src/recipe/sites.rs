@@ -7,17 +7,17 @@ use std::sync::Arc;
 use base::packaging::{Dialect, header};
 use base::path::{folder_of, name_of};
 use base::requirement::names::{COMPILER, identity};
-use base::requirement::{Format, Parts, check_spec, tidy_spec};
+use base::requirement::{Format, Requirement, Spec, check_spec, tidy_spec};
 use base::text::words;
 use base::yaml::{Quotes, Style};
 
 use super::jinja::{self, Tag, split_outside_brackets, string_literal, tags};
-use super::scope::{Truths, both, is_name, negated};
+use super::scope::{Truths, both, is_name, negated, reads_cuda};
 use super::variables::{Definition, VariantValue};
 use super::walk::Entry;
 use super::{Part, Recipe};
-use crate::site::channel_length;
-use crate::{Holds, List, Role, Site, Slot, Spec, Syntax};
+use crate::site::UNREADABLE_SPEC;
+use crate::{Demand, Holds, List, Role, Site, Slot, Syntax};
 
 const COMPUTED: &str = "a builder works its spec out";
 const COMPILER_KEYS: [&str; 3] =
@@ -27,7 +27,7 @@ const COMPILER_KEYS: [&str; 3] =
 #[derive(PartialEq)]
 struct Reading {
     name: String,
-    spec: Spec,
+    spec: Demand,
     slot: Result<Slot, &'static str>,
 }
 
@@ -37,6 +37,14 @@ struct Branch {
     holds: Truths,
     /// The bytes of that text, or why there are none to edit.
     place: Result<(Range<usize>, Quotes), &'static str>,
+}
+
+/// A spec with Jinja in it, and the text around its first expression.
+struct ComputedSpec<'a> {
+    text: &'a str,
+    before: &'a str,
+    expression: &'a str,
+    after: &'a str,
 }
 
 pub(super) struct SiteReader<'a> {
@@ -91,7 +99,7 @@ impl SiteReader<'_> {
             text: text.to_owned(),
             name: String::new(),
             identity: String::new(),
-            spec: Spec::Unknown,
+            spec: Demand::Unknown,
             cells: Vec::new(),
             is_certain: true,
             slot: Err(COMPUTED),
@@ -181,64 +189,64 @@ impl SiteReader<'_> {
         let text = branch.text.as_str();
         let tag = tags(text).next().and_then(Result::ok);
         let head = tag.as_ref().map_or(text, |tag| text[..tag.range.start].trim_end_matches('$'));
-        let channel = channel_length(head);
-        let parts = Parts::split(&head[channel..]);
-        let in_place = |spec_start: usize| {
+        let in_place = |spec: Range<usize>| {
             let (range, quotes) = branch.place.clone()?;
-            let holds = Holds::Entry(spec_start..text.len());
-            Ok(Slot { path: self.recipe.path.clone(), range, quotes, holds })
+            Ok(Slot { path: self.recipe.path.clone(), range, quotes, holds: Holds::Entry(spec) })
         };
-        let Some(tag) = tag else {
-            return match parts {
-                // Conda has no extras: these brackets hold a spec, as in `numpy[version=">=2"]`.
-                Some(parts) if !parts.extras.is_empty() => {
-                    vec![unreadable(parts.name, Spec::Unknown)]
-                }
-                Some(parts) => {
-                    let plain = || Reading {
-                        name: parts.name.to_ascii_lowercase(),
-                        spec: Spec::Text(tidy_spec(parts.spec)),
-                        slot: in_place(channel + parts.spec_range.start),
-                    };
-                    self.pinned_by_variant(entry.role, &parts, plain)
-                }
-                None => vec![unreadable("", Spec::Unknown)],
-            };
-        };
+        match (Requirement::parse(head), tag) {
+            (None, None) => vec![unreadable("", Demand::Unknown)],
+            // Conda has no extras, so these brackets are something else.
+            (Some(parts), None) if !parts.extras.is_empty() => {
+                vec![unreadable(parts.name, Demand::Unknown)]
+            }
+            (Some(parts), None) => {
+                let plain =
+                    || reading(parts.name, parts.versions(), in_place(parts.spec_range.clone()));
+                self.pinned_by_variant(entry.role, &parts, plain)
+            }
+            (Some(parts), Some(tag)) if parts.name_range.end < head.len() => {
+                let start = if parts.spec.is_empty() { head.len() } else { parts.spec_range.start };
+                let (before, after) = (&head[start..], &text[tag.range.end..]);
+                let computed =
+                    ComputedSpec { text: &text[start..], before, expression: tag.body, after };
+                self.read_computed_spec(parts.name, &computed, in_place(start..text.len()))
+            }
+            (_, Some(tag)) => self.read_computed_name(text, &tag, &in_place),
+        }
+    }
+
+    fn read_computed_spec(
+        &self,
+        name: &str,
+        ComputedSpec { text, before, expression, after }: &ComputedSpec<'_>,
+        in_place: Result<Slot, &'static str>,
+    ) -> Vec<Reading> {
         let scope = &self.recipe.variables.scope;
-        let Some(parts) = parts.filter(|parts| channel + parts.name.len() < head.len()) else {
-            return self.read_computed_name(text, &tag, &in_place);
+        if matches!(before.trim(), "" | "=" | "==")
+            && words(text).any(|word| self.recipe.follows_version(word))
+        {
+            return vec![unreadable(name, Demand::Derived)];
+        }
+        let is_one_variable =
+            is_name(expression) && !after.contains('{') && !reads_cuda(expression);
+        let in_cell = |(cell, spec): (usize, Option<String>)| {
+            let Some(spec) = spec else { return unreadable(name, Demand::Unknown) };
+            let holds = Holds::Variable { before: tidy_spec(before), after: (*after).to_owned() };
+            let slot = if is_one_variable {
+                self.variable_slot(expression, cell, holds)
+            } else {
+                in_place.clone()
+            };
+            reading(name, Spec::parse(&spec), slot)
         };
-        let spec_start =
-            if parts.spec.is_empty() { head.len() } else { channel + parts.spec_range.start };
-        let (before, after) = (&head[spec_start..], &text[tag.range.end..]);
-        let variable = Some(tag.body).filter(|body| is_name(body) && !after.contains('{'));
-        let follows_version = matches!(before.trim(), "" | "=" | "==")
-            && words(&text[spec_start..]).any(|word| self.recipe.follows_version(word));
-        let reading = |(cell, spec): (usize, Option<String>)| Reading {
-            name: parts.name.to_ascii_lowercase(),
-            slot: match variable {
-                _ if follows_version || spec.is_none() => Err(COMPUTED),
-                Some(name) if !super::scope::reads_cuda(name) => {
-                    let (before, after) = (tidy_spec(before), after.to_owned());
-                    self.variable_slot(name, cell, Holds::Variable { before, after })
-                }
-                _ => in_place(spec_start),
-            },
-            spec: match spec {
-                _ if follows_version => Spec::Derived,
-                Some(spec) => Spec::Text(tidy_spec(&spec)),
-                None => Spec::Unknown,
-            },
-        };
-        scope.render(&text[spec_start..]).into_iter().enumerate().map(reading).collect()
+        scope.render(text).into_iter().enumerate().map(in_cell).collect()
     }
 
     /// The builders give a bare entry of `build` or `host` the value of a variant of its name.
     fn pinned_by_variant(
         &self,
         role: Role,
-        parts: &Parts<'_>,
+        parts: &Requirement<'_>,
         plain: impl Fn() -> Reading,
     ) -> Vec<Reading> {
         let may_be = matches!(role, Role::Build | Role::Host)
@@ -249,11 +257,11 @@ impl SiteReader<'_> {
             return vec![plain()];
         }
         let in_cell = |cell: usize| match self.recipe.variables.variant_values(&key, cell)[..] {
-            [only] if !only.file.is_ci_support() => Reading {
-                spec: Spec::Text(tidy_spec(only.node.text().unwrap_or_default())),
-                slot: self.variable_slot(&key, cell, Holds::Variant),
-                ..plain()
-            },
+            [only] if !only.file.is_ci_support() => reading(
+                parts.name,
+                Spec::parse(only.node.text().unwrap_or_default()),
+                self.variable_slot(&key, cell, Holds::Variant),
+            ),
             _ => plain(),
         };
         (0..self.recipe.cells().len()).map(in_cell).collect()
@@ -264,7 +272,7 @@ impl SiteReader<'_> {
         &self,
         text: &str,
         tag: &Tag<'_>,
-        in_place: &dyn Fn(usize) -> Result<Slot, &'static str>,
+        in_place: &dyn Fn(Range<usize>) -> Result<Slot, &'static str>,
     ) -> Vec<Reading> {
         let scope = &self.recipe.variables.scope;
         if let Some((function, arguments)) =
@@ -280,40 +288,31 @@ impl SiteReader<'_> {
                     let names = scope.evaluate(first);
                     return names
                         .iter()
-                        .map(|value| unreadable(&name(value), Spec::Derived))
+                        .map(|value| unreadable(&name(value), Demand::Derived))
                         .collect();
                 }
                 call @ ("compiler" | "stdlib" | "cdt") => {
                     let language = string_literal(first).unwrap_or(first);
-                    return vec![unreadable(&format!("{call}({language})"), Spec::Derived)];
+                    return vec![unreadable(&format!("{call}({language})"), Demand::Derived)];
                 }
                 _ => {}
             }
         }
         // Such as `sysroot_{{ target_platform }} >=2.28`, whose spec can be edited where it stands.
         let after_jinja = tags(text).flatten().last().map_or(0, |last| last.range.end);
-        let reading = |whole: Option<String>| {
-            let Some(parts) =
-                whole.as_deref().and_then(|whole| Parts::split(&whole[channel_length(whole)..]))
-            else {
-                return unreadable("", Spec::Unknown);
+        let in_cell = |whole: Option<String>| {
+            let Some(parts) = whole.as_deref().and_then(Requirement::parse) else {
+                return unreadable("", Demand::Unknown);
             };
             let is_written = text[after_jinja..].ends_with(parts.spec) && tag.range.start > 1;
-            Reading {
-                name: parts.name.to_ascii_lowercase(),
-                spec: if parts.extras.is_empty() {
-                    Spec::Text(tidy_spec(parts.spec))
-                } else {
-                    Spec::Unknown
-                },
-                slot: if is_written {
-                    in_place(text.len() - parts.spec.len())
-                } else {
-                    Err(COMPUTED)
-                },
-            }
+            let slot = if is_written {
+                in_place(text.len() - parts.spec.len()..text.len())
+            } else {
+                Err(COMPUTED)
+            };
+            reading(parts.name, parts.versions().filter(|_| parts.extras.is_empty()), slot)
         };
-        scope.render(text).into_iter().map(reading).collect()
+        scope.render(text).into_iter().map(in_cell).collect()
     }
 
     fn variable_slot(&self, name: &str, cell: usize, holds: Holds) -> Result<Slot, &'static str> {
@@ -381,14 +380,9 @@ impl SiteReader<'_> {
                     labels: labels.map(str::to_owned).to_vec(),
                     is_shared_build: false,
                 });
-                let reading = |cell| Reading {
-                    name: name.clone(),
-                    spec: Spec::Text(spec.clone()),
-                    slot: self.variable_slot(
-                        key,
-                        cell,
-                        Holds::Variable { before: String::new(), after: String::new() },
-                    ),
+                let holds = Holds::Variable { before: String::new(), after: String::new() };
+                let in_cell = |cell| {
+                    reading(&name, Spec::parse(&spec), self.variable_slot(key, cell, holds.clone()))
                 };
                 let line = value.file.document.line(&value.node);
                 // Each value is an entry of its own, so that an exception can tell them apart.
@@ -397,7 +391,7 @@ impl SiteReader<'_> {
                 self.spread(
                     &blank,
                     &value.holds,
-                    (0..value.holds.len()).map(reading).collect(),
+                    (0..value.holds.len()).map(in_cell).collect(),
                     &mut sites,
                 );
             }
@@ -421,7 +415,16 @@ impl SiteReader<'_> {
     }
 }
 
-fn unreadable(name: &str, spec: Spec) -> Reading {
+/// A spec that cannot be read is never edited.
+fn reading(name: &str, spec: Option<Spec>, slot: Result<Slot, &'static str>) -> Reading {
+    let name = name.to_ascii_lowercase();
+    match spec {
+        Some(spec) => Reading { name, spec: Demand::Spec(spec), slot },
+        None => Reading { name, spec: Demand::Unknown, slot: Err(UNREADABLE_SPEC) },
+    }
+}
+
+fn unreadable(name: &str, spec: Demand) -> Reading {
     Reading { name: name.to_ascii_lowercase(), spec, slot: Err(COMPUTED) }
 }
 

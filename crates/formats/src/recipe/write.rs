@@ -2,7 +2,7 @@
 
 use base::condition::Condition;
 use base::packaging::Dialect;
-use base::requirement::{Parts, split_build, strict_spec};
+use base::requirement::{Requirement, Spec};
 use base::text::{self, Edit, Obstacle};
 use base::yaml::{Node, Style, Value, spell};
 
@@ -120,13 +120,9 @@ impl Recipe {
     }
 
     /// A spec as this recipe's builder takes it.
-    pub fn spelled(&self, spec: &str) -> Option<String> {
-        let has_build = !split_build(spec).1.is_empty();
-        if self.dialect == Dialect::RattlerBuild || has_build {
-            self.with_variables(&strict_spec(spec))
-        } else {
-            self.with_variables(spec)
-        }
+    pub fn spelled(&self, spec: &Spec) -> Option<String> {
+        let is_strict = self.dialect == Dialect::RattlerBuild || spec.build().is_some();
+        self.with_variables(&if is_strict { spec.strict().to_string() } else { spec.to_string() })
     }
 
     /// Turns the CUDA placeholders into the recipe's variables. `None` if it lacks one.
@@ -438,7 +434,7 @@ fn names(list: &Node) -> Vec<Option<String>> {
     // Masked Jinja reads as a name of `j`s.
     let name_of = |item: &Node| {
         let text = item.text().filter(|text| !text.starts_with("jjjj"))?;
-        Some(Parts::split(text)?.name.to_ascii_lowercase())
+        Some(Requirement::parse(text)?.name.to_ascii_lowercase())
     };
     list.items().iter().map(name_of).collect()
 }

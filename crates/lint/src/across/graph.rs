@@ -3,9 +3,9 @@
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use base::condition::Cell;
-use base::requirement::Format;
 use base::requirement::names::identity;
 use base::requirement::range::{self, Versions};
+use base::requirement::{Format, Spec};
 use formats::{Role, Site};
 
 use super::inventory::{Built, Environment};
@@ -17,7 +17,7 @@ pub(super) struct Graph<'a> {
     /// By identity, a conda package and a wheel.
     products: HashMap<String, Vec<(&'a Inventory, usize)>>,
     /// What each spec of the workspace admits. Few specs stand in many places.
-    ranges: HashMap<(Format, &'a str), Option<Versions>>,
+    ranges: HashMap<(Format, &'a Spec), Option<Versions>>,
     /// The versions that each checkout builds.
     series: HashMap<&'a str, Versions>,
 }
@@ -52,7 +52,7 @@ impl<'a> Graph<'a> {
                 graph
                     .ranges
                     .entry((site.format, spec))
-                    .or_insert_with(|| range::releases(site.format, spec));
+                    .or_insert_with(|| spec.releases(site.format));
             }
             let release = inventory.release.as_ref();
             let series =

@@ -10,11 +10,11 @@ use base::packaging::Release;
 use base::path::folder_of;
 use base::requirement::Format;
 use base::requirement::names::identity;
-use fleet::model::{Fleet, Package, PackageId, Repo, Requirement, Version};
+use fleet::model::{Declaration, Fleet, Package, PackageId, Repo, Version};
 use formats::dependencies::{
     CONDA, Context, Dependencies, FileEntry, PYPROJECT, REQUIREMENTS, RUN_TABLE,
 };
-use formats::{Checkout, List, Product, REQUIRES_PYTHON, Role, Site, Source, Spec, Syntax};
+use formats::{Checkout, Demand, List, Product, REQUIRES_PYTHON, Role, Site, Source, Syntax};
 
 use crate::Paired;
 
@@ -127,7 +127,7 @@ impl Inventory {
 }
 
 /// A requirement of the manifest as sites, which have no path. Their `entry` holds the column.
-fn declared_sites(needed: &Requirement, role: Role, format: Format, cells: &[Cell]) -> Vec<Site> {
+fn declared_sites(needed: &Declaration, role: Role, format: Format, cells: &[Cell]) -> Vec<Site> {
     let list = Arc::new(List {
         path: String::new(),
         role,
@@ -141,9 +141,9 @@ fn declared_sites(needed: &Requirement, role: Role, format: Format, cells: &[Cel
         let name = cell.cuda.fill(&needed.name);
         let (spec, text) = match &needed.version {
             Version::Spec(spec) => {
-                (Spec::Text(cell.cuda.fill(spec)), format!("{name} {}", cell.cuda.fill(spec)))
+                (Demand::Spec(spec.filled(cell.cuda)), format!("{name} {}", spec.filled(cell.cuda)))
             }
-            _ => (Spec::Derived, name.clone()),
+            _ => (Demand::Derived, name.clone()),
         };
         match sites.last_mut().filter(|last| last.text == text) {
             Some(last) => last.cells.push(*cell),

@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 
 use base::condition::Cell;
 use base::finding::{Finding, Severity};
+use base::requirement::Format;
 use base::requirement::names::{identity, is_of_one_format, is_of_toolkit};
-use base::requirement::{Format, range};
 use base::rules::checkout::{ONE_FORMAT_ONLY, SPEC_MISMATCH};
-use fleet::model::{Kind, Package, Requirement, Version};
+use fleet::model::{Declaration, Kind, Package, Version};
 use formats::{Role, Site};
 
 use super::graph::{Graph, Need, chain, shipped, sites_of};
@@ -111,9 +111,9 @@ impl<'a> Workspace<'a> {
     }
 
     /// What the manifest declares of a dependency in one format of the package.
-    fn declared(&self, pair: Pair<'a>, format: Format, key: &str) -> Option<&'a Requirement> {
+    fn declared(&self, pair: Pair<'a>, format: Format, key: &str) -> Option<&'a Declaration> {
         let package = &self.fleet.packages[pair.conda.package.filter(|_| self.is_declared)?];
-        let key_of = |needed: &Requirement| {
+        let key_of = |needed: &Declaration| {
             identity(
                 needed
                     .target
@@ -139,7 +139,7 @@ impl<'a> Workspace<'a> {
         {
             return None;
         }
-        let versions = |site: &Site| range::releases(site.format, site.versions()?);
+        let versions = |site: &Site| site.versions()?.releases(site.format);
         let (for_conda, for_wheel) =
             versions(in_conda).zip(versions(in_wheel)).filter(|(one, other)| one != other)?;
         let is_hopeless = for_conda.is_disjoint(&for_wheel);
@@ -147,7 +147,7 @@ impl<'a> Workspace<'a> {
             |site: &Site| match self.declared(pair, site.format, key).map(|needed| &needed.version)
             {
                 Some(Version::Spec(spec)) => {
-                    range::releases(site.format, &cell.cuda.fill(spec)) == versions(site)
+                    spec.filled(cell.cuda).releases(site.format) == versions(site)
                 }
                 Some(Version::Unstated) => site.is_bare(),
                 _ => false,

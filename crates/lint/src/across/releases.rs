@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 
 use base::finding::Finding;
 use base::packaging::Release;
-use base::requirement::ALPHA_FLOOR;
 use base::requirement::names::identity;
 use base::rules::checkout::STALE_RELEASE;
 use fleet::model::{Version, choose};
@@ -39,7 +38,7 @@ impl Workspace<'_> {
         // The alpha floor marks a package that has nightlies, and so follows releases.
         let nightly: HashSet<_> = inventory
             .sites()
-            .filter(|site| site.text.contains(ALPHA_FLOOR))
+            .filter(|site| site.has_alpha_floor())
             .map(|site| &site.identity)
             .collect();
         let mut by_series: IndexMap<_, IndexMap<_, _>> = IndexMap::new();

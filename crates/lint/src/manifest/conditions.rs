@@ -6,7 +6,7 @@ use base::condition::Cell;
 use base::finding::{Finding, list};
 use base::requirement::Format;
 use base::rules::fleet::{CONDITION_GAP, CONDITION_NEVER, CONDITION_OVERLAP};
-use fleet::model::{Fleet, Package, Reason, Requirement};
+use fleet::model::{Declaration, Fleet, Package, Reason};
 
 pub fn check(fleet: &Fleet) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -43,12 +43,12 @@ struct Check<'a> {
     package: &'a Package,
     format: Format,
     key: &'a str,
-    entries: &'a [&'a Requirement],
+    entries: &'a [&'a Declaration],
     cells: &'a [Cell],
 }
 
 impl Check<'_> {
-    fn holding(&self, cell: Cell) -> impl Iterator<Item = &Requirement> {
+    fn holding(&self, cell: Cell) -> impl Iterator<Item = &Declaration> {
         self.entries.iter().copied().filter(move |entry| entry.when.holds(cell))
     }
 

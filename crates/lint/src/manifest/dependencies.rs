@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use base::condition::CudaVersion;
 use base::finding::{Finding, closest};
 use base::packaging::{PATHFINDER_WHEEL, Preload};
-use base::requirement::{Format, clauses};
+use base::requirement::{Clause, ClauseKind, Format, Operator, Spec};
 use base::rules::fleet::*;
 use fleet::model::{
-    DeclaredPreload, Fleet, Package, PackageId, Reason, Repo, Requirement, Version,
+    Declaration, DeclaredPreload, Fleet, Package, PackageId, Reason, Repo, Version,
 };
 
 pub fn check(fleet: &Fleet) -> Vec<Finding> {
@@ -112,17 +112,16 @@ fn unprovided_preloads(fleet: &Fleet, package: &Package) -> Vec<Finding> {
     .collect()
 }
 
-fn floors(spec: &str) -> impl Iterator<Item = &str> {
-    clauses(spec)
-        .filter(|(operator, _)| matches!(*operator, ">=" | ">" | "==" | "=" | "~=" | ""))
-        .map(|(_, version)| version)
+fn floors(spec: &Spec) -> impl Iterator<Item = &str> {
+    let is_start = |clause: &&Clause| matches!(clause.kind(), ClauseKind::Floor | ClauseKind::Pin);
+    spec.clauses().filter(is_start).map(|clause| clause.version.as_str())
 }
 
 fn floor_below_build(
     fleet: &Fleet,
     repo: &Repo,
     format: Format,
-    needed: &Requirement,
+    needed: &Declaration,
 ) -> Option<Finding> {
     let target =
         needed.target.map(|id| &fleet.packages[id]).filter(|target| target.follows_build)?;
@@ -134,11 +133,11 @@ fn floor_below_build(
         {
             return None;
         }
-        Version::Unstated => "",
+        Version::Unstated => &Spec::default(),
         _ => return None,
     };
     let is_too_low = |toolkit: &&CudaVersion| {
-        let spec = toolkit.fill(spec);
+        let spec = spec.filled(**toolkit);
         let numbers = |version: &str| {
             version.split('.').take(2).take_while(|part| *part != "*").collect::<Vec<_>>().join(".")
         };
@@ -160,12 +159,12 @@ fn floor_below_build(
     )
 }
 
-fn prerelease_floor(fleet: &Fleet, needed: &Requirement) -> Option<Finding> {
+fn prerelease_floor(fleet: &Fleet, needed: &Declaration) -> Option<Finding> {
     let Version::Spec(spec) = &needed.version else { return None };
     let is_third_party = needed.target.is_none_or(|target| fleet.packages[target].series.is_none());
-    let (_, floor) = clauses(spec).find(|(operator, version)| {
-        is_third_party && *operator == ">=" && version.ends_with("a0")
-    })?;
+    let is_prerelease =
+        |clause: &&Clause| clause.operator == Operator::AtLeast && clause.version.ends_with("a0");
+    let floor = &spec.clauses().find(|clause| is_third_party && is_prerelease(clause))?.version;
     let message = format!("the floor `>={floor}` lets pip pick any pre-release of {}", needed.key);
     Some(
         Finding::new(EXTERNAL_PRERELEASE, message)
@@ -194,7 +193,7 @@ fn unused_pins(fleet: &Fleet) -> Vec<Finding> {
         .map(|repo| &repo.pins)
         .chain([&fleet.pins])
         .flat_map(|pins| pins.requirements.conda.iter().chain(&pins.requirements.wheel));
-    let misspelt = |pin: &Requirement| {
+    let misspelt = |pin: &Declaration| {
         let meant = closest(&pin.key, unpinned.iter().copied())
             .filter(|meant| strsim::osa_distance(meant, &pin.key) == 1)?;
         let message = format!("nothing uses the pin `{}`, while `{meant}` has none", pin.key);

@@ -103,7 +103,7 @@ fn undecided(fleet: &Fleet) -> Vec<Finding> {
         .flatten()
         .chain(own.flatten().filter(|needed| needed.has_own_spec))
         .filter(|needed| needed.version == Version::Undecided);
-    let finding = |needed: &fleet::model::Requirement| {
+    let finding = |needed: &fleet::model::Declaration| {
         let when =
             if needed.when.is_always() { String::new() } else { format!(" for {}", needed.when) };
         Finding::new(

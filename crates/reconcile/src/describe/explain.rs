@@ -7,7 +7,7 @@ use serde::Serialize;
 use base::condition::CudaVersion;
 use base::packaging::{CUDA_VERSION, CUDART_DEV, Cudart, Release};
 use base::requirement::Format;
-use fleet::model::{Closeness, Fleet, Kind, Package, Reason, Requirement, Version, WheelTarget};
+use fleet::model::{Closeness, Declaration, Fleet, Kind, Package, Reason, Version, WheelTarget};
 
 const LINKED: &str = "links";
 const LISTED: &str = "as listed";
@@ -136,7 +136,7 @@ impl InFormat {
 
 /// A requirement as a person would write it, for the newest toolkit that it applies to.
 fn spell(
-    needed: &Requirement,
+    needed: &Declaration,
     format: Format,
     toolkits: &[CudaVersion],
     release: &Release,
@@ -152,7 +152,7 @@ fn spell(
             let spec = match &needed.version {
                 Version::Undecided => fleet::model::UNDECIDED.to_owned(),
                 Version::Unstated => String::new(),
-                Version::Spec(spec) => spec.clone(),
+                Version::Spec(spec) => spec.to_string(),
                 Version::Consumer(Closeness::Version) => "(same version)".to_owned(),
                 Version::Consumer(_) => release.conda_spec(),
                 Version::Producer(release) | Version::Named(release) => release.conda_spec(),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use base::finding::{Failure, count};
 use base::requirement::Format;
 use base::requirement::names::identity;
-use formats::{Checkout, Role, Selection, Spec};
+use formats::{Checkout, Demand, Role, Selection};
 
 use crate::drift::{Comparison, Verdict};
 use crate::plan::Planner;
@@ -48,10 +48,10 @@ pub fn places(planner: &Planner<'_>, name: &str) -> Result<(Vec<Place>, Vec<Stri
             continue;
         }
         let spec = match &site.spec {
-            Spec::Text(spec) if spec.is_empty() => "(none)",
-            Spec::Text(spec) => spec,
-            Spec::Derived => "(from the recipe's version)",
-            Spec::Unknown => "(unknown)",
+            Demand::Spec(spec) if spec.is_empty() => "(none)".to_owned(),
+            Demand::Spec(spec) => spec.tidy().to_string(),
+            Demand::Derived => "(from the recipe's version)".to_owned(),
+            Demand::Unknown => "(unknown)".to_owned(),
         };
         let (agrees, state) = match judged.verdict {
             Verdict::NoOpinion => (None, "not pinned".to_owned()),

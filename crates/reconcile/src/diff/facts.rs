@@ -6,7 +6,7 @@ use base::finding::list;
 use base::packaging::Cudart;
 use base::requirement::Format;
 use fleet::model::{
-    Closeness, Fleet, Mention, OtherCuda, Package, Pins, Repo, Requirement, UNDECIDED, Version,
+    Closeness, Declaration, Fleet, Mention, OtherCuda, Package, Pins, Repo, UNDECIDED, Version,
 };
 
 /// How many names one phrase lists.
@@ -40,7 +40,7 @@ fn names<T: ToString>(names: impl IntoIterator<Item = T>) -> Fact {
     Fact::Members(names.into_iter().map(|name| (name.to_string(), String::new())).collect())
 }
 
-fn requirements(requirements: &[Requirement]) -> Fact {
+fn requirements(requirements: &[Declaration]) -> Fact {
     let mut members = IndexMap::<_, IndexSet<_>>::new();
     for needed in requirements {
         let extras = needed.extras.join(",");
@@ -52,7 +52,7 @@ fn requirements(requirements: &[Requirement]) -> Fact {
         let version = match &needed.version {
             Version::Unstated => String::new(),
             Version::Undecided => UNDECIDED.to_owned(),
-            Version::Spec(spec) => spec.clone(),
+            Version::Spec(spec) => spec.to_string(),
             Version::Consumer(Closeness::Version) => "(same version)".to_owned(),
             Version::Consumer(_) => "(same release)".to_owned(),
             Version::Producer(release) | Version::Named(release) => release.to_string(),
@@ -89,7 +89,7 @@ impl Facts {
                 .flatten();
             let specs: IndexSet<_> = choices
                 .filter_map(|(_, version)| {
-                    if let Version::Spec(spec) = version { Some(spec.as_str()) } else { None }
+                    if let Version::Spec(spec) = version { Some(spec.to_string()) } else { None }
                 })
                 .collect();
             (format!("{} in {}", pin.key, rule.name), list(specs, MOST))

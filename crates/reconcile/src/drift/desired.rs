@@ -12,10 +12,9 @@ use base::condition::{Cell, CudaVersion};
 use base::finding::Position;
 use base::packaging::Release;
 use base::path::folder_of;
-use base::requirement::clause::{exact_pin, floor, pinned_series};
 use base::requirement::names::{COMPILER, identity};
-use base::requirement::{ALPHA_FLOOR, Format, same_spec};
-use fleet::model::{Managed, Package, Pin, Reason, Requirement, Version, choose};
+use base::requirement::{Format, Spec};
+use fleet::model::{Declaration, Managed, Package, Pin, Reason, Version, choose};
 use formats::{Holds, Role, Site};
 
 use super::Comparison;
@@ -23,7 +22,7 @@ use super::Comparison;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wanted {
     /// It may hold CUDA placeholders. Empty for no spec.
-    Spec(String),
+    Spec(Spec),
     /// An exact pin to this version, which is the oldest that is allowed.
     Oldest(String),
     Release(Release),
@@ -47,7 +46,7 @@ pub struct Desired {
 }
 
 /// A package's requirements, by role, format and identity.
-pub(super) type Declarations<'a> = HashMap<String, Vec<(Role, Format, &'a Requirement)>>;
+pub(super) type Declarations<'a> = HashMap<String, Vec<(Role, Format, &'a Declaration)>>;
 
 pub(super) fn declarations<'a>(
     package: Option<&'a Package>,
@@ -96,9 +95,9 @@ impl<'a> Comparison<'a> {
         role: Role,
         site: &Site,
         cell: Cell,
-    ) -> Option<&'a Requirement> {
+    ) -> Option<&'a Declaration> {
         let candidates = self.declared[product?].get(&site.identity)?.iter();
-        let has_name = |needed: &Requirement| match site.format {
+        let has_name = |needed: &Declaration| match site.format {
             Format::Conda if site.list.syntax.is_recipe() => {
                 site.is_named(&cell.cuda.fill(&needed.name))
             }
@@ -124,10 +123,9 @@ impl<'a> Comparison<'a> {
                 && (other.format, &other.identity) == (site.format, &site.identity)
                 && other.cells.iter().any(|own| own.cuda.major == cell.cuda.major)
                 && (site.role() == Role::Host || other.list.labels[0] == site.list.labels[0])
-                && site
-                    .versions()
-                    .zip(other.versions())
-                    .is_some_and(|(one, other)| same_spec(site.format, one, other))
+                && site.versions().zip(other.versions()).is_some_and(|(one, other)| {
+                    one.without_build().means(site.format, &other.without_build())
+                })
         };
         self.checkout.products[product?].sites.iter().find(is_twin)
     }
@@ -185,21 +183,21 @@ impl<'a> Comparison<'a> {
             Wanted::AsItIs => desire(wanted, origin, true),
             _ if role == Role::Export && !matches!(wanted, Wanted::Release(_)) => None,
             _ if role == Role::Variant && self.declares_variant(site) => None,
-            _ if site.versions() == Some("")
+            _ if site.takes_any_version()
                 && !(is_shipped && declared.is_some())
                 && self.stays_bare(site, cell) =>
             {
                 None
             }
             Wanted::Spec(spec)
-                if role == Role::Oldest && site.versions().and_then(exact_pin).is_some() =>
+                if role == Role::Oldest && site.versions().and_then(Spec::exact_pin).is_some() =>
             {
                 let named = pins
                     .iter()
                     .find_map(|pin| Some((pin.oldest.clone()?, Some(pin.at))))
                     .filter(|_| !is_specific);
                 let (oldest, origin) =
-                    named.or_else(|| Some((floor(&cell.cuda.fill(&spec))?.to_owned(), origin)))?;
+                    named.or_else(|| Some((spec.filled(cell.cuda).floor()?.to_owned(), origin)))?;
                 desire(Wanted::Oldest(oldest), origin, is_specific)
             }
             _ => desire(wanted, origin, is_specific),
@@ -214,7 +212,7 @@ impl<'a> Comparison<'a> {
         site: &Site,
         cell: Cell,
         pins: &[&Pin],
-    ) -> (Option<&'a Requirement>, bool) {
+    ) -> (Option<&'a Declaration>, bool) {
         if self.package(product).is_none() {
             return (None, false);
         }
@@ -239,10 +237,10 @@ impl<'a> Comparison<'a> {
                 let runs_with_spec =
                     shipped.any(|other| other.name == site.name && !other.is_bare());
                 let twin = self.twin(product, site, cell);
-                let is_opinion = |link: &&Requirement| {
+                let is_opinion = |link: &&Declaration| {
                     link.reason == Reason::Link
                         && wanted(&link.version)
-                            .is_some_and(|wanted| wanted != Wanted::Spec(String::new()))
+                            .is_some_and(|wanted| wanted != Wanted::Spec(Spec::default()))
                 };
                 let link =
                     if runs_with_spec { None } else { declared(Role::Run).filter(is_opinion) };
@@ -279,23 +277,24 @@ impl<'a> Comparison<'a> {
             self.repo.recipes.iter().filter_map(|recipe| recipe.variants.get("c_compiler_version"));
         let first = declared.next()?;
         let [version] = &first[..] else { return None };
-        declared
-            .all(|other| other == first)
-            .then(|| (Wanted::Spec(version.clone()), Some(self.repo.at), false))
+        let spec = Spec::parse(version)?;
+        declared.all(|other| other == first).then_some((
+            Wanted::Spec(spec),
+            Some(self.repo.at),
+            false,
+        ))
     }
 
     /// The release of a package that follows releases, for an entry that is pinned to one.
     fn series_release(&self, site: &Site, old_release: Option<&Release>) -> Option<Desired> {
-        let pinned = Release::parse(pinned_series(site.format, site.versions()?)?)?;
+        let pinned = Release::parse(site.versions()?.series(site.format)?)?;
         let known = Format::ALL
             .into_iter()
             .find_map(|format| self.fleet.by_written_name(format, &site.name));
         let (release, origin) = match known.and_then(|id| self.fleet.packages[id].series.as_ref()) {
             Some(series) => (&series.release, series.at),
             // The alpha floor marks a pin to a release, also on a package that the manifest lacks.
-            None if site.text.contains(ALPHA_FLOOR)
-                && old_release?.numbers() == pinned.numbers() =>
-            {
+            None if site.has_alpha_floor() && old_release?.numbers() == pinned.numbers() => {
                 (&self.repo.release, self.repo.release_at)
             }
             None => return None,

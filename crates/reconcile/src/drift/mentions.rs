@@ -5,7 +5,6 @@ use indexmap::IndexSet;
 use base::condition::{Arch, Cell, CudaVersion};
 use base::finding::{Finding, list};
 use base::packaging::Release;
-use base::requirement::clause::floor;
 use base::requirement::names::identity;
 use base::requirement::{Format, range};
 use base::rules::checkout::OLD_RELEASE;
@@ -108,7 +107,7 @@ impl Comparison<'_> {
                 else {
                     return None;
                 };
-                let floor = floor(&newest.fill(spec))?.to_owned();
+                let floor = spec.filled(newest).floor()?.to_owned();
                 if range::version(&floor) == range::version(written) {
                     written.to_owned()
                 } else {

@@ -1,7 +1,8 @@
 //! The supported Python versions: lists of `dependencies.yaml`, ranges, classifiers and variables.
 
 use base::condition::PythonVersion;
-use base::requirement::clause::{self, Kind};
+use base::requirement::Operator;
+use base::requirement::Spec;
 use base::text::Splice;
 use base::yaml::Quotes;
 use formats::dependencies::{Dependencies, PackageList, Section};
@@ -70,46 +71,25 @@ impl Comparison<'_> {
     }
 
     /// The range that a spec such as `>=3.10,<3.14` should be, if not itself.
-    fn python_range(&self, start: &Start, spec: &str) -> Option<String> {
+    fn python_range(&self, start: &Start, spec: &Spec) -> Option<Spec> {
         let (oldest, newest) = (self.repo.oldest_python(), self.repo.newest_python());
-        let floor = clause::of_kind(spec, Kind::Floor).next().and_then(python_floor);
-        let cap = clause::of_kind(spec, Kind::Cap).next().filter(|cap| !cap.starts_with("<="));
-        let cap = cap.and_then(|cap| {
-            PythonVersion::parse(
-                &cap[base::text::numbers_in(cap).next()?]
-                    .split('.')
-                    .take(2)
-                    .collect::<Vec<_>>()
-                    .join("."),
-            )
-        });
-        // A floor above the repo's oldest Python, or a cap below its newest, is that package's own.
         let was_oldest = start.versions.pythons.first().or(start.versions.python_floors.first());
-        let floor =
-            floor.filter(|floor| *floor < oldest || Some(floor) == was_oldest && *floor != oldest);
-        let cap = cap.filter(|cap| {
-            start.versions.pythons.last().is_some_and(|last| last.next() == *cap)
-                && *cap != newest.next()
-        });
-        let moved = |clause: &str| {
-            let (old, new) = match clause::kind(clause) {
-                Kind::Floor => floor.zip(Some(oldest))?,
-                Kind::Cap => cap.zip(Some(newest.next()))?,
+        let was_newest = start.versions.pythons.last();
+        // A floor above the repo's oldest Python, or a cap below its newest, is that package's own.
+        let new = spec.with_versions(|clause| {
+            let old = PythonVersion::starting(&clause.version)?;
+            let new = match clause.operator {
+                Operator::AtLeast | Operator::Compatible
+                    if old < oldest || Some(&old) == was_oldest =>
+                {
+                    oldest
+                }
+                Operator::Below if was_newest?.next() == old => newest.next(),
                 _ => return None,
             };
-            let is_old = |number: &str| format!("{number}.").starts_with(&format!("{old}."));
-            Some(renumbered(clause, |number| {
-                is_old(number).then(|| {
-                    format!("{new}{}", if number.matches('.').count() > 1 { ".0" } else { "" })
-                })
-            }))
-        };
-        let new = spec
-            .split(',')
-            .map(|clause| moved(clause).unwrap_or(clause.to_owned()))
-            .collect::<Vec<_>>()
-            .join(",");
-        (new != spec).then_some(new)
+            (new != old).then(|| new.in_place_of(&clause.version))
+        });
+        (new != *spec).then_some(new)
     }
 
     fn python_lists(
@@ -190,14 +170,18 @@ impl Comparison<'_> {
             .map(|(tool, _)| vec!["tool", tool, REQUIRES_PYTHON[1]]);
         for keys in [REQUIRES_PYTHON.to_vec()].into_iter().chain(copies) {
             let Some(spec) = file.string(&keys) else { continue };
-            let Some(new) = self.python_range(start, spec) else { continue };
+            let Some(new) = Spec::parse(spec).and_then(|spec| self.python_range(start, &spec))
+            else {
+                continue;
+            };
             let message =
                 format!("`requires-python` is `{spec}`, but the manifest supports `{new}`");
-            let edit = file.set(&keys, &new.clone().into());
+            let edit = file.set(&keys, &new.to_string().into());
             found(&keys, message, format!("requires-python becomes {new}"), edit);
         }
         let classified = file.classified_pythons();
-        let floor = file.string(&REQUIRES_PYTHON).and_then(python_floor);
+        let floor =
+            file.string(&REQUIRES_PYTHON).and_then(|spec| python_floor(&Spec::parse(spec)?));
         let is_missing = |python: &PythonVersion| {
             classified.iter().all(|(_, own)| own != python)
                 && floor.is_none_or(|floor| floor <= *python)
@@ -301,8 +285,11 @@ impl Comparison<'_> {
         for file in recipe.variant_files.iter().filter(|file| !file.is_ci_support()) {
             let document = &file.document;
             let Some((key, list)) = document.root.entry("python") else { continue };
-            let values: Vec<_> =
-                list.items().iter().map(|item| item.text().and_then(python_floor)).collect();
+            let values: Vec<_> = list
+                .items()
+                .iter()
+                .map(|item| item.text().and_then(|spec| python_floor(&Spec::parse(spec)?)))
+                .collect();
             let drift =
                 |message| Drift::new(Subject::Python, &file.path, document.line(key), message);
             let unsupported = values.iter().enumerate().find_map(|(index, value)| {

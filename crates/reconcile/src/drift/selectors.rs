@@ -1,6 +1,6 @@
 //! What lists for a CUDA version and lists for a Python version have in common.
 
-use base::requirement::Parts;
+use base::requirement::Requirement;
 use base::text::{Splice, numbers_in};
 use base::yaml::Node;
 use formats::dependencies::{Dependencies, PackageList};
@@ -16,7 +16,7 @@ pub(super) fn renumbered(text: &str, change: impl Fn(&str) -> Option<String>) ->
 }
 
 fn spec_of(item: &Node) -> Option<&str> {
-    Some(Parts::split(item.text()?)?.spec)
+    Some(Requirement::parse(item.text()?)?.spec)
 }
 
 /// Whether a list is pinned to the version that chooses it, as `cuda-version=12.9` is.

@@ -10,13 +10,13 @@ use base::packaging::{
     BUILD_OPTIONS, CUDA_VERSION, Dialect, Piece, SettingKey, Settings, Template, header,
 };
 use base::path::{folder_of, name_of};
-use base::requirement::{Format, same_spec};
+use base::requirement::Format;
 use base::rules::checkout::MANUAL_STEP;
 use base::tree::Tree;
 use base::yaml::{Node, Value};
 use fleet::model;
 use formats::recipe::{RECIPE_FILES, Recipe, Stated};
-use formats::{Checkout, Product, Role, Selection, Site, Source, Spec};
+use formats::{Checkout, Demand, Product, Role, Selection, Site, Source};
 
 use super::Planner;
 use crate::drift::settings_differ;
@@ -176,10 +176,10 @@ fn lost_requirements(old: &Output<'_>, new: &Output<'_>) -> IndexSet<String> {
 
 fn is_kept(site: &Site, successor: &Product) -> bool {
     let has_spec = |other: &Site| match (&site.spec, &other.spec) {
-        (Spec::Text(one), Spec::Text(other)) => {
-            one.is_empty() || same_spec(Format::Conda, one, other)
+        (Demand::Spec(one), Demand::Spec(other)) => {
+            one.is_empty() || one.means(Format::Conda, other)
         }
-        (Spec::Derived, Spec::Text(other)) => !other.is_empty(),
+        (Demand::Derived, Demand::Spec(other)) => !other.is_empty(),
         _ => true,
     };
     let has_name = |other: &Site| match site.name.as_str() {

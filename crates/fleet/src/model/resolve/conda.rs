@@ -41,7 +41,7 @@ impl Resolver<'_> {
             self.fleet.packages[id].run.conda.iter().chain(&constraints).any(|requirement| {
                 requirement.when.depends_on_cuda()
                     || requirement.name.contains('{')
-                    || matches!(&requirement.version, Version::Spec(spec) if spec.contains('{'))
+                    || matches!(&requirement.version, Version::Spec(spec) if spec.has_placeholder())
             });
         // One noarch package cannot have other dependencies on each architecture.
         let mut needs = self.fleet.packages[id].run.conda.iter().chain(&constraints);

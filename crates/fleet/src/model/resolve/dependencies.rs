@@ -3,13 +3,13 @@
 use base::condition::{Condition, CudaVersion};
 use base::finding::{Position, suggest};
 use base::requirement::names::identity;
-use base::requirement::{Format, Parts, split_cuda_suffix};
+use base::requirement::{Format, Requirement, split_cuda_suffix};
 use base::rules::input::*;
 use base::yaml::Spanned;
 
 use super::{Resolver, Shape};
 use crate::manifest::{Closeness, Dependency, DependencyTable, Either, Managed, Text, When};
-use crate::model::{Choices, Naming, PackageId, Pin, Reason, RepoId, Requirement, Version};
+use crate::model::{Choices, Declaration, Naming, PackageId, Pin, Reason, RepoId, Version};
 
 /// Stands in for the real toolkit while a text with placeholders is checked.
 pub(super) const ANY_TOOLKIT: CudaVersion = CudaVersion { major: 12, minor: 9 };
@@ -31,7 +31,7 @@ impl Resolver<'_> {
         format: Format,
         reason: Reason,
         written: impl IntoIterator<Item = &'w Dependency>,
-    ) -> Vec<Requirement> {
+    ) -> Vec<Declaration> {
         let mut requirements = Vec::new();
         for dependency in written {
             let Some(wanted) = self.take_apart(dependency) else { continue };
@@ -47,7 +47,7 @@ impl Resolver<'_> {
         format: Format,
         reason: Reason,
         text: &str,
-    ) -> Vec<Requirement> {
+    ) -> Vec<Declaration> {
         let at = self.fleet.packages[consumer].at;
         self.requirements(
             consumer,
@@ -62,7 +62,9 @@ impl Resolver<'_> {
             Either::Short(text) => (text.trim(), dependency.at, None),
             Either::Long(table) => (table.name.trim(), table.name.at, Some(table)),
         };
-        let Some(parts) = Parts::split(text) else {
+        let is_plain =
+            |parts: &Requirement<'_>| parts.channel.is_none() && parts.brackets.is_none();
+        let Some(parts) = Requirement::parse(text).filter(is_plain) else {
             let help = "start with a name, as in \"numpy >=2,<3\"; inside `[ ]`, quote an entry that holds a comma";
             self.fault(
                 INVALID_SPEC,
@@ -105,7 +107,7 @@ impl Resolver<'_> {
         format: Format,
         reason: Reason,
         wanted: &Wanted<'_>,
-    ) -> Vec<Requirement> {
+    ) -> Vec<Declaration> {
         let target = self.target(format, wanted.name, wanted.at);
         if target.is_none() && reason == Reason::Link {
             self.unknown_link(wanted);
@@ -151,7 +153,7 @@ impl Resolver<'_> {
             .unwrap_or_default();
         self.check_majors(consumer, format, wanted, when, &naming, &choices);
         let all = expand(wanted.name, target, &naming, &choices, when, reason, wanted.at);
-        let complete = |one| Requirement { has_own_spec, version_at, takes_alpha_floor, ..one };
+        let complete = |one| Declaration { has_own_spec, version_at, takes_alpha_floor, ..one };
         all.into_iter().map(complete).collect()
     }
 
@@ -310,12 +312,12 @@ pub(super) fn expand(
     declared_when: Condition,
     reason: Reason,
     at: Position,
-) -> Vec<Requirement> {
+) -> Vec<Declaration> {
     let combinations =
         naming.names.iter().flat_map(|name| choices.iter().map(move |choice| (name, choice)));
     combinations
         .filter_map(|((name_when, name), (version_when, version))| {
-            Some(Requirement {
+            Some(Declaration {
                 key: key.to_owned(),
                 target,
                 name: name.clone(),

@@ -9,7 +9,7 @@ use base::rules::input::{CONFLICT, LINK_CYCLE};
 
 use super::Resolver;
 use crate::manifest::{self, External};
-use crate::model::{PackageId, Reason, Requirement, graph};
+use crate::model::{Declaration, PackageId, Reason, graph};
 
 /// From this version on, NVIDIA's wheels have no `-cuNN`.
 const UNSUFFIXED_FROM: CudaVersion = CudaVersion { major: 13, minor: 0 };
@@ -45,7 +45,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn set_run(&mut self, id: PackageId, format: Format, requirements: Vec<Requirement>) {
+    fn set_run(&mut self, id: PackageId, format: Format, requirements: Vec<Declaration>) {
         let package = &mut self.fleet.packages[id];
         let links = requirements.iter().filter(|requirement| requirement.reason == Reason::Link);
         package.links[format] =
@@ -177,12 +177,12 @@ impl Resolver<'_> {
     ) {
         let mut derived = self.derived(id, format, reason, text);
         let run = &mut self.fleet.packages[id].run[format];
-        let named = |needed: &Requirement| family(&UNSUFFIXED_FROM.fill(&needed.name));
+        let named = |needed: &Declaration| family(&UNSUFFIXED_FROM.fill(&needed.name));
         derived.retain(|new| {
             run.iter().all(|declared| declared.reason == reason || named(declared) != named(new))
         });
         run.extend(derived.into_iter().filter_map(|new| {
-            Some(Requirement { when: new.when.and(when)?, declared_when: when, ..new })
+            Some(Declaration { when: new.when.and(when)?, declared_when: when, ..new })
         }));
     }
 

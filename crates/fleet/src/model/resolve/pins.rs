@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use base::condition::Condition;
-use base::requirement::{ALPHA_FLOOR, Format, check_spec, range, tidy_spec};
+use base::requirement::{ALPHA_FLOOR, ClauseKind, Format, Spec, check_spec, range, tidy_spec};
 use base::rules::input::{CONFLICT, INVALID_SPEC, LITERAL_ALPHA_FLOOR};
 use base::yaml::Spanned;
 
@@ -143,12 +143,12 @@ impl Resolver<'_> {
 
     fn version(&mut self, format: Format, written: &Text) -> Version {
         let spec = tidy_spec(written);
-        let filled = ANY_TOOLKIT.fill(&spec);
+        let (filled, parsed) = (ANY_TOOLKIT.fill(&spec), Spec::intended(&spec).unwrap_or_default());
         if spec == UNDECIDED {
             return Version::Undecided;
         } else if spec == "*" {
-            return Version::Spec(String::new());
-        } else if spec.split(',').any(|clause| clause == ALPHA_FLOOR) {
+            return Version::Spec(Spec::default());
+        } else if parsed.has(ClauseKind::AlphaFloor) {
             let message =
                 format!("`{ALPHA_FLOOR}` is derived, and only for packages that follow a release");
             let help =
@@ -165,6 +165,6 @@ impl Resolver<'_> {
             let message = format!("`{}` is not a valid {which} spec", written.escape_debug());
             self.fault(INVALID_SPEC, written.at, message, help);
         }
-        Version::Spec(spec)
+        Version::Spec(parsed)
     }
 }

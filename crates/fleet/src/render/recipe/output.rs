@@ -4,12 +4,12 @@ use indexmap::IndexSet;
 
 use base::condition::Condition;
 use base::packaging::{CUDA_VERSION, CUDART, CUDART_DEV, Cudart, Release};
+use base::requirement::Format;
 use base::requirement::names::identity;
-use base::requirement::{Format, strict_spec};
 
 use super::{Call, Line, Lines, Output, Step};
 use crate::model::{
-    Closeness, CondaBuild, Fleet, Kind, Package, Python, Reason, Recipe, Requirement, Version,
+    Closeness, CondaBuild, Declaration, Fleet, Kind, Package, Python, Reason, Recipe, Version,
 };
 use crate::render::settings::Spelled;
 
@@ -109,7 +109,7 @@ impl<'a> Builder<'a> {
             host.insert(Line::text("python-abi3 {py_version}.*"));
         }
         // `pin_compatible` reads the version in `host`.
-        let is_built_against = |needed: &&Requirement| {
+        let is_built_against = |needed: &&Declaration| {
             needed.reason == Reason::Link || self.line(needed).call == Some(Call::CompatibleRelease)
         };
         let host_lines =
@@ -131,7 +131,7 @@ impl<'a> Builder<'a> {
         {
             names.insert(CUDART);
         }
-        let states_its_range = |link: &&Requirement| {
+        let states_its_range = |link: &&Declaration| {
             link.version != Version::Unstated
                 || link.target.is_some_and(|target| fleet.packages[target].is_toolkit)
         };
@@ -141,7 +141,7 @@ impl<'a> Builder<'a> {
         names.into_iter().map(Line::text).collect()
     }
 
-    fn host_line(&self, needed: &Requirement) -> Line {
+    fn host_line(&self, needed: &Declaration) -> Line {
         let naming =
             needed.target.and_then(|target| self.fleet.packages[target].naming.conda.as_ref());
         let name =
@@ -153,11 +153,11 @@ impl<'a> Builder<'a> {
             Version::Consumer(Closeness::Compatible) => Version::Consumer(Closeness::Release),
             _ => needed.version.clone(),
         };
-        self.line(&Requirement { name, version, ..needed.clone() })
+        self.line(&Declaration { name, version, ..needed.clone() })
     }
 
     /// A requirement with the spec that its pin's `lists` gives the list of this role, if any.
-    fn in_list(&self, role: &str, needed: &Requirement) -> Vec<Requirement> {
+    fn in_list(&self, role: &str, needed: &Declaration) -> Vec<Declaration> {
         let labels = [role, &self.build.name, "recipe", "conda"];
         let pins = self.fleet.pins_for(
             self.fleet.repo_of(self.package),
@@ -177,7 +177,7 @@ impl<'a> Builder<'a> {
             return vec![needed.clone()];
         };
         let with_choice = |(when, version): &(Condition, Version)| {
-            Some(Requirement {
+            Some(Declaration {
                 when: needed.when.and(*when)?,
                 version: version.clone(),
                 ..needed.clone()
@@ -186,18 +186,18 @@ impl<'a> Builder<'a> {
         choices.iter().filter_map(with_choice).collect()
     }
 
-    fn lines(&self, role: &str, list: &[Requirement]) -> Lines {
+    fn lines(&self, role: &str, list: &[Declaration]) -> Lines {
         list.iter()
             .flat_map(|needed| self.in_list(role, needed))
             .map(|needed| self.line(&needed))
             .collect()
     }
 
-    fn is_sibling(&self, needed: &Requirement) -> bool {
+    fn is_sibling(&self, needed: &Declaration) -> bool {
         needed.target.is_some_and(|target| self.recipe.outputs.contains(&target))
     }
 
-    fn line(&self, needed: &Requirement) -> Line {
+    fn line(&self, needed: &Declaration) -> Line {
         let name = &needed.name;
         let line = match (&needed.version, self.is_sibling(needed)) {
             (Version::Consumer(Closeness::Version), true) => Line::call(Call::Subpackage, name),
@@ -221,7 +221,7 @@ impl<'a> Builder<'a> {
                 }
             }
             (Version::Spec(spec), _) if !spec.is_empty() => {
-                Line::text(format!("{name} {}", strict_spec(spec)))
+                Line::text(format!("{name} {}", spec.strict()))
             }
             (Version::Spec(_) | Version::Unstated | Version::Undecided, _) => Line::text(name),
         };

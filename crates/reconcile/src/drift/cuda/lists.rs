@@ -1,7 +1,7 @@
 //! The lists of `dependencies.yaml` that a CUDA version chooses: which to copy, and which to remove.
 
 use base::condition::CudaVersion;
-use base::requirement::{Format, Parts, for_cuda_major};
+use base::requirement::{Format, Requirement, for_cuda_major};
 use base::text::{glob_matches, numbers_in};
 use base::yaml::Node;
 use formats::dependencies::{Dependencies, PackageList, Section};
@@ -174,7 +174,7 @@ impl Comparison<'_> {
 
     /// An entry for CUDA `old`, as it reads for `new`. A spec that a person must choose is left out.
     fn entry_for(&self, text: &str, old: CudaVersion, new: CudaVersion) -> String {
-        let Some(parts) = Parts::split(text) else { return text.to_owned() };
+        let Some(parts) = Requirement::parse(text) else { return text.to_owned() };
         let (head, spec, tail) =
             (&text[..parts.spec_range.start], parts.spec, &text[parts.spec_range.end..]);
         let is_of_major = |number: &str| number.split('.').next() == Some(&old.major.to_string());

@@ -3,9 +3,9 @@
 use base::condition::Cell;
 use base::packaging::{CUDART, Dialect};
 use base::requirement::names::identity;
-use base::requirement::{Format, Parts};
+use base::requirement::{Format, Requirement};
 use base::rules::checkout::UNREADABLE_ENTRY;
-use fleet::model::{Closeness, Reason, Requirement, Version};
+use fleet::model::{Closeness, Declaration, Reason, Version};
 use formats::recipe::NewLine;
 use formats::{Role, Site};
 
@@ -35,12 +35,12 @@ impl Comparison<'_> {
         &self,
         output: Output<'_>,
         role: Role,
-        needed: &Requirement,
-        all: &[&Requirement],
+        needed: &Declaration,
+        all: &[&Declaration],
     ) -> Option<Drift> {
         let Output { package, product, .. } = output;
         let name_in =
-            |needed: &Requirement, cell: Cell| cell.cuda.fill(&needed.name).to_ascii_lowercase();
+            |needed: &Declaration, cell: Cell| cell.cuda.fill(&needed.name).to_ascii_lowercase();
         let listed = |cell: Cell| {
             let name = name_in(needed, cell);
             product.own(role).filter(move |site| site.name == name && site.may_hold(cell))
@@ -116,13 +116,13 @@ impl Comparison<'_> {
         }
     }
 
-    fn host_name<'r>(&'r self, needed: &'r Requirement) -> &'r str {
+    fn host_name<'r>(&'r self, needed: &'r Declaration) -> &'r str {
         let naming =
             needed.target.and_then(|target| self.fleet.packages[target].naming.conda.as_ref());
         naming.and_then(|naming| naming.dev.as_deref()).unwrap_or(&needed.name)
     }
 
-    fn is_sibling(&self, output: Output<'_>, needed: &Requirement) -> bool {
+    fn is_sibling(&self, output: Output<'_>, needed: &Declaration) -> bool {
         output.recipe.parts.iter().any(|part| part.name.as_ref() == Some(&needed.name))
     }
 
@@ -130,7 +130,7 @@ impl Comparison<'_> {
         &self,
         output: Output<'_>,
         role: Role,
-        needed: &Requirement,
+        needed: &Declaration,
         subject: Subject,
     ) -> Drift {
         let Output { package, product, recipe, part, .. } = output;
@@ -179,7 +179,7 @@ impl Comparison<'_> {
     pub(super) fn new_line(
         &self,
         output: Output<'_>,
-        needed: &Requirement,
+        needed: &Declaration,
         name: &str,
     ) -> Option<NewLine> {
         let recipe = output.recipe;
@@ -210,7 +210,7 @@ impl Comparison<'_> {
     fn own_release_spec(
         &self,
         output: Output<'_>,
-        needed: &Requirement,
+        needed: &Declaration,
         closeness: Closeness,
     ) -> String {
         let recipe = output.recipe;
@@ -231,7 +231,7 @@ impl Comparison<'_> {
     }
 
     /// How the recipe pins another package of the same series that other repos build.
-    fn peer_spec(&self, output: Output<'_>, needed: &Requirement) -> Option<String> {
+    fn peer_spec(&self, output: Output<'_>, needed: &Declaration) -> Option<String> {
         let series = &self.fleet.packages[needed.target?].series;
         let products =
             self.checkout.products.iter().filter(|product| product.path == output.product.path);
@@ -240,7 +240,7 @@ impl Comparison<'_> {
             .filter(|site| matches!(site.role(), Role::Run | Role::Host));
         sites.find_map(|site| {
             let peer = &self.fleet.packages[self.fleet.by_name(Format::Conda, &site.name)?];
-            let spec = site.text[Parts::split(&site.text)?.name.len()..].trim();
+            let spec = site.text[Requirement::parse(&site.text)?.name.len()..].trim();
             (spec.contains("{{") && peer.series == *series && peer.repo != output.package.repo)
                 .then(|| spec.to_owned())
         })

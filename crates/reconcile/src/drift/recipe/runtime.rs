@@ -4,7 +4,7 @@ use base::condition::Cell;
 use base::packaging::{CUDART, CUDART_DEV, Cudart, Dialect};
 use base::requirement::Format;
 use base::requirement::names::identity;
-use fleet::model::{Package, Requirement};
+use fleet::model::{Declaration, Package};
 use formats::recipe::NewLine;
 use formats::{Role, Site, Source};
 
@@ -157,14 +157,14 @@ impl Comparison<'_> {
     }
 }
 
-fn require_runtime(output: Output<'_>, needed: &[&Requirement]) -> Option<Drift> {
+fn require_runtime(output: Output<'_>, needed: &[&Declaration]) -> Option<Drift> {
     let Output { package, product, recipe, part, .. } = output;
     let subject = Subject::Runtime { format: Format::Conda, is_gained: true };
     let has = |cell: Cell| {
         product.own(Role::Run).any(|site| site.name == CUDART && site.holds(cell))
             || product.certain_export(CUDART_DEV, CUDART, cell).is_some()
     };
-    let cells = |needed: &Requirement| {
+    let cells = |needed: &Declaration| {
         let when = needed.when;
         product
             .cells

@@ -10,16 +10,14 @@ use indexmap::IndexMap;
 use base::condition::Cell;
 use base::finding::Position;
 use base::packaging::Release;
-use base::requirement::clause::{at_oldest, pinned_series};
-use base::requirement::{Format, same_spec, split_build};
+use base::requirement::Format;
 use base::rules::checkout::UNMANAGED_COPY;
 use fleet::model::Managed;
-use formats::{Role, Site, Spec};
+use formats::{Demand, Role, Site};
 use lint::across::Inventory;
 
 use super::desired::{Desired, Wanted};
 use super::{Comparison, Drift, Found, Start, Subject};
-use spelling::with_build;
 use yielding::without_yielding_desires;
 
 /// A site, with what is desired in each of its cells that the manifest speaks of.
@@ -53,36 +51,31 @@ pub struct Judged<'a> {
 }
 
 /// Whether an entry with this spec is as wanted.
-fn is_met(site: &Site, spec: &Spec, wanted: &Wanted, cell: Cell) -> bool {
-    let Spec::Text(written) = spec else {
+fn is_met(site: &Site, spec: &Demand, wanted: &Wanted, cell: Cell) -> bool {
+    let Demand::Spec(written) = spec else {
         return matches!(wanted, Wanted::Release(_) | Wanted::AsItIs);
     };
-    let (versions, build) =
-        if site.format == Format::Conda { split_build(written) } else { (written.as_str(), "") };
+
     match wanted {
         Wanted::AsItIs => *spec == site.spec,
         Wanted::Undecided | Wanted::Unreadable => false,
-        Wanted::Oldest(oldest) => {
-            at_oldest(site.format, versions, oldest).is_some_and(|moved| moved == versions)
+        Wanted::Oldest(oldest) => written.at_oldest(site.format, oldest).as_ref() == Some(written),
+        Wanted::Release(release) => {
+            let pinned = written.series(site.format).and_then(Release::parse);
+            pinned.is_some_and(|own| own.numbers() == release.numbers())
         }
-        Wanted::Release(release) => pinned_series(site.format, versions)
-            .and_then(Release::parse)
-            .is_some_and(|own| own.numbers() == release.numbers()),
         Wanted::Spec(wanted) => {
-            let wanted = cell.cuda.fill(wanted);
-            if wanted.contains(' ') || build.is_empty() {
-                same_spec(site.format, written, &wanted)
-            } else if written.contains(' ') {
-                same_spec(site.format, written, &with_build(&wanted, build))
-            } else {
-                same_spec(site.format, versions, &wanted)
-            }
+            let wanted = wanted.filled(cell.cuda);
+            // An entry keeps a build string that the manifest says nothing about.
+            let kept = written.build().filter(|_| wanted.build().is_none());
+            written
+                .means(site.format, &kept.map_or(wanted.clone(), |build| wanted.with_build(build)))
         }
     }
 }
 
 impl Reader<'_> {
-    fn unmet(&self, spec: &Spec) -> Option<&(Cell, Desired)> {
+    fn unmet(&self, spec: &Demand) -> Option<&(Cell, Desired)> {
         let unmet = self
             .desires
             .iter()
@@ -102,7 +95,7 @@ impl Reader<'_> {
 fn shown(wanted: &Wanted, cell: Cell) -> String {
     match wanted {
         Wanted::Spec(spec) if spec.is_empty() => "any version".to_owned(),
-        Wanted::Spec(spec) => format!("`{}`", cell.cuda.fill(spec)),
+        Wanted::Spec(spec) => format!("`{}`", spec.filled(cell.cuda)),
         Wanted::Oldest(version) => format!("{version} as the oldest version"),
         Wanted::Release(release) => format!("release {release}"),
         Wanted::Undecided => {
@@ -287,7 +280,7 @@ impl<'a> Comparison<'a> {
         };
         let pinned = site
             .versions()
-            .and_then(|spec| pinned_series(site.format, spec))
+            .and_then(|spec| spec.series(site.format))
             .filter(|_| matches!(desired.wanted, Wanted::Release(_)));
         Drift {
             old_release: pinned.and_then(Release::parse),

@@ -1,8 +1,9 @@
 //! How a spec that differs is mended: by an edit that suits all its readers, or by a person.
 
 use base::condition::Cell;
+use base::requirement::Spec;
 use base::text::Splice;
-use formats::{Holds, Site, Source, Spec};
+use formats::{Demand, Holds, Site, Source};
 
 use super::spelling::new_value;
 use super::{Reader, is_met, shown};
@@ -50,13 +51,16 @@ impl<'a> Comparison<'a> {
         let is_uniform = first.desires.iter().all(|(_, other)| other.wanted == desired.wanted);
         let can_use_variables =
             is_uniform && site.list.syntax.is_recipe() && matches!(slot.holds, Holds::Entry(_));
-        let template =
-            self.new_spec(site, &desired.wanted, Some(cell).filter(|_| !can_use_variables));
+        let Some(template) =
+            self.new_spec(site, &desired.wanted, (!can_use_variables).then_some(cell))
+        else {
+            return by_hand("its spec has another form");
+        };
         let written = match first.product.map(|product| self.checkout.products[product].source) {
             Some(Source::Output { recipe, .. }) => {
-                self.checkout.recipes[recipe].with_variables(&template)
+                self.checkout.recipes[recipe].with_variables(&template.to_string())
             }
-            _ => Some(template.clone()),
+            _ => Some(template.to_string()),
         };
         let Some(value) = written.and_then(|written| new_value(site, slot, &written)) else {
             return by_hand("the new spec does not fit the recipe's variables");
@@ -68,9 +72,12 @@ impl<'a> Comparison<'a> {
             .as_ref()
             .map(|slot| &slot.holds)
         {
-            Ok(Holds::Variable { before, after }) => Spec::Text(format!("{before}{value}{after}")),
-            Ok(Holds::Variant) => Spec::Text(value.clone()),
-            _ => Spec::Text(cell.cuda.fill(&template)),
+            Ok(Holds::Variable { before, after }) => {
+                Spec::parse(&format!("{before}{value}{after}"))
+                    .map_or(Demand::Unknown, Demand::Spec)
+            }
+            Ok(Holds::Variant) => Spec::parse(&value).map_or(Demand::Unknown, Demand::Spec),
+            _ => Demand::Spec(template.filled(cell.cuda)),
         };
         let objects = |reader: &&Reader<'_>| {
             let is_unmet = |(cell, desired): &(Cell, Desired)| {

@@ -1,84 +1,81 @@
 //! The text of a new spec, in the grammar and the style of the entry that gets it.
 
 use base::condition::Cell;
-use base::requirement::clause::{
-    at_oldest, pinned_series, respelled, with_alpha_floor, without_alpha_floor,
-};
-use base::requirement::{ALPHA_FLOOR, Format, check_spec, split_build, strict_spec};
-use formats::{Holds, Site, Slot, Spec, Syntax};
+use base::packaging::Release;
+use base::requirement::{Clause, Operator};
+use base::requirement::{Format, Spec, check_spec};
+use formats::{Holds, Site, Slot, Syntax};
 
 use crate::drift::{Comparison, Wanted};
 
 impl Comparison<'_> {
     /// The spec that a site should have, in its own spelling. With no `cell`, placeholders stay.
-    pub(super) fn new_spec(&self, site: &Site, wanted: &Wanted, cell: Option<Cell>) -> String {
-        let Spec::Text(tidy) = &site.spec else { return String::new() };
-        let as_written = match &site.slot {
-            Ok(Slot { holds: Holds::Entry(range), .. }) if !site.text.contains('{') => {
-                &site.text[range.clone()]
-            }
-            _ => tidy,
-        };
-        let build = if site.format == Format::Conda { split_build(tidy).1 } else { "" };
-        let old = if build.is_empty() { as_written } else { split_build(tidy).0 };
-        let syntax = site.list.syntax;
-        let is_for_pip = matches!(syntax, Syntax::Pip | Syntax::CondaAndPip);
-        let in_series = pinned_series(site.format, old);
+    pub(super) fn new_spec(
+        &self,
+        site: &Site,
+        wanted: &Wanted,
+        cell: Option<Cell>,
+    ) -> Option<Spec> {
+        let written = site.versions()?;
+        let old = written.without_build();
         let new = match wanted {
-            Wanted::Spec(spec) => cell.map_or(spec.clone(), |cell| cell.cuda.fill(spec)),
-            Wanted::Oldest(oldest) => {
-                return at_oldest(site.format, old, oldest).unwrap_or_default();
-            }
-            // Only a recipe keeps the zero of 26.08, unless the entry shows otherwise.
-            Wanted::Release(release) => match in_series {
-                Some(series) => format!(
-                    "=={}.*",
-                    release.in_place_of(series, syntax.is_recipe() || series.contains(".0"))
-                ),
-                None if syntax.is_recipe() => release.conda_spec(),
-                None => release.wheel_spec(),
-            },
-            Wanted::Undecided | Wanted::Unreadable | Wanted::AsItIs => return tidy.clone(),
+            Wanted::Spec(spec) => cell.map_or(spec.clone(), |cell| spec.filled(cell.cuda)),
+            Wanted::Oldest(oldest) => return written.at_oldest(site.format, oldest),
+            Wanted::Release(release) => Spec::parse(&release_pin(site, &old, release))?,
+            Wanted::Undecided | Wanted::Unreadable | Wanted::AsItIs => return None,
         };
-        if new.contains(' ') {
-            return strict_spec(&new);
+        if new.build().is_some() {
+            return Some(new.strict());
         }
-        let needs_operator = !syntax.is_recipe() && new.starts_with(|c: char| c.is_ascii_digit());
-        let new = match pinned_series(Format::Conda, &new) {
-            Some(series) if is_for_pip && check_spec(Format::Wheel, &new).is_err() => {
-                format!("=={series}.*")
-            }
-            Some(series) if needs_operator => format!("={series}.*"),
-            _ if syntax == Syntax::RattlerBuild
-                && in_series.is_none_or(|_| pinned_series(Format::Conda, &new).is_none()) =>
-            {
-                strict_spec(&new)
-            }
-            _ => new,
+        let new = in_syntax(site, &old, new);
+        let is_series = old.series(site.format).is_some() && new.series(Format::Conda).is_some();
+        let new = if is_series {
+            new.spelled_like(Format::Conda, &old)
+        } else if self.takes_alpha_floor(site) {
+            new.with_alpha_floor().spelled_like(site.format, &old)
+        } else {
+            new.spelled_like(site.format, &old)
         };
-        let is_nightly = self
-            .fleet
-            .by_written_name(Format::Wheel, &site.name)
-            .and_then(|id| self.fleet.packages[id].series.as_ref());
-        let takes_floor = old.contains(ALPHA_FLOOR)
-            || !syntax.is_recipe() && is_nightly.is_some_and(|series| series.owner.is_none());
-        let new = if takes_floor { with_alpha_floor(&new) } else { new };
-        let new = match (in_series, pinned_series(Format::Conda, &new)) {
-            (Some(_), Some(_)) => respelled(Format::Conda, old, &without_alpha_floor(&new)),
-            _ => respelled(site.format, old, &new),
-        };
-        if build.is_empty() { new } else { with_build(&new, build) }
+        Some(written.build().map_or(new.clone(), |build| new.with_build(build)))
+    }
+
+    fn takes_alpha_floor(&self, site: &Site) -> bool {
+        let package = self.fleet.by_written_name(Format::Wheel, &site.name);
+        let series = package.and_then(|id| self.fleet.packages[id].series.as_ref());
+        site.has_alpha_floor()
+            || !site.list.syntax.is_recipe() && series.is_some_and(|series| series.owner.is_none())
     }
 }
 
-/// Before a build string, conda would take `=2.5` or `2.5` as exactly 2.5.
-pub(super) fn with_build(versions: &str, build: &str) -> String {
-    let versions = match pinned_series(Format::Conda, versions) {
-        Some(series) => format!("{series}.*"),
-        None if versions.is_empty() => "*".to_owned(),
-        None => versions.to_owned(),
-    };
-    format!("{versions} {build}")
+/// Only a recipe keeps the zero of 26.08, unless the entry shows otherwise.
+fn release_pin(site: &Site, old: &Spec, release: &Release) -> String {
+    let is_recipe = site.list.syntax.is_recipe();
+    match old.series(site.format) {
+        Some(series) => {
+            format!("=={}.*", release.in_place_of(series, is_recipe || series.contains(".0")))
+        }
+        None if is_recipe => release.conda_spec(),
+        None => release.wheel_spec(),
+    }
+}
+
+/// `new` as each reader of the site's list can take it.
+fn in_syntax(site: &Site, old: &Spec, new: Spec) -> Spec {
+    let syntax = site.list.syntax;
+    let is_for_pip = matches!(syntax, Syntax::Pip | Syntax::CondaAndPip);
+    let lacks_operator = new.clauses().next().is_some_and(|first| first.operator == Operator::Bare);
+    let pinned = |operator, series| Spec::of(vec![Clause::new(operator, &format!("{series}.*"))]);
+    match new.series(Format::Conda) {
+        Some(series) if is_for_pip && check_spec(Format::Wheel, &new.to_string()).is_err() => {
+            pinned(Operator::Equal, series)
+        }
+        Some(series) if lacks_operator && !syntax.is_recipe() => {
+            pinned(Operator::StartsWith, series)
+        }
+        Some(_) if old.series(site.format).is_some() => new,
+        _ if syntax == Syntax::RattlerBuild => new.strict(),
+        _ => new,
+    }
 }
 
 /// The new text of a slot. `None` if a variable cannot give the entry that spec.
@@ -89,10 +86,11 @@ pub(super) fn new_value(site: &Site, slot: &Slot, spec: &str) -> Option<String> 
             let is_joined = !range.is_empty() && spec.starts_with(['<', '>', '=', '!', '~']);
             let needs_gap = site.list.syntax.is_recipe() && !is_joined
                 || spec.starts_with(|c: char| c.is_ascii_digit() || c == '*');
-            let gap = if needs_gap && !head.ends_with(' ') { " " } else { "" };
+            let gap = if needs_gap && !spec.is_empty() && !head.ends_with(' ') { " " } else { "" };
             match (spec, head.trim_end().strip_suffix('('), tail.trim_start().strip_prefix(')')) {
                 ("", Some(head), Some(tail)) => Some(format!("{}{tail}", head.trim_end())),
-                _ => Some(format!("{}{tail}", format!("{head}{gap}{spec}").trim_end())),
+                ("", ..) => Some(format!("{}{tail}", head.trim_end())),
+                _ => Some(format!("{head}{gap}{spec}{tail}")),
             }
         }
         Holds::Variant => Some(if spec.is_empty() { "*" } else { spec }.to_owned()),

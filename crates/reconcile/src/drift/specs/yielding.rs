@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 
 use base::condition::Cell;
-use base::requirement::clause::{kind, of_kind, split, without_alpha_floor};
-use base::requirement::range::is_within;
-use base::requirement::{Format, same_spec};
+use base::requirement::Clause;
+use base::requirement::{Format, Spec};
 
 use super::Reader;
 use crate::drift::Wanted;
@@ -14,13 +13,13 @@ use crate::drift::Wanted;
 struct ForPip {
     entry: (usize, usize),
     is_met: bool,
-    specs: Vec<(Cell, String)>,
+    specs: Vec<(Cell, Spec)>,
 }
 
 impl ForPip {
     fn of(reader: &Reader<'_>) -> Self {
         let specs = reader.desires.iter().filter_map(|(cell, desired)| match &desired.wanted {
-            Wanted::Spec(spec) => Some((*cell, cell.cuda.fill(spec))),
+            Wanted::Spec(spec) => Some((*cell, spec.filled(cell.cuda))),
             _ => None,
         });
         let is_met = reader.unmet(&reader.site.spec).is_none();
@@ -30,21 +29,23 @@ impl ForPip {
     /// The spec that the entry has for the wheel's sake, or is about to get, if it is the wheel's.
     fn leading_spec<'s>(
         &'s self,
-        written: &'s str,
-        for_conda: &str,
+        written: &'s Spec,
+        for_conda: &Spec,
         cell: Cell,
-    ) -> Option<&'s str> {
+    ) -> Option<&'s Spec> {
         if self.is_met {
             return Some(written);
         }
         let (_, for_wheel) = self.specs.iter().find(|(own, _)| *own == cell)?;
-        let is_only_for_wheel = |clause: &str| {
-            let has_it = |spec| split(spec).any(|own| same_spec(Format::Wheel, own, clause));
-            let has_its_kind = |spec| of_kind(spec, kind(clause)).next().is_some();
+        let is_only_for_wheel = |clause: &Clause| {
+            let alone = |clause: &Clause| Spec::of(vec![clause.clone()]);
+            let has_it = |spec: &Spec| {
+                spec.clauses().any(|own| alone(own).means(Format::Wheel, &alone(clause)))
+            };
             has_it(for_wheel) && !has_it(for_conda)
-                || has_its_kind(for_wheel) && !has_its_kind(for_conda)
+                || for_wheel.has(clause.kind()) && !for_conda.has(clause.kind())
         };
-        split(written).any(is_only_for_wheel).then_some(for_wheel)
+        written.clauses().any(is_only_for_wheel).then_some(for_wheel)
     }
 }
 
@@ -75,15 +76,15 @@ pub(super) fn without_yielding_desires(mut readers: Vec<Reader<'_>>) -> Vec<Read
         // An environment can use the wheel's spec, as long as that is within conda's.
         for (cell, desired) in &mut reader.desires {
             let Wanted::Spec(spec) = &desired.wanted else { continue };
-            let (spec, written) = (cell.cuda.fill(spec), site.versions().unwrap_or_default());
+            let (spec, Some(written)) = (spec.filled(cell.cuda), site.versions()) else { continue };
             let sharers = for_pip.iter().filter(|pip| pip.entry == site.entry);
             let mut leading = sharers.filter_map(|pip| pip.leading_spec(written, &spec, *cell));
-            let is_narrower = |own: &&str| {
-                !same_spec(Format::Conda, own, &spec)
-                    && is_within((Format::Wheel, own), (Format::Conda, &spec))
+            let is_narrower = |own: &&Spec| {
+                !own.means(Format::Conda, &spec)
+                    && own.is_within(Format::Wheel, (Format::Conda, &spec))
             };
             if let Some(own) = leading.find(is_narrower) {
-                desired.wanted = Wanted::Spec(without_alpha_floor(own));
+                desired.wanted = Wanted::Spec(own.without_alpha_floor());
             }
         }
     }

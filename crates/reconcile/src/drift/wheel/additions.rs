@@ -3,11 +3,11 @@
 
 use base::condition::{Arch, Cell, CudaVersion};
 use base::packaging::TOOLKIT_WHEEL;
-use base::requirement::clause::with_alpha_floor;
-use base::requirement::{Format, Parts, family, same_spec};
+use base::requirement::Operator;
+use base::requirement::{Format, Requirement, family, same_spec};
 use base::rules::checkout::UNMANAGED_RELEASE;
 use base::text::{Edit, Obstacle, sorted_place};
-use fleet::model::{Managed, Package, Reason, Requirement, Version, WheelDependency, WheelTarget};
+use fleet::model::{Declaration, Managed, Package, Reason, Version, WheelDependency, WheelTarget};
 use formats::dependencies::{CONDA, Dependencies, NewGroup, NewList, NewSection, PYPROJECT};
 use formats::pyproject::DEPENDENCIES;
 use formats::{Role, Site};
@@ -55,8 +55,9 @@ impl<'a> Comparison<'a> {
             .find(|site| all.iter().any(|(cell, _)| site.holds(*cell)));
         if let Some(site) = present {
             let drift = wheel.drift(subject.clone(), site, format!("lacks {name} for {cell}"));
-            let is_for_arch =
-                Parts::split(&site.text).and_then(|parts| parts.marker).is_some_and(|marker| {
+            let is_for_arch = Requirement::parse(&site.text)
+                .and_then(|parts| parts.marker)
+                .is_some_and(|marker| {
                     marker.starts_with("platform_machine")
                         && !marker.contains(" and ")
                         && !marker.contains(" or ")
@@ -104,7 +105,7 @@ impl<'a> Comparison<'a> {
                 drift.step("add it by hand, since another tool writes this list, from a source that is not here")
             }
             (None, text) => {
-                let names = wheel.pyproject.strings(&DEPENDENCIES).into_iter().map(|(text, _)| Some(family(Parts::split(text)?.name)));
+                let names = wheel.pyproject.strings(&DEPENDENCIES).into_iter().map(|(text, _)| Some(family(Requirement::parse(text)?.name)));
                 let place = sorted_place(&names.collect::<Vec<_>>(), name);
                 drift.edited(Stage::Add, phrase, wheel.pyproject.insert_string(&DEPENDENCIES, place, &text.unwrap_or(shown)))
             }
@@ -171,7 +172,7 @@ impl<'a> Comparison<'a> {
                 lists.all(|list| {
                     file.lists[list].items().iter().all(|item| {
                         item.text()
-                            .and_then(Parts::split)
+                            .and_then(Requirement::parse)
                             .is_none_or(|parts| family(parts.name) == family(&lacking[0].1.name))
                     })
                 })
@@ -209,9 +210,9 @@ impl<'a> Comparison<'a> {
         site.is_certain
             && has_name
             && wanted.extras.iter().all(|extra| site.has_extra(extra))
-            && site
-                .versions()
-                .is_some_and(|spec| !has_opinion || same_spec(Format::Wheel, spec, &wanted.spec))
+            && site.versions().is_some_and(|spec| {
+                !has_opinion || same_spec(Format::Wheel, &spec.to_string(), &wanted.spec)
+            })
     }
 
     /// A common list that feeds this wheel and no other `pyproject.toml` array.
@@ -223,10 +224,10 @@ impl<'a> Comparison<'a> {
         text: &str,
     ) -> Option<usize> {
         let in_conda = wheel.package.run.conda.iter().filter(|needed| family(&needed.name) == name);
-        let has_same_spec = |needed: &Requirement| match &needed.version {
-            Version::Spec(spec) => {
-                Parts::split(text).is_some_and(|parts| same_spec(Format::Conda, spec, parts.spec))
-            }
+        let has_same_spec = |needed: &Declaration| match &needed.version {
+            Version::Spec(spec) => Requirement::parse(text)
+                .and_then(|parts| parts.versions())
+                .is_some_and(|own| own.means(Format::Conda, spec)),
             _ => true,
         };
         let suits_conda = !text.contains(['[', ';'])
@@ -363,11 +364,13 @@ impl<'a> Comparison<'a> {
         };
         let naming = self.fleet.packages[link].naming.conda.as_ref()?;
         let spec = match &needed.version {
-            Version::Spec(spec) if spec.starts_with(|c: char| c.is_ascii_digit()) => {
+            Version::Spec(spec)
+                if spec.clauses().next().is_some_and(|first| first.operator == Operator::Bare) =>
+            {
                 format!("={spec}")
             }
-            Version::Spec(spec) if needed.takes_alpha_floor => with_alpha_floor(spec),
-            Version::Spec(spec) => spec.clone(),
+            Version::Spec(spec) if needed.takes_alpha_floor => spec.with_alpha_floor().to_string(),
+            Version::Spec(spec) => spec.to_string(),
             Version::Consumer(_) => self.release().wheel_spec(),
             Version::Producer(release) | Version::Named(release) => release.wheel_spec(),
             Version::Unstated | Version::Undecided => String::new(),
@@ -389,7 +392,7 @@ impl<'a> Comparison<'a> {
                 done.iter().any(|drift| drift.package == Some(wheel.package.id) && matches!(&drift.subject, crate::drift::Subject::Missing { identity, format: Format::Wheel, .. } if *identity == site.identity))
             };
             let is_release_pin =
-                |site: &&Site| site.versions().is_some_and(|spec| spec.ends_with(".*,>=0.0.0a0"));
+                |site: &&Site| site.has_alpha_floor() && site.pinned_release().is_some();
             let mut added: Vec<_> = wheel
                 .product
                 .with_role(Role::Run)

@@ -1,7 +1,7 @@
 //! What goes with a link that an edit has just added: its build requirement, and its entry in the
 //! conda environments.
 
-use base::requirement::{Format, Parts, family};
+use base::requirement::{Format, Requirement, family};
 use base::rules::checkout::BUILD_REQUIREMENT;
 use fleet::model::{Package, PackageId};
 use formats::Role;
@@ -17,7 +17,7 @@ fn groups_with(file: &Dependencies, output: &str, is_it: impl Fn(&str) -> bool) 
     let having = lists.filter(|list| {
         list.items()
             .iter()
-            .filter_map(|item| Parts::split(item.text()?))
+            .filter_map(|item| Requirement::parse(item.text()?))
             .any(|parts| is_it(parts.name))
     });
     having.map(|list| file.sections[list.section].group).collect()
@@ -73,7 +73,7 @@ impl<'a> Comparison<'a> {
                 .pyproject
                 .strings(&keys)
                 .into_iter()
-                .map(|(text, _)| Some(family(Parts::split(text)?.name)))
+                .map(|(text, _)| Some(family(Requirement::parse(text)?.name)))
                 .collect();
             let is_link = |name: &String| {
                 self.fleet
@@ -117,7 +117,7 @@ impl<'a> Comparison<'a> {
         let file = self.checkout.dependency_files.iter().find(|file| !file.path.contains('/'))?;
         let linked = &self.fleet.packages[link];
         let section = self.conda_section(package, link).filter(|_| linked.repo != package.repo)?;
-        let name = Parts::split(section.lists[0].1.as_ref()?)?.name.to_owned();
+        let name = Requirement::parse(section.lists[0].1.as_ref()?)?.name.to_owned();
         let having = groups_with(file, CONDA, |own| own == name);
         // The environments for this package are those that have its other links, or else the largest.
         let others = package.run.conda.iter().filter(|needed| {

@@ -9,10 +9,10 @@ use indexmap::IndexMap;
 
 use base::condition::{Arch, Cell};
 use base::requirement::names::identity;
-use base::requirement::{Format, Parts, family, split_cuda_suffix};
+use base::requirement::{Format, Requirement, family, split_cuda_suffix};
 use base::rules::checkout::UNREADABLE_ENTRY;
 use base::text::Splice;
-use fleet::model::{Package, Reason, Requirement, WheelBuild, WheelDependency, WheelTarget};
+use fleet::model::{Declaration, Package, Reason, WheelBuild, WheelDependency, WheelTarget};
 use formats::dependencies::{Dependencies, MAX_CONTEXTS};
 use formats::pyproject::Pyproject;
 use formats::{Product, Role, Site, Source};
@@ -50,7 +50,7 @@ impl<'a> Wheel<'a> {
     }
 }
 
-fn missing(name: &str, source: &Requirement) -> Subject {
+fn missing(name: &str, source: &Declaration) -> Subject {
     match source.reason {
         Reason::SharedRuntime if name.starts_with(base::packaging::RUNTIME_WHEEL) => {
             Subject::Runtime { format: Format::Wheel, is_gained: true }
@@ -65,19 +65,12 @@ fn missing(name: &str, source: &Requirement) -> Subject {
 
 /// An entry's text for one architecture, or for all.
 fn with_arch(text: &str, arch: Option<Arch>) -> String {
-    let unmarked = text.split(';').next().unwrap_or(text).trim_end();
-    arch.map_or(unmarked.to_owned(), |arch| format!("{unmarked}; platform_machine == '{arch}'"))
+    let marker = arch.map(|arch| format!("platform_machine == '{arch}'"));
+    Requirement::parse(text).map_or(text.to_owned(), |parts| parts.with_marker(marker.as_deref()))
 }
 
-/// An entry's text with these extras in place of its own.
-fn with_extras(text: &str, mut extras: Vec<&str>) -> Option<String> {
-    let parts = Parts::split(text)?;
-    if parts.extras.is_sorted() {
-        extras.sort_unstable();
-    }
-    let rest =
-        if parts.extras.is_empty() { &text[parts.name.len()..] } else { text.split_once(']')?.1 };
-    Some(format!("{}[{}]{rest}", parts.name, extras.join(",")))
+fn with_extras(site: &Site, extras: Vec<&str>) -> Option<String> {
+    Some(Requirement::parse(&site.text)?.with_extras(extras))
 }
 
 impl<'a> Comparison<'a> {
@@ -312,7 +305,7 @@ impl<'a> Comparison<'a> {
                 _ => true,
             };
         let add_to = |site: &Site| {
-            replace(site, &with_extras(&site.text, [site.extras(), vec![extra.as_str()]].concat())?)
+            replace(site, &with_extras(site, [site.extras(), vec![extra.as_str()]].concat())?)
         };
         let Some(action) = add_to(site).filter(|_| self.readers(site).all(wants_it)) else {
             let why = site

@@ -2,7 +2,7 @@
 
 use base::finding::Position;
 use base::packaging::{Cudart, RUNTIME_EXTRA, RUNTIME_WHEEL, TOOLKIT_WHEEL};
-use base::requirement::{Format, Parts, family};
+use base::requirement::{Format, Requirement, family};
 use fleet::model::{Package, PackageId};
 use formats::dependencies::{Dependencies, PYPROJECT};
 use formats::pyproject::DEPENDENCIES;
@@ -154,7 +154,7 @@ impl<'a> Comparison<'a> {
             .extras()
             .into_iter()
             .filter(|own| Format::Wheel.canonical(own) != Format::Wheel.canonical(extra));
-        let action = with_extras(&site.text, kept.collect()).and_then(|text| replace(site, &text));
+        let action = with_extras(site, kept.collect()).and_then(|text| replace(site, &text));
         action.filter(|_| self.readers(site).all(agrees)).ok_or(help)
     }
 
@@ -168,13 +168,13 @@ impl<'a> Comparison<'a> {
     ) -> Result<Action, &'static str> {
         let group = file.group_of(site.entry.0);
         let is_about_it = |text: &str| {
-            let is_it = |parts: Parts<'_>| {
+            let is_it = |parts: Requirement<'_>| {
                 base::requirement::names::identity(parts.name) == site.identity
                     && (extra.is_none()
                         || parts.extras.len() == 1
                             && extra.is_some_and(|extra| parts.has_extra(extra)))
             };
-            Parts::split(text).is_none_or(is_it)
+            Requirement::parse(text).is_none_or(is_it)
         };
         let is_used_elsewhere = file
             .files

@@ -3,6 +3,7 @@
 use base::condition::Condition;
 use base::finding::Position;
 use base::packaging::Release;
+use base::requirement::Spec;
 
 use super::{Closeness, PackageId};
 
@@ -10,7 +11,7 @@ use super::{Closeness, PackageId};
 pub const UNDECIDED: &str = "todo";
 
 #[derive(Clone, Debug)]
-pub struct Requirement {
+pub struct Declaration {
     /// The name under which the manifest lists it.
     pub key: String,
     pub target: Option<PackageId>,
@@ -37,7 +38,7 @@ pub enum Version {
     /// The manifest has no opinion, so a hand-written spec stays.
     Unstated,
     /// A spec. Empty for `*`, which asks for none.
-    Spec(String),
+    Spec(Spec),
     /// A person has yet to choose the spec.
     Undecided,
     /// The consumer's own version or release.
