@@ -5,6 +5,8 @@ mod builders;
 #[path = "../common/mod.rs"]
 mod common;
 mod conda_packages;
+#[path = "../checkout/differential/dice.rs"]
+mod dice;
 mod example;
 mod fragments;
 mod kiln;
@@ -13,5 +15,6 @@ mod published;
 mod recipes;
 mod replacement;
 mod repo_checks;
+mod specs;
 mod text;
 mod wheels;
