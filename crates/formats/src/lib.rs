@@ -16,6 +16,7 @@ use indexmap::IndexSet;
 use base::condition::{Cell, CudaVersion, Grid};
 use base::finding::{Failure, Finding, Place};
 use base::packaging::{CUDART, CUDART_DEV, Release};
+use base::requirement::names::without_platform;
 use base::requirement::{Format, Requirement, marker};
 use base::rules::checkout::FILE_LEFT_OUT;
 use base::rules::input::ENCODING;
@@ -330,22 +331,23 @@ impl Product {
         cell: Cell,
         ignore_applies: fn(&Site, Cell) -> bool,
     ) -> impl Iterator<Item = &Site> {
-        let is_ignored_by = |is_shared: bool| {
+        let is_ignored_by = |host: &Site, is_shared: bool| {
             let ignores = |site: &&Site| match site.role() {
                 Role::IgnoredName => site.is_named(exported),
-                Role::IgnoredPackage => site.is_named(package),
+                Role::IgnoredPackage => site.is_named(&host.name),
                 _ => false,
             };
-            self.sites
-                .iter()
-                .filter(ignores)
+            let mut ignoring = self.sites.iter().filter(ignores);
+            ignoring
                 .any(|site| site.list.is_shared_build == is_shared && ignore_applies(site, cell))
         };
-        let hosts =
-            self.with_role(Role::Host).filter(|site| site.is_named(package) && site.may_hold(cell));
+        // `cuda-cudart-dev_linux-64` has the run export of `cuda-cudart-dev`.
+        let is_it = |site: &&Site| without_platform(&site.name).eq_ignore_ascii_case(package);
+        let hosts = self.with_role(Role::Host).filter(is_it).filter(|site| site.may_hold(cell));
         let reaches = |site: &&Site| {
-            !is_ignored_by(false)
-                && (!site.list.is_shared_build || self.inherits_exports && !is_ignored_by(true))
+            !is_ignored_by(site, false)
+                && (!site.list.is_shared_build
+                    || self.inherits_exports && !is_ignored_by(site, true))
         };
         hosts.filter(reaches).collect::<Vec<_>>().into_iter()
     }

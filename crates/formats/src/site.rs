@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use base::condition::Cell;
 use base::packaging::Release;
-use base::requirement::names::identity;
 use base::requirement::{ClauseKind, Format, Requirement, Spec};
 use base::yaml::Quotes;
 
@@ -147,7 +146,7 @@ impl Site {
             line,
             text: text.to_owned(),
             name: parts.name.to_owned(),
-            identity: identity(parts.name),
+            identity: format.identity(parts.name),
             spec,
             cells: Vec::new(),
             is_certain: true,

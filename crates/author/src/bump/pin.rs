@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use base::finding::Finding;
-use base::requirement::names::identity;
+use base::requirement::names::{identity, is_namesake};
 use base::requirement::range::{self, is_within};
 use base::requirement::{Format, Requirement, Spec, check_spec, cuda_major_in, tidy_spec};
 use base::rules::input::INVALID_SPEC;
@@ -134,6 +134,12 @@ impl Bump<'_> {
     /// What all names of one dependency have in common, with those that the manifest gives it.
     fn project_of(&self, name: &str) -> String {
         let fleet = self.fleet;
+        let in_conda = Format::Conda.identity(name);
+        let mut pins = fleet.repos.iter().flat_map(|repo| &repo.pins.all).chain(&fleet.pins.all);
+        if is_namesake(&in_conda) && pins.any(|pin| pin.key == name && pin.choices.wheel.is_none())
+        {
+            return in_conda;
+        }
         let by_name = || {
             Format::ALL
                 .into_iter()

@@ -130,7 +130,7 @@ impl Relations {
                         && in_format(found, Format::Wheel).all(|other| other.key != **name)
                 };
                 let Some(name) = conda()
-                    .find(|name| identity(name) == identity(&need.key))
+                    .find(|name| Format::Conda.identity(name) == identity(&need.key))
                     .or_else(|| conda().find(is_alias))
                 else {
                     continue;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use base::finding::Position;
+use base::requirement::names::{is_namesake, pin_name};
 use base::requirement::{Format, Spec, check_spec};
 use fleet::model::{Fleet, Pin, UNDECIDED};
 use formats::{Role, Site};
@@ -89,7 +90,7 @@ fn pin_key(fleet: &Fleet, view: &View<'_>, site: &Site) -> String {
     pins.first()
         .map(|pin| pin.key.clone())
         .or(known.map(|package| package.key.clone()))
-        .unwrap_or_else(|| site.identity.clone())
+        .unwrap_or_else(|| pin_name(&site.identity))
 }
 
 pub(super) fn entries<'a>(round: &'a Round<'a>) -> Vec<Entries<'a>> {
@@ -130,6 +131,11 @@ impl<'a> Entries<'a> {
             );
         }
         pins
+    }
+
+    /// Whether a pin for them must keep out of wheels, where their name means another project.
+    pub fn are_of_namesake(&self) -> bool {
+        self.judged.iter().all(|judged| is_namesake(&judged.site.identity))
     }
 
     pub fn follows_releases(&self) -> bool {

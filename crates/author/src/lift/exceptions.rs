@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use base::requirement::names::identity;
 use base::requirement::{ClauseKind, Spec};
 use fleet::model::{Declaration, Reason, Version};
 use formats::{Role, Site};
@@ -46,7 +45,8 @@ fn declaration<'a>(entries: &Entries<'a>, judged: &Judged<'_>) -> Option<&'a Dec
     };
     let is_it = |needed: &&Declaration| {
         site.cells.iter().any(|cell| {
-            needed.when.holds(*cell) && identity(&cell.cuda.fill(&needed.name)) == site.identity
+            needed.when.holds(*cell)
+                && site.format.identity(&cell.cuda.fill(&needed.name)) == site.identity
         })
     };
     list.iter().filter(is_it).find(|needed| {

@@ -50,7 +50,8 @@ pub fn add_pins(round: &Round<'_>, data: &mut Data) {
                     table.specs.iter().all(|((own, _), spec)| own != format || spec == ANY)
                 })
                 .collect();
-            table.is_closed = table.specs.keys().any(|(format, _)| bare.contains(format));
+            table.is_closed = entries.are_of_namesake()
+                || table.specs.keys().any(|(format, _)| bare.contains(format));
             table.specs.retain(|(format, _), _| !bare.contains(format));
             by_key.entry(&entries.key).or_default().push((entries, table));
         }
@@ -208,7 +209,7 @@ fn lift_pin(
         write(
             data,
             &below(&entries.view.path(), &["pins", &pin.key]),
-            &SpecTable { is_closed: false, ..own },
+            &SpecTable { is_closed: entries.are_of_namesake(), ..own },
         );
     }
     Ok(true)

@@ -102,7 +102,7 @@ fn dependencies<'a>(
         package.run[product.format].iter().map(|needed| (needed, false)).chain(constraints)
     {
         entry(
-            identity(&view.repo().toolkits[0].fill(&needed.name)),
+            product.format.identity(&view.repo().toolkits[0].fill(&needed.name)),
             is_constraint,
             &mut |dependency| dependency.declared.push(needed),
         );
@@ -111,7 +111,7 @@ fn dependencies<'a>(
         .into_iter()
         .filter(|need| need.role != Role::Exported)
     {
-        entry(identity(&need.key), need.role == Role::Constraint, &mut |dependency| {
+        entry(need.format.identity(&need.key), need.role == Role::Constraint, &mut |dependency| {
             dependency.need = Some(need.clone())
         });
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::family;
+use super::{Format, family};
 
 /// Public facts about names. The file explains its columns.
 const TABLE: &str = include_str!("names.txt");
@@ -11,6 +11,11 @@ const PLATFORMS: [&str; 2] = ["-linux-64", "-linux-aarch64"];
 
 /// The conda-forge compiler packages, which share one version.
 pub const COMPILER: &str = "gcc";
+
+/// Conda packages that are another project than the wheel of their name, each with its identity.
+/// Conda calls the Python packages `python-graphviz` and so on.
+const NAMESAKES: [(&str, &str); 3] =
+    [("graphviz", "graphviz (conda)"), ("tzdata", "tzdata (conda)"), ("xxhash", "xxhash (conda)")];
 
 /// For each conda name, its name on PyPI; `None` if it has none.
 static ON_PYPI: LazyLock<HashMap<&str, Option<&str>>> = LazyLock::new(|| {
@@ -21,7 +26,38 @@ static ON_PYPI: LazyLock<HashMap<&str, Option<&str>>> = LazyLock::new(|| {
     rows.filter_map(|row| row.split_once(' ')).map(pair).collect()
 });
 
-/// What all names of one project have in common, whatever the format, CUDA major or platform.
+impl Format {
+    /// The identity of the project that this format means by `name`.
+    pub fn identity(self, name: &str) -> String {
+        let namesake = NAMESAKES.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
+        match namesake {
+            Some((_, identity)) if self == Self::Conda => (*identity).to_owned(),
+            _ => identity(name),
+        }
+    }
+}
+
+/// Whether an identity is that of a conda package which only shares its name with a wheel.
+pub fn is_namesake(identity: &str) -> bool {
+    NAMESAKES.iter().any(|(_, own)| *own == identity)
+}
+
+/// The name by which a pin means this project and no other.
+pub fn pin_name(identity: &str) -> String {
+    let of_namesake = NAMESAKES.iter().find_map(|(name, own)| match identity {
+        _ if identity == *own => Some((*name).to_owned()),
+        _ => (identity == *name).then(|| format!("python-{name}")),
+    });
+    of_namesake.unwrap_or_else(|| identity.to_owned())
+}
+
+/// A conda name without the platform that `cuda-cudart-dev_linux-64` has.
+pub fn without_platform(name: &str) -> &str {
+    name.strip_suffix("_linux-64").or(name.strip_suffix("_linux-aarch64")).unwrap_or(name)
+}
+
+/// What all names of one project have in common, whatever the CUDA major or platform. A name that
+/// the formats use for two projects is taken as PyPI's; [`Format::identity`] tells them apart.
 pub fn identity(name: &str) -> String {
     let mut name = family(name);
     if let Some(base) = PLATFORMS.iter().find_map(|platform| name.strip_suffix(platform)) {
@@ -68,6 +104,7 @@ pub fn is_of_one_format(identity: &str) -> bool {
     is_for_building
         || is_library
         || identity.starts_with('-')
+        || is_namesake(identity)
         || ON_PYPI.get(identity) == Some(&None)
 }
 

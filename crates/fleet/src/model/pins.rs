@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use base::condition::{Cell, Condition};
 use base::finding::{Finding, Position};
-use base::requirement::names::identity;
+use base::requirement::names::{identity, is_namesake};
 use base::requirement::{Format, cuda_major_in, family};
 
 use super::{Declaration, Fleet, PackageId, PerFormat, Repo, Version};
@@ -75,8 +75,13 @@ impl Pins {
     /// Adds a pin, which also answers to `other_names`, such as that of its headers.
     pub fn add(&mut self, pin: Pin, other_names: &[String]) {
         let names = pin.names.conda.iter().chain(&pin.names.wheel).chain(other_names);
-        for name in names.chain([&pin.key]) {
-            let found = self.by_identity.entry(identity(name)).or_default();
+        // `graphviz` is one project in conda and another on PyPI. A pin for conda alone means the first.
+        let in_conda = Format::Conda.identity(&pin.key);
+        let is_of_namesake =
+            is_namesake(&in_conda) && pin.choices.wheel.is_none() && pin.choices.conda.is_some();
+        let others = names.chain([&pin.key]).filter(|_| !is_of_namesake).map(|name| identity(name));
+        for identity in others.chain([in_conda]) {
+            let found = self.by_identity.entry(identity).or_default();
             if found.last() != Some(&self.all.len()) {
                 found.push(self.all.len());
             }

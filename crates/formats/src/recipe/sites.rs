@@ -124,7 +124,7 @@ impl SiteReader<'_> {
                 Some(site) => site.cells.push(*cell),
                 None => sites.push(Site {
                     name: name.clone(),
-                    identity: identity(name),
+                    identity: Format::Conda.identity(name),
                     spec: spec.clone(),
                     slot: slot.clone(),
                     cells: vec![*cell],

@@ -3,7 +3,6 @@
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use base::condition::Cell;
-use base::requirement::names::identity;
 use base::requirement::range::{self, Versions};
 use base::requirement::{Format, Spec};
 use formats::{Role, Site};
@@ -43,7 +42,7 @@ impl<'a> Graph<'a> {
             for (index, built) in inventory.products.iter().enumerate() {
                 graph
                     .products
-                    .entry(identity(&built.product.name))
+                    .entry(built.product.format.identity(&built.product.name))
                     .or_default()
                     .push((inventory, index));
             }

@@ -9,7 +9,6 @@ use base::condition::{Arch, Cell, CudaVersion};
 use base::packaging::Release;
 use base::path::folder_of;
 use base::requirement::Format;
-use base::requirement::names::identity;
 use fleet::model::{Declaration, Fleet, Package, PackageId, Repo, Version};
 use formats::dependencies::{
     CONDA, Context, Dependencies, FileEntry, PYPROJECT, REQUIREMENTS, RUN_TABLE,
@@ -152,7 +151,7 @@ fn declared_sites(needed: &Declaration, role: Role, format: Format, cells: &[Cel
                 format,
                 line: at.line,
                 text,
-                identity: identity(&name),
+                identity: format.identity(&name),
                 name,
                 spec,
                 cells: vec![*cell],

@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 
 use base::finding::Finding;
 use base::packaging::Release;
-use base::requirement::names::identity;
 use base::rules::checkout::STALE_RELEASE;
 use fleet::model::{Version, choose};
 use formats::Site;
@@ -33,8 +32,11 @@ impl Workspace<'_> {
     }
 
     fn stale_pins(&self, inventory: &Inventory) -> Vec<Finding> {
-        let own: HashSet<_> =
-            inventory.products.iter().map(|built| identity(&built.product.name)).collect();
+        let own: HashSet<_> = inventory
+            .products
+            .iter()
+            .map(|built| built.product.format.identity(&built.product.name))
+            .collect();
         // The alpha floor marks a package that has nightlies, and so follows releases.
         let nightly: HashSet<_> = inventory
             .sites()

@@ -42,7 +42,7 @@ pub fn places(planner: &Planner<'_>, name: &str) -> Result<(Vec<Place>, Vec<Stri
             fleet.by_written_name(site.format, &site.name) == Some(id)
                 && (site.format == Format::Conda || !fleet.packages[id].is_toolkit)
         };
-        if site.identity != wanted && !package.is_some_and(is_package)
+        if site.identity != wanted && !site.is_named(name) && !package.is_some_and(is_package)
             || matches!(site.role(), Role::IgnoredName | Role::IgnoredPackage)
         {
             continue;

@@ -12,7 +12,7 @@ use base::condition::{Cell, CudaVersion};
 use base::finding::Position;
 use base::packaging::Release;
 use base::path::folder_of;
-use base::requirement::names::{COMPILER, identity};
+use base::requirement::names::COMPILER;
 use base::requirement::{Format, Spec};
 use fleet::model::{Declaration, Managed, Package, Pin, Reason, Version, choose};
 use formats::{Holds, Role, Site};
@@ -68,7 +68,7 @@ pub(super) fn declarations<'a>(
             let mut names: Vec<_> =
                 toolkits.iter().map(|toolkit| toolkit.fill(&needed.name)).collect();
             names.dedup();
-            let mut identities: Vec<_> = names.iter().map(|name| identity(name)).collect();
+            let mut identities: Vec<_> = names.iter().map(|name| format.identity(name)).collect();
             identities.dedup();
             identities
                 .into_iter()

@@ -2,7 +2,6 @@
 
 use base::condition::{Condition, CudaVersion};
 use base::finding::{Position, suggest};
-use base::requirement::names::identity;
 use base::requirement::{Format, Requirement, split_cuda_suffix};
 use base::rules::input::*;
 use base::yaml::Spanned;
@@ -264,7 +263,8 @@ impl Resolver<'_> {
         let is_wide = repo.is_some_and(|repo| repo.manages(Managed::Pins));
         let mut pins = Vec::new();
         for name in names {
-            let found = fleet.pins_for(repo, format, name, &identity(&ANY_TOOLKIT.fill(name)));
+            let found =
+                fleet.pins_for(repo, format, name, &format.identity(&ANY_TOOLKIT.fill(name)));
             pins.extend(found.into_iter().filter(|pin| is_wide || pin.is_named(format, name)));
         }
         // Toolkit components share one wheel, but not their pins.

@@ -2,7 +2,6 @@
 
 use base::condition::Cell;
 use base::packaging::{CUDART, Dialect};
-use base::requirement::names::identity;
 use base::requirement::{Format, Requirement};
 use base::rules::checkout::UNREADABLE_ENTRY;
 use fleet::model::{Closeness, Declaration, Reason, Version};
@@ -86,7 +85,11 @@ impl Comparison<'_> {
         };
         let name = name_in(needed, lacking);
         let link = if needed.reason == Reason::Link { needed.target } else { None };
-        let subject = Subject::Missing { identity: identity(&name), format: Format::Conda, link };
+        let subject = Subject::Missing {
+            identity: Format::Conda.identity(&name),
+            format: Format::Conda,
+            link,
+        };
         if let [first, others @ ..] = &listed(lacking).collect::<Vec<_>>()[..] {
             let message = format!(
                 "{} has {name} only under a condition that cannot be evaluated",

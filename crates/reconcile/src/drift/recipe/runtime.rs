@@ -3,7 +3,6 @@
 use base::condition::Cell;
 use base::packaging::{CUDART, CUDART_DEV, Cudart, Dialect};
 use base::requirement::Format;
-use base::requirement::names::identity;
 use fleet::model::{Declaration, Package};
 use formats::recipe::NewLine;
 use formats::{Role, Site, Source};
@@ -49,7 +48,8 @@ impl Comparison<'_> {
         } else if let (Some(site), false) = (own_headers, needs_headers) {
             output.surplus(subject, site, says(&format!("builds against {CUDART_DEV}")))
         } else if let Some(leak) = product.cudart_leak() {
-            let ignore = output.ignore(CUDART_DEV, CUDART, own_headers.is_some());
+            let ignore =
+                output.ignore(CUDART_DEV, CUDART, own_headers.is_some() && leak.name == CUDART_DEV);
             let drift = output.drift(
                 subject,
                 leak.line,
@@ -97,7 +97,7 @@ impl Comparison<'_> {
                 .find(is_dropped)
                 .or_else(|| product.with_role(Role::Host).filter(is_dropped).find(is_removable));
             let subject = Subject::Surplus {
-                identity: identity(&name),
+                identity: Format::Conda.identity(&name),
                 format: Format::Conda,
                 target: self.fleet.by_key(key),
             };
