@@ -119,6 +119,19 @@ pub enum Holds {
     Variable { before: String, after: String },
     /// A variant variable that pins a bare entry of its name.
     Variant,
+    /// The same, where conda-build needs a plain version and fails on a range.
+    PlainVariant,
+}
+
+impl Holds {
+    /// Whether the slot holds a spec, and nothing else.
+    pub(crate) fn is_whole_spec(&self) -> bool {
+        match self {
+            Self::Entry(_) => false,
+            Self::Variable { before, after } => before.is_empty() && after.is_empty(),
+            Self::Variant | Self::PlainVariant => true,
+        }
+    }
 }
 
 impl Site {
@@ -205,8 +218,13 @@ impl Site {
 
     /// Whether the entry itself has no spec, whatever a variant file may add.
     pub fn is_bare(&self) -> bool {
-        self.takes_any_version()
-            || self.slot.as_ref().is_ok_and(|slot| slot.holds == Holds::Variant)
+        self.takes_any_version() || self.is_pinned_by_variant()
+    }
+
+    pub fn is_pinned_by_variant(&self) -> bool {
+        self.slot
+            .as_ref()
+            .is_ok_and(|slot| matches!(slot.holds, Holds::Variant | Holds::PlainVariant))
     }
 
     /// The extras of a wheel's entry.

@@ -7,6 +7,7 @@ mod pins;
 mod resolve;
 mod support;
 mod waivers;
+mod wanted;
 mod wheel;
 
 use std::collections::HashMap;
@@ -29,6 +30,7 @@ pub use pins::*;
 pub use resolve::DEFAULT_TOOLKITS;
 pub use support::*;
 pub use waivers::Waivers;
+pub use wanted::{Declared, Listed, Ruling, Wish};
 pub use wheel::{WheelDependency, WheelTarget};
 
 pub use crate::manifest::{Closeness, Kind, Managed, SharedBuild, Text};

@@ -153,8 +153,10 @@ impl Renderer<'_> {
             Source::Variants(recipe) => {
                 templates.render(VARIANTS_FILE, &variants::variants(self.fleet, recipe))
             }
-            Source::Fragment(package, wheel) => templates
-                .render(FRAGMENT_FILE, &wheel::fragment(self.wheel_target(), package, wheel)),
+            Source::Fragment(package, wheel) => templates.render(
+                FRAGMENT_FILE,
+                &wheel::fragment(self.fleet, self.wheel_target(), package, wheel),
+            ),
             Source::Loader(package) => {
                 templates.render("load.py", &wheel::loader(self.fleet, package))
             }

@@ -23,18 +23,18 @@ pub struct Fragment<'a> {
 }
 
 pub fn fragment<'a>(
+    fleet: &Fleet,
     target: WheelTarget<'_>,
     package: &'a Package,
     wheel: &'a WheelBuild,
 ) -> Fragment<'a> {
+    let labels = ["run", &wheel.name, "pyproject"];
+    let as_listed = |declared| fleet.as_listed(package, Format::Wheel, labels, declared);
+    let listed: Vec<_> = package.run.wheel.iter().flat_map(as_listed).collect();
     Fragment {
         name: target.name(&wheel.name, wheel.takes_suffix),
         license: package.about.license.as_ref().map(|license| &*license.value),
-        dependencies: target
-            .dependencies(&package.run.wheel)
-            .iter()
-            .map(ToString::to_string)
-            .collect(),
+        dependencies: target.dependencies(&listed).iter().map(ToString::to_string).collect(),
         entry_point: wheel.entry_point.then_some(&wheel.import),
         packages: &wheel.packages,
         install_dir: wheel.install_dir.as_deref(),
@@ -89,7 +89,7 @@ pub fn project<'a>(
         .map(|file| folder_of(file))
         .filter(|folder| *folder != wheel.path);
     Project {
-        fragment: fragment(target, package, wheel),
+        fragment: fragment(renderer.fleet, target, package, wheel),
         version: renderer.release.version(),
         version_file: (renderer.has_version_file && is_compiled)
             .then(|| up.clone().chain(["VERSION"]).collect::<Vec<_>>().join("/")),

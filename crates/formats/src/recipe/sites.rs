@@ -23,6 +23,9 @@ const COMPUTED: &str = "a builder works its spec out";
 const COMPILER_KEYS: [&str; 3] =
     ["c_compiler_version", "cxx_compiler_version", "fortran_compiler_version"];
 
+/// conda-build makes numbers of these variants, such as `np` and `CONDA_NPY`.
+const PLAIN_VARIANTS: [&str; 4] = ["numpy", "perl", "lua", "r_base"];
+
 /// What an entry says in one cell.
 #[derive(PartialEq)]
 struct Reading {
@@ -331,6 +334,13 @@ impl SiteReader<'_> {
                 (&recipe.path, range.clone(), Quotes::Raw)
             }
             Definition::Variant(_) => match recipe.variables.variant_values(name, cell)[..] {
+                [only]
+                    if PLAIN_VARIANTS.contains(&name)
+                        && recipe.dialect == Dialect::CondaBuild
+                        && holds.is_whole_spec() =>
+                {
+                    return self.variant_slot(only, Holds::PlainVariant);
+                }
                 [only] => return self.variant_slot(only, holds),
                 _ => return Err("its variable has several values"),
             },

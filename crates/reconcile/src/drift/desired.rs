@@ -1,10 +1,5 @@
-//! What the manifest wants at a site. The order of precedence is decided here and nowhere else:
-//!
-//! 1. a package's own spec, for its run dependencies and constraints;
-//! 2. a pin's `except` and `lists`;
-//! 3. a package's own spec, for the other lists that go with it;
-//! 4. the repo's pin, then the fleet's;
-//! 5. the release of the package's series.
+//! What is desired at a site: what the manifest wants of its list, or else the release of its
+//! package's series, in the form that the site can hold.
 
 use std::collections::HashMap;
 
@@ -14,7 +9,7 @@ use base::packaging::Release;
 use base::path::folder_of;
 use base::requirement::names::COMPILER;
 use base::requirement::{Format, Spec};
-use fleet::model::{Declaration, Managed, Package, Pin, Reason, Version, choose};
+use fleet::model::{Declaration, Declared, Listed, Managed, Package, Pin, Reason, Version, Wish};
 use formats::{Holds, Role, Site};
 
 use super::Comparison;
@@ -78,12 +73,15 @@ pub(super) fn declarations<'a>(
     all
 }
 
-fn wanted(version: &Version) -> Option<Wanted> {
-    match version {
-        Version::Spec(spec) => Some(Wanted::Spec(spec.clone())),
-        Version::Named(release) => Some(Wanted::Release(release.clone())),
-        Version::Undecided => Some(Wanted::Undecided),
-        Version::Unstated | Version::Consumer(_) | Version::Producer(_) => None,
+impl Wanted {
+    fn of(wish: Wish<'_>) -> Self {
+        match wish {
+            Wish::Version(Version::Spec(spec)) => Self::Spec(spec.clone()),
+            Wish::Version(Version::Named(release)) => Self::Release(release.clone()),
+            Wish::Version(_) => Self::Undecided,
+            Wish::AsItIs => Self::AsItIs,
+            Wish::Unreadable => Self::Unreadable,
+        }
     }
 }
 
@@ -106,7 +104,7 @@ impl<'a> Comparison<'a> {
         let matching = candidates.filter(|(own, format, needed)| {
             (*own, *format) == (role, site.format) && needed.when.holds(cell) && has_name(needed)
         });
-        matching.map(|(.., needed)| *needed).min_by_key(|needed| wanted(&needed.version).is_none())
+        matching.map(|(.., needed)| *needed).min_by_key(|needed| !needed.version.is_stated())
     }
 
     /// Whether the package of a product declares what a site names, in any cell.
@@ -145,63 +143,35 @@ impl<'a> Comparison<'a> {
             return None;
         }
         let pins = self.fleet.pins_for(Some(self.repo), site.format, &site.name, &site.identity);
-        let is_shipped = matches!(role, Role::Run | Role::Constraint);
         let (declared, is_reached) = self.declaration_for(product, site, cell, &pins);
-        let manages_pins = self.repo.manages(Managed::Pins);
-        let desire = |wanted: Wanted, origin: Option<Position>, is_specific: bool| {
-            let is_of_release =
-                matches!(wanted, Wanted::Release(_)) && self.repo.manages(Managed::Release);
-            Some(Desired {
-                wanted,
-                origin,
-                is_specific,
-                is_managed: is_reached || manages_pins || is_of_release,
-            })
+        let listed = Listed {
+            format: site.format,
+            name: &site.name,
+            identity: &site.identity,
+            labels: &site.list.labels,
+            is_shipped: site.is_shipped(),
+            declared,
         };
-
-        let own = declared.filter(|needed| needed.has_own_spec);
-        let rule = if is_shipped && own.is_some() { None } else { list_rule(&pins, site, cell) };
-        let of_pin = || {
-            let pin = pins.iter().find(|pin| {
-                pin.choices[site.format].is_some() || !pin.faults[site.format].is_empty()
-            })?;
-            let wanted = pin.choices[site.format]
-                .as_ref()
-                .map_or(Some(Wanted::Unreadable), |choices| wanted(choose(choices, cell)?))?;
-            Some((wanted, Some(pin.at), false))
-        };
-        let of_package = declared.and_then(|needed| {
-            Some((wanted(&needed.version)?, needed.version_at, needed.has_own_spec))
-        });
-        let stated =
-            rule.map(|(wanted, at)| (wanted, Some(at), true)).or(of_package).or_else(of_pin);
-        let Some((wanted, origin, is_specific)) = stated.or_else(|| self.compiler_version(site))
+        let ruling = self.fleet.wanted(self.repo, &listed, cell);
+        let ruled =
+            ruling.map(|ruling| (Wanted::of(ruling.wish), ruling.origin, ruling.is_specific));
+        let Some((wanted, origin, is_specific)) = ruled.or_else(|| self.compiler_version(site))
         else {
             return self.series_release(site, old_release);
         };
-        match wanted {
-            Wanted::AsItIs => desire(wanted, origin, true),
-            _ if role == Role::Export && !matches!(wanted, Wanted::Release(_)) => None,
-            _ if role == Role::Variant && self.declares_variant(site) => None,
-            _ if site.takes_any_version()
-                && !(is_shipped && declared.is_some())
-                && self.stays_bare(site, cell) =>
-            {
-                None
-            }
-            Wanted::Spec(spec)
-                if role == Role::Oldest && site.versions().and_then(Spec::exact_pin).is_some() =>
-            {
-                let named = pins
-                    .iter()
-                    .find_map(|pin| Some((pin.oldest.clone()?, Some(pin.at))))
-                    .filter(|_| !is_specific);
-                let (oldest, origin) =
-                    named.or_else(|| Some((spec.filled(cell.cuda).floor()?.to_owned(), origin)))?;
-                desire(Wanted::Oldest(oldest), origin, is_specific)
-            }
-            _ => desire(wanted, origin, is_specific),
+        let is_release = matches!(wanted, Wanted::Release(_));
+        let is_managed = is_reached
+            || self.repo.manages(Managed::Pins)
+            || is_release && self.repo.manages(Managed::Release);
+        let is_beyond_reach = role == Role::Export && !is_release
+            || role == Role::Variant && self.declares_variant(site)
+            || site.takes_any_version()
+                && !(site.is_shipped() && declared.get().is_some())
+                && self.stays_bare(site, cell);
+        if is_beyond_reach && wanted != Wanted::AsItIs {
+            return None;
         }
+        for_one_version(Desired { wanted, origin, is_managed, is_specific }, site, cell, &pins)
     }
 
     /// The package's requirement that speaks for a site, and whether the site is changed even if
@@ -212,47 +182,57 @@ impl<'a> Comparison<'a> {
         site: &Site,
         cell: Cell,
         pins: &[&Pin],
-    ) -> (Option<&'a Declaration>, bool) {
+    ) -> (Declared<'a>, bool) {
         if self.package(product).is_none() {
-            return (None, false);
+            return (Declared::Nothing, false);
         }
-        let declared = |role| self.declared(product, role, site, cell);
+        let own = self
+            .declared(product, site.role(), site, cell)
+            .map_or(Declared::Nothing, Declared::ForThisList);
+        let of_run = || {
+            self.declared(product, Role::Run, site, cell)
+                .map_or(Declared::Nothing, Declared::ForCompanion)
+        };
         let has_pin = !site.is_bare() && pins.iter().any(|pin| pin.is_for(site.format, &site.name));
-        let is_by_variant = site.slot.as_ref().is_ok_and(|slot| slot.holds == Holds::Variant);
+        let (is_declared, is_readable) = (own.get().is_some(), site.versions().is_some());
         match site.role() {
-            role @ (Role::Run | Role::Constraint) => {
-                (declared(role), declared(role).is_some() || has_pin && site.versions().is_some())
-            }
-            Role::Build => (
-                declared(Role::Build),
-                !site.is_bare()
-                    && site.versions().is_some()
-                    && (has_pin || declared(Role::Build).is_some()),
-            ),
-            Role::Host if site.is_bare() => (declared(Role::Host).filter(|_| is_by_variant), false),
-            Role::Host => {
-                let own = self.checkout.products[product.unwrap_or_default()].sites.iter();
-                let mut shipped =
-                    own.filter(|other| matches!(other.role(), Role::Run | Role::Constraint));
-                let runs_with_spec =
-                    shipped.any(|other| other.name == site.name && !other.is_bare());
-                let twin = self.twin(product, site, cell);
-                let is_opinion = |link: &&Declaration| {
-                    link.reason == Reason::Link
-                        && wanted(&link.version)
-                            .is_some_and(|wanted| wanted != Wanted::Spec(Spec::default()))
-                };
-                let link =
-                    if runs_with_spec { None } else { declared(Role::Run).filter(is_opinion) };
-                let found = declared(Role::Host).or_else(|| declared(twin?.role())).or(link);
-                (found, found.is_some() || has_pin && (twin.is_some() || !runs_with_spec))
-            }
+            Role::Run | Role::Constraint => (own, is_declared || has_pin && is_readable),
+            Role::Build => (own, !site.is_bare() && is_readable && (has_pin || is_declared)),
+            Role::Host if site.is_pinned_by_variant() => (own, false),
+            Role::Host if site.is_bare() => (Declared::Nothing, false),
+            Role::Host if is_declared => (own, true),
+            Role::Host => self.companion_of_host(product, site, cell, has_pin),
             Role::Fallback => {
                 let follows = self.twin(product, site, cell).is_some();
-                (declared(Role::Run), follows && (has_pin || declared(Role::Run).is_some()))
+                (of_run(), follows && (has_pin || of_run().get().is_some()))
             }
-            Role::Environment | Role::Oldest => (declared(Role::Run), false),
-            _ => (None, false),
+            Role::Environment | Role::Oldest => (of_run(), false),
+            _ => (Declared::Nothing, false),
+        }
+    }
+
+    /// A `host` entry goes with a shipped entry that has the same spec, or else with a link.
+    fn companion_of_host(
+        &self,
+        product: Option<usize>,
+        site: &Site,
+        cell: Cell,
+        has_pin: bool,
+    ) -> (Declared<'a>, bool) {
+        let declared = |role| self.declared(product, role, site, cell);
+        let mut sites = product.iter().flat_map(|product| &self.checkout.products[*product].sites);
+        let runs_with_spec =
+            sites.any(|other| other.is_shipped() && other.name == site.name && !other.is_bare());
+        let twin = self.twin(product, site, cell);
+        let is_opinion = |link: &&Declaration| {
+            link.reason == Reason::Link
+                && link.version.is_stated()
+                && link.version != Version::Spec(Spec::default())
+        };
+        let link = if runs_with_spec { None } else { declared(Role::Run).filter(is_opinion) };
+        match twin.and_then(|twin| declared(twin.role())).or(link) {
+            Some(found) => (Declared::ForCompanion(found), true),
+            None => (Declared::Nothing, has_pin && (twin.is_some() || !runs_with_spec)),
         }
     }
 
@@ -309,18 +289,29 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// What `except` or `lists` says about a site. A repo's own spec hides the fleet's `lists`.
-fn list_rule(pins: &[&Pin], site: &Site, cell: Cell) -> Option<(Wanted, Position)> {
-    let mut is_hidden = false;
-    for pin in pins {
-        for rule in pin.lists.iter().filter(|rule| rule.names(|label| site.has_label(label))) {
-            let Some(choices) = &rule.choices else { return Some((Wanted::AsItIs, rule.at)) };
-            let version = choices[site.format].as_ref().and_then(|choices| choose(choices, cell));
-            if let (Some(wanted), false) = (version.and_then(wanted), is_hidden) {
-                return Some((wanted, rule.at));
+/// Some places hold one version, and not a range. Those get the range's floor.
+fn for_one_version(desired: Desired, site: &Site, cell: Cell, pins: &[&Pin]) -> Option<Desired> {
+    let (Wanted::Spec(range), Some(written)) = (&desired.wanted, site.versions()) else {
+        return Some(desired);
+    };
+    let range = range.filled(cell.cuda);
+    let floor = range.floor().map(|floor| Wanted::Oldest(floor.to_owned()));
+    if site.role() == Role::Oldest && written.exact_pin().is_some() {
+        let named = pins.iter().find_map(|pin| Some((pin.oldest.clone()?, pin.at)));
+        return Some(match named {
+            Some((oldest, at)) if !desired.is_specific => {
+                Desired { wanted: Wanted::Oldest(oldest), origin: Some(at), ..desired }
             }
-        }
-        is_hidden |= pin.choices[site.format].is_some();
+            _ => Desired { wanted: floor?, ..desired },
+        });
     }
-    None
+    if !site.slot.as_ref().is_ok_and(|slot| slot.holds == Holds::PlainVariant) {
+        return Some(desired);
+    }
+    // A series such as 2.0 will do as long as some version of it fits.
+    let both = written.releases(site.format).zip(range.releases(site.format));
+    let fits = both.is_some_and(|(written, range)| !written.is_disjoint(&range));
+    let wanted =
+        if fits { Wanted::Spec(written.clone()) } else { floor.unwrap_or(Wanted::Unreadable) };
+    Some(Desired { wanted, ..desired })
 }

@@ -2,10 +2,8 @@
 
 use indexmap::IndexSet;
 
-use base::condition::Condition;
 use base::packaging::{CUDA_VERSION, CUDART, CUDART_DEV, Cudart, Release};
 use base::requirement::Format;
-use base::requirement::names::identity;
 
 use super::{Call, Line, Lines, Output, Step};
 use crate::model::{
@@ -156,34 +154,9 @@ impl<'a> Builder<'a> {
         self.line(&Declaration { name, version, ..needed.clone() })
     }
 
-    /// A requirement with the spec that its pin's `lists` gives the list of this role, if any.
     fn in_list(&self, role: &str, needed: &Declaration) -> Vec<Declaration> {
-        let labels = [role, &self.build.name, "recipe", "conda"];
-        let pins = self.fleet.pins_for(
-            self.fleet.repo_of(self.package),
-            Format::Conda,
-            &needed.name,
-            &identity(&needed.name),
-        );
-        // A repo's own spec hides the fleet's `lists`.
-        let visible = pins
-            .iter()
-            .position(|pin| pin.choices.conda.is_some())
-            .map_or(pins.len(), |index| index + 1);
-        let mut rules = pins[..visible].iter().flat_map(|pin| &pin.lists);
-        let rule =
-            rules.find(|rule| !needed.has_own_spec && rule.names(|label| labels.contains(&label)));
-        let Some(choices) = rule.and_then(|rule| rule.choices.as_ref()?.conda.as_ref()) else {
-            return vec![needed.clone()];
-        };
-        let with_choice = |(when, version): &(Condition, Version)| {
-            Some(Declaration {
-                when: needed.when.and(*when)?,
-                version: version.clone(),
-                ..needed.clone()
-            })
-        };
-        choices.iter().filter_map(with_choice).collect()
+        let labels = [role, &self.build.name, "recipe"];
+        self.fleet.as_listed(self.package, Format::Conda, labels, needed)
     }
 
     fn lines(&self, role: &str, list: &[Declaration]) -> Lines {

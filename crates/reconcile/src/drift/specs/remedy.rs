@@ -31,6 +31,9 @@ impl<'a> Comparison<'a> {
         if desired.wanted == Wanted::Undecided {
             return step("write a spec in place of `todo` on that line of the manifest".to_owned());
         }
+        if desired.wanted == Wanted::Unreadable && site.is_pinned_by_variant() {
+            return by_hand("this variant takes one version, and the pin names none");
+        }
         if desired.wanted == Wanted::Unreadable {
             return step("give the pin a spec that both formats can read, or one for each with `{conda: ..., wheel: ...}`".to_owned());
         }
@@ -76,7 +79,9 @@ impl<'a> Comparison<'a> {
                 Spec::parse(&format!("{before}{value}{after}"))
                     .map_or(Demand::Unknown, Demand::Spec)
             }
-            Ok(Holds::Variant) => Spec::parse(&value).map_or(Demand::Unknown, Demand::Spec),
+            Ok(Holds::Variant | Holds::PlainVariant) => {
+                Spec::parse(&value).map_or(Demand::Unknown, Demand::Spec)
+            }
             _ => Demand::Spec(template.filled(cell.cuda)),
         };
         let objects = |reader: &&Reader<'_>| {

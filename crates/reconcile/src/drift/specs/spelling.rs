@@ -93,7 +93,9 @@ pub(super) fn new_value(site: &Site, slot: &Slot, spec: &str) -> Option<String> 
                 _ => Some(format!("{head}{gap}{spec}{tail}")),
             }
         }
-        Holds::Variant => Some(if spec.is_empty() { "*" } else { spec }.to_owned()),
+        Holds::Variant | Holds::PlainVariant => {
+            Some(if spec.is_empty() { "*" } else { spec }.to_owned())
+        }
         Holds::Variable { before, after }
             if before.is_empty() && after.is_empty() && spec.is_empty() =>
         {
