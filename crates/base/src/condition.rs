@@ -84,6 +84,10 @@ impl PythonVersion {
         format!("{self}{patch}{}", &written[number.len()..])
     }
 
+    pub fn previous(self) -> Option<Self> {
+        Some(Self { minor: self.minor.checked_sub(1)?, ..self })
+    }
+
     pub fn next(self) -> Self {
         Self { minor: self.minor + 1, ..self }
     }

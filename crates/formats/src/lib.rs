@@ -3,13 +3,19 @@
 
 pub mod cmake;
 pub mod dependencies;
+mod format;
 mod layout;
 pub mod loader;
 pub mod pyproject;
 pub mod recipe;
+mod roster;
 pub mod scripts;
 mod site;
+mod version_file;
+mod version_site;
 mod versions;
+
+use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
@@ -20,19 +26,22 @@ use base::requirement::names::without_platform;
 use base::requirement::{Format, Requirement, marker};
 use base::rules::checkout::FILE_LEFT_OUT;
 use base::rules::input::ENCODING;
-use base::text::{self, BOM, Obstacle, Splice, line_number};
+use base::text::{self, Obstacle, Splice, line_number, words};
 use base::tree::Tree;
-use base::yaml::{self, Document, Duplicates};
+use base::yaml::Document;
 
 use self::dependencies::{Dependencies, RUN_TABLE};
 use self::pyproject::{DEPENDENCIES, Pyproject};
-use self::recipe::{Recipe, parse_yaml};
+use self::recipe::Recipe;
+use self::version_file::VersionFile;
 
+pub use format::FileFormat;
 pub use layout::{Layout, is_doubtful};
+pub use roster::{Axis, Purpose, Roster};
 pub use site::*;
+pub use version_file::{VERSION_FILE, release};
+pub use version_site::{Meaning, VersionSite};
 pub use versions::*;
-
-pub const VERSION_FILE: &str = "VERSION";
 
 /// The files to read.
 #[derive(Default, PartialEq)]
@@ -62,6 +71,8 @@ pub struct Checkout {
     pub recipes: Vec<Recipe>,
     pub pyprojects: Vec<Pyproject>,
     pub dependency_files: Vec<Dependencies>,
+    /// The files that build no package.
+    others: Vec<Box<dyn FileFormat>>,
     pub products: Vec<Product>,
     /// The sites that belong to no one product.
     pub loose: Vec<Site>,
@@ -105,9 +116,11 @@ impl Checkout {
     /// Reads the files, or names every one that cannot be read.
     pub fn read(tree: &dyn Tree, selection: &Selection, grid: &Grid) -> Result<Self, Failure> {
         let mut faults = Vec::new();
+        let version_file = VersionFile::read(tree)?;
         let mut checkout = Self {
             grid: grid.clone(),
-            release: release(tree)?,
+            release: version_file.as_ref().and_then(VersionFile::release),
+            others: Vec::from_iter(version_file.map(|file| Box::new(file) as Box<dyn FileFormat>)),
             recipes: Vec::new(),
             pyprojects: Vec::new(),
             dependency_files: Vec::new(),
@@ -193,7 +206,7 @@ impl Checkout {
             for (keys, role) in
                 pyproject.other_arrays().iter().filter(|(keys, _)| !pyproject.is_generated(keys))
             {
-                self.loose.extend(pyproject.sites(keys, *role, &own_cells, grid));
+                self.loose.extend(pyproject.array_sites(keys, *role, &own_cells, grid));
             }
             let (cells, sites) = match feed {
                 Some((source, entry)) => {
@@ -203,9 +216,10 @@ impl Checkout {
                     let contexts = pyproject.contexts(&file.files[entry], &grid.cells);
                     (grid.cells.clone(), file.wheel_sites(entry, &contexts, grid))
                 }
-                None => {
-                    (own_cells.clone(), pyproject.sites(&DEPENDENCIES, Role::Run, &own_cells, grid))
-                }
+                None => (
+                    own_cells.clone(),
+                    pyproject.array_sites(&DEPENDENCIES, Role::Run, &own_cells, grid),
+                ),
             };
             if pyproject.get(&["project"]).is_none() {
                 self.loose.extend(sites);
@@ -238,21 +252,50 @@ impl Checkout {
         owned.chain(self.loose.iter().map(|site| (None, site)))
     }
 
-    /// The paths of the files that were read, other than those that conda-forge generates.
-    pub fn paths(&self) -> impl Iterator<Item = &str> {
-        let variants = self
-            .recipes
-            .iter()
-            .flat_map(|recipe| &recipe.variant_files)
-            .filter(|file| !file.is_ci_support());
-        let recipes =
-            self.recipes.iter().map(|recipe| &recipe.path).chain(variants.map(|file| &file.path));
-        let others = self
-            .pyprojects
-            .iter()
-            .map(|file| &file.path)
-            .chain(self.dependency_files.iter().map(|file| &file.path));
-        recipes.chain(others).map(String::as_str)
+    /// Every file that was read, other than those that conda-forge generates.
+    pub fn files(&self) -> impl Iterator<Item = &dyn FileFormat> {
+        fn file(file: &impl FileFormat) -> &dyn FileFormat {
+            file
+        }
+        let variants = self.recipes.iter().flat_map(|recipe| &recipe.variant_files);
+        let variants = variants.filter(|own| !own.is_ci_support()).map(|own| file(&**own));
+        let recipes = self.recipes.iter().map(file).chain(variants);
+        let lists = self.dependency_files.iter().map(file).chain(self.pyprojects.iter().map(file));
+        lists.chain(recipes).chain(self.others.iter().map(|other| &**other))
+    }
+
+    /// The versions that the files state, with the range of each requirement on Python itself.
+    pub fn version_sites(&self) -> Vec<VersionSite> {
+        let mut sites: Vec<_> = self.files().flat_map(FileFormat::version_sites).collect();
+        let is_range = |site: &&Site| {
+            // The site of a variable speaks for the entries that read it.
+            let reads_site = |own: &VersionSite| {
+                site.has_expression() && words(&site.text).any(|word| word == own.name)
+            };
+            site.name == "python" && site.role() != Role::Versioned && !sites.iter().any(reads_site)
+        };
+        let entries = self.sites().map(|(_, site)| site).filter(is_range);
+        let ranges: Vec<_> = entries.filter_map(VersionSite::of_entry).collect();
+        sites.extend(ranges);
+        let mut seen = HashSet::new();
+        sites.retain(|site| {
+            seen.insert((site.path.clone(), site.line, site.name.clone(), site.written.clone()))
+        });
+        sites
+    }
+
+    pub fn rosters(&self) -> Vec<Roster<'_>> {
+        let mut seen = HashSet::new();
+        // Two recipes of one folder have the same variant file.
+        let is_new = |roster: &Roster<'_>| {
+            seen.insert((
+                roster.path.to_owned(),
+                roster.line,
+                roster.name.clone(),
+                roster.axis == Axis::Cuda,
+            ))
+        };
+        self.files().flat_map(FileFormat::rosters).filter(is_new).collect()
     }
 
     /// The YAML document at `path`, if that is one of the files that were read.
@@ -271,19 +314,11 @@ impl Checkout {
             .map(|(_, document)| document)
     }
 
-    /// The text of a file after `splices`, if parsing it shows that nothing else has changed.
+    /// The text of a file after `splices`, if reading it again shows that nothing else has changed.
+    /// A file of no known format is edited as plain text.
     pub fn edited(&self, path: &str, text: &str, splices: &[Splice]) -> Result<String, Obstacle> {
-        if let Some(document) = self.document(path) {
-            let splices = [splices, &document.mend_anchors(splices)].concat();
-            return match self.recipes.iter().find(|recipe| recipe.path == path) {
-                Some(recipe) => document.apply(&splices, |text| parse_yaml(recipe.dialect, text)),
-                None => document.apply(&splices, |text| yaml::parse(text, Duplicates::Keep)),
-            };
-        }
-        match self.pyprojects.iter().find(|pyproject| pyproject.path == path) {
-            Some(pyproject) => pyproject.apply(splices),
-            None => Ok(text::splice(text, splices)),
-        }
+        let file = self.files().find(|file| file.path() == path);
+        file.map_or_else(|| Ok(text::splice(text, splices)), |file| file.edited(splices))
     }
 }
 
@@ -361,12 +396,6 @@ impl Product {
     pub fn cudart_source(&self) -> Option<&Site> {
         self.own(Role::Run).find(|site| site.name == CUDART).or_else(|| self.cudart_leak())
     }
-}
-
-/// The release in a checkout's `VERSION` file, if it has one.
-pub fn release(tree: &dyn Tree) -> Result<Option<Release>, Finding> {
-    let text = tree.read_if_known(VERSION_FILE)?;
-    Ok(text.and_then(|text| Release::parse(text.trim_start_matches(BOM).lines().next()?)))
 }
 
 /// A wheel's entry as one site for the cells in which its marker holds, and one for those in which

@@ -203,6 +203,11 @@ impl Site {
         self.versions().is_some_and(Spec::is_any_version)
     }
 
+    /// Whether its text has Jinja in it.
+    pub fn has_expression(&self) -> bool {
+        self.text.contains('{')
+    }
+
     pub fn has_alpha_floor(&self) -> bool {
         self.versions().is_some_and(|spec| spec.has(ClauseKind::AlphaFloor))
     }

@@ -3,15 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base::condition::{CudaVersion, PythonVersion};
-use base::requirement::{ClauseKind, Spec};
+use base::requirement::{Clause, Operator, Spec};
 
-use crate::Checkout;
-use crate::pyproject::Pyproject;
-use crate::recipe::{Definition, Recipe};
-
-pub const CLASSIFIERS: [&str; 2] = ["project", "classifiers"];
-pub const REQUIRES_PYTHON: [&str; 2] = ["project", "requires-python"];
-pub const PYTHON_CLASSIFIER: &str = "Programming Language :: Python :: ";
+use crate::recipe::Recipe;
+use crate::{Checkout, Meaning, Purpose, Roster, VersionSite};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Versions {
@@ -22,70 +17,76 @@ pub struct Versions {
     /// The Pythons that it lists one by one.
     pub pythons: BTreeSet<PythonVersion>,
     pub python_floors: BTreeSet<PythonVersion>,
-}
-
-/// The Python that a spec such as `>=3.11.0,<4` starts at.
-pub fn python_floor(spec: &Spec) -> Option<PythonVersion> {
-    PythonVersion::starting(spec.floor()?)
-}
-
-impl Pyproject {
-    /// The Pythons that its classifiers name, each with its index among them.
-    pub fn classified_pythons(&self) -> Vec<(usize, PythonVersion)> {
-        let classifiers = self.strings(&CLASSIFIERS).into_iter().enumerate();
-        classifiers
-            .filter_map(|(index, (text, _))| {
-                Some((index, PythonVersion::parse(text.strip_prefix(PYTHON_CLASSIFIER)?)?))
-            })
-            .collect()
-    }
-}
-
-impl Recipe {
-    fn variant_texts(&self, name: &str) -> impl Iterator<Item = &str> {
-        let values = match self.variables.definitions.get(name) {
-            Some(Definition::Variant(values)) => &values[..],
-            _ => &[],
-        };
-        values.iter().filter_map(|value| value.node.text())
-    }
+    /// The last Python of each range that has a cap.
+    pub python_ceilings: BTreeSet<PythonVersion>,
 }
 
 impl Checkout {
     pub fn versions(&self) -> Versions {
-        let mut versions = Versions::default();
-        let of_variants =
-            self.recipes.iter().flat_map(|recipe| recipe.variant_texts("cuda_compiler_version"));
-        let mut built: BTreeSet<_> =
-            self.dependency_files.iter().flat_map(|file| file.built_cuda()).collect();
-        if built.is_empty() {
-            built.extend(of_variants.filter_map(CudaVersion::parse));
-        }
+        let (mut versions, rosters) = (Versions::default(), self.rosters());
+        let lists = || self.dependency_files.iter().flat_map(|file| &file.lists);
+        let (of_builds, of_others): (Vec<_>, Vec<_>) =
+            rosters.iter().partition(|roster| roster.purpose == Purpose::Builds);
+        let toolkits = |rosters: &[&Roster<'_>]| -> BTreeSet<_> {
+            rosters
+                .iter()
+                .flat_map(|roster| roster.toolkits())
+                .map(|(_, version)| version)
+                .collect()
+        };
+        let (of_environments, mut of_variants) = (toolkits(&of_others), toolkits(&of_builds));
+        let generated =
+            |name| self.recipes.iter().flat_map(move |recipe| recipe.generated_variant(name));
+        of_variants.extend(generated("cuda_compiler_version").filter_map(CudaVersion::parse));
+        let built = if of_environments.is_empty() { &of_variants } else { &of_environments };
         let newest: BTreeMap<_, _> =
             built.iter().map(|version| (version.major, *version)).collect();
         versions.toolkits = newest.into_values().collect();
-        let lists = || self.dependency_files.iter().flat_map(|file| &file.lists);
-        versions.cuda_minors = lists().filter_map(|list| list.cuda_minor()).chain(built).collect();
+        versions.cuda_minors = lists()
+            .filter_map(|list| list.cuda_minor())
+            .chain(of_environments)
+            .chain(of_variants)
+            .collect();
         let selected =
             lists().filter_map(|list| list.cuda()).chain(versions.cuda_minors.iter().copied());
         let in_conditions = self.recipes.iter().flat_map(Recipe::cuda_majors_named);
         versions.cuda_majors = selected.map(|version| version.major).chain(in_conditions).collect();
 
         versions.pythons = lists().filter_map(|list| list.python()).collect();
-        let classified = self.pyprojects.iter().flat_map(Pyproject::classified_pythons);
-        let of_variants = self.recipes.iter().flat_map(|recipe| recipe.variant_texts("python"));
         if versions.pythons.is_empty() {
-            versions.pythons.extend(classified.map(|(_, python)| python));
-            versions.pythons.extend(of_variants.filter_map(PythonVersion::parse));
+            let is_complete = |roster: &&Roster<'_>| {
+                matches!(roster.purpose, Purpose::Builds | Purpose::Classifiers { .. })
+            };
+            let listed = rosters.iter().filter(is_complete).flat_map(Roster::pythons);
+            versions.pythons.extend(listed.map(|(_, python)| python));
+            versions.pythons.extend(generated("python").filter_map(PythonVersion::parse));
         }
-        let required =
-            self.pyprojects.iter().filter_map(|file| Spec::parse(file.string(&REQUIRES_PYTHON)?));
-        let in_lists = self
-            .sites()
-            .filter(|(_, site)| site.name == "python")
-            .filter_map(|(_, site)| site.versions().cloned());
-        let ranges = required.chain(in_lists).filter(|spec| spec.has(ClauseKind::Floor));
-        versions.python_floors = ranges.filter_map(|spec| python_floor(&spec)).collect();
+        self.version_sites().iter().for_each(|site| versions.add_python_bounds(site));
         versions
+    }
+}
+
+impl Versions {
+    fn add_python_bounds(&mut self, site: &VersionSite) {
+        match (site.meaning, Spec::parse(&site.written)) {
+            (Meaning::PythonRange, Some(spec)) if spec.exact_pin().is_none() => {
+                self.python_floors.extend(spec.floor().and_then(PythonVersion::starting));
+                self.python_ceilings.extend(spec.clauses().filter_map(last_python));
+            }
+            (Meaning::OldestPython, _) => {
+                self.python_floors.extend(PythonVersion::parse(&site.written))
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The last Python that a cap allows: 3.13 for `<3.14` and for `<=3.13`.
+pub fn last_python(cap: &Clause) -> Option<PythonVersion> {
+    let named = PythonVersion::starting(&cap.version).filter(|named| named.minor > 0)?;
+    match cap.operator {
+        Operator::AtMost => Some(named),
+        Operator::Below if named.in_place_of(&cap.version) == cap.version => named.previous(),
+        _ => None,
     }
 }

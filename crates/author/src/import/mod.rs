@@ -202,8 +202,9 @@ fn manage_what_is_true(round: &Round<'_>, data: &mut Data, are_specs_lifted: boo
         let mut words = view.repo().managed.clone();
         words.retain(|word| {
             let is_in_the_way = |drift: &&Drift| {
-                is_untrue(word, &drift.subject)
-                    && (drift.stage().is_some() || *word != Managed::Pins)
+                let may_leave_steps =
+                    matches!(word, Managed::Pins | Managed::Cuda | Managed::Python);
+                is_untrue(word, &drift.subject) && (drift.stage().is_some() || !may_leave_steps)
             };
             let Some(drift) = view.drifts.iter().find(is_in_the_way) else { return true };
             let message = format!(

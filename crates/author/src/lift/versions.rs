@@ -32,12 +32,22 @@ pub fn other_cuda(versions: &Versions) -> Vec<String> {
     texts(majors).into_iter().chain(texts(&minors)).collect()
 }
 
-/// The value of `python`, if the checkout says. A floor alone stands for every later Python.
+/// The value of `python`, if the checkout says.
 pub fn python(versions: &Versions) -> Option<Vec<String>> {
     let listed: Vec<PythonVersion> = versions.pythons.iter().copied().collect();
     if listed.is_empty() {
-        versions.python_floors.first().map(|floor| texts(floor.and_later()))
+        versions.python_floors.first().map(|floor| texts(pythons_from(*floor, versions)))
     } else {
         Some(texts(listed))
+    }
+}
+
+/// A floor stands for every later Python, up to the last that every cap allows.
+fn pythons_from(floor: PythonVersion, versions: &Versions) -> Vec<PythonVersion> {
+    match versions.python_ceilings.range(floor..).next() {
+        Some(last) if last.major == floor.major => {
+            (floor.minor..=last.minor).map(|minor| PythonVersion { minor, ..floor }).collect()
+        }
+        _ => floor.and_later(),
     }
 }

@@ -144,6 +144,15 @@ impl Document {
         Layout { step, dash: nested(|value| matches!(value, Value::Sequence(_))).unwrap_or(step) }
     }
 
+    /// As `apply`. An anchor that a splice removes moves to the first alias that still needs it.
+    pub fn apply_keeping_anchors(
+        &self,
+        splices: &[Splice],
+        parse: impl Fn(&str) -> Result<Parsed, Finding>,
+    ) -> Result<String, Obstacle> {
+        self.apply(&[splices, &self.mend_anchors(splices)].concat(), parse)
+    }
+
     /// The new text, if `parse` finds in it every value that no splice touched, under its old keys.
     pub fn apply(
         &self,

@@ -9,11 +9,12 @@ use std::ops::Range;
 use base::condition::{CudaVersion, PythonVersion};
 use base::finding::Finding;
 use base::path::{folder_of, join, normalize};
-use base::text::glob_matches;
+use base::text::{Obstacle, Splice, glob_matches};
 use base::tree::Tree;
-use base::yaml::{Document, Duplicates, Node};
+use base::yaml::{self, Document, Duplicates, Node};
 
-use crate::{in_file, read_patchable};
+use crate::roster::YamlList;
+use crate::{Axis, FileFormat, Purpose, Roster, in_file, read_patchable};
 
 pub use write::{NewGroup, NewList, NewSection};
 
@@ -31,7 +32,7 @@ pub type Context = HashMap<String, String>;
 
 pub struct Dependencies {
     pub path: String,
-    pub document: Document,
+    pub(crate) document: Document,
     pub files: Vec<FileEntry>,
     pub groups: Vec<Group>,
     pub sections: Vec<Section>,
@@ -41,22 +42,25 @@ pub struct Dependencies {
 /// One entry of `files`.
 pub struct FileEntry {
     pub name: String,
-    pub node: Node,
+    pub line: usize,
+    pub(crate) node: Node,
     /// The indexes of its groups.
     pub includes: Vec<usize>,
 }
 
 pub struct Group {
     pub name: String,
-    pub key: Node,
-    pub node: Node,
+    pub line: usize,
+    key: Node,
+    node: Node,
     pub sections: Range<usize>,
 }
 
 /// One item of a group's `common` or `specific`.
 pub struct Section {
     pub group: usize,
-    pub node: Node,
+    pub line: usize,
+    node: Node,
     pub is_specific: bool,
     pub lists: Range<usize>,
 }
@@ -65,7 +69,8 @@ pub struct Section {
 pub struct PackageList {
     pub section: usize,
     /// The mapping that holds it: a common section, or an item of `matrices`.
-    pub holder: Node,
+    holder: Node,
+    pub line: usize,
     /// Matrix keys, each with a pattern. Empty for a common list and for a fallback.
     pub selector: Vec<(String, String)>,
 }
@@ -88,17 +93,23 @@ fn effective(mapping: &[(Node, Node)]) -> impl Iterator<Item = (&str, &Node, &No
 }
 
 impl FileEntry {
+    pub fn outputs(&self) -> impl Iterator<Item = &str> + Clone {
+        self.node.items_of("output").iter().filter_map(Node::text)
+    }
+
     pub fn writes(&self, output: &str) -> bool {
-        texts(self.node.get("output")).any(|own| own == output)
+        self.outputs().any(|own| own == output)
+    }
+
+    /// The extra of a wheel that it writes, if it writes one.
+    pub fn extra(&self) -> Option<&str> {
+        self.table().filter(|table| *table == "project.optional-dependencies")?;
+        self.node.at(&["extras", "key"])?.text()
     }
 
     /// The table of a `pyproject.toml` that it writes, if it writes one.
     pub fn table(&self) -> Option<&str> {
         self.node.at(&["extras", "table"]).filter(|_| self.writes(PYPROJECT))?.text()
-    }
-
-    pub fn matrix_values(&self, key: &str) -> &[Node] {
-        self.node.get("matrix").map_or(&[], |matrix| matrix.items_of(key))
     }
 
     /// Each combination of its matrix's values, up to `MAX_CONTEXTS`.
@@ -136,8 +147,17 @@ impl Section {
 }
 
 impl PackageList {
-    pub fn items(&self) -> &[Node] {
+    fn items(&self) -> &[Node] {
         self.holder.items_of("packages")
+    }
+
+    /// Its entries, without those under `pip:`.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.items().iter().filter_map(Node::text)
+    }
+
+    pub fn has_pip_section(&self) -> bool {
+        self.texts().count() < self.items().len()
     }
 
     pub fn pattern(&self, key: &str) -> Option<&str> {
@@ -189,10 +209,16 @@ impl Dependencies {
                             (key.to_owned(), pattern.text().unwrap_or_default().to_owned())
                         };
                         let selector = effective(holder.entries_of("matrix")).map(pair).collect();
-                        PackageList { section: sections.len(), holder: holder.clone(), selector }
+                        PackageList {
+                            section: sections.len(),
+                            holder: holder.clone(),
+                            line: document.line(holder),
+                            selector,
+                        }
                     }));
                     sections.push(Section {
                         group: groups.len(),
+                        line: document.line(node),
                         node: node.clone(),
                         is_specific,
                         lists: first_list..lists.len(),
@@ -201,6 +227,7 @@ impl Dependencies {
             }
             groups.push(Group {
                 name: name.to_owned(),
+                line: document.line(key),
                 key: key.clone(),
                 node: node.clone(),
                 sections: first_section..sections.len(),
@@ -212,7 +239,12 @@ impl Dependencies {
             let includes = texts(node.get("includes"))
                 .filter_map(|group| by_name.get(group).copied())
                 .collect();
-            FileEntry { name: name.to_owned(), node: node.clone(), includes }
+            FileEntry {
+                name: name.to_owned(),
+                line: document.line(node),
+                node: node.clone(),
+                includes,
+            }
         };
         let files: Vec<_> = effective(document.root.entries_of("files")).map(file).collect();
         let is_ours = document.root.get("files").is_some();
@@ -238,6 +270,35 @@ impl Dependencies {
             file.table() == Some(table) && self.folder_of(file).as_deref() == Some(folder)
         };
         self.files.iter().rposition(writes_it)
+    }
+
+    /// The CUDA majors for which the generator fails, and which no list of the file is chosen by.
+    pub fn majors_without_lists(&self) -> Vec<u32> {
+        let is_named = |major: &u32| {
+            self.lists.iter().any(|list| list.cuda().is_some_and(|own| own.major == *major))
+        };
+        let mut majors = Vec::new();
+        for entry in &self.files {
+            for context in entry.contexts() {
+                let major = context
+                    .get("cuda")
+                    .and_then(|cuda| CudaVersion::parse(cuda))
+                    .map(|cuda| cuda.major);
+                let mut chosen = entry
+                    .outputs()
+                    .flat_map(|output| self.resolve(&entry.includes, output, &context));
+                majors
+                    .extend(major.filter(|major| {
+                        !is_named(major) && chosen.any(|(_, list)| list.is_none())
+                    }));
+            }
+        }
+        majors
+    }
+
+    /// Whether the file has this word anywhere.
+    pub fn mentions(&self, word: &str) -> bool {
+        self.document.text.contains(word)
     }
 
     pub fn group_of(&self, list: usize) -> usize {
@@ -273,10 +334,33 @@ impl Dependencies {
             .filter(move |section| section.is_for(output))
             .map(|section| (section, self.choose(section, context)))
     }
+}
 
-    /// The CUDA versions that its `files` make environments for.
-    pub fn built_cuda(&self) -> impl Iterator<Item = CudaVersion> {
-        let values = self.files.iter().flat_map(|file| file.matrix_values("cuda"));
-        values.filter_map(|value| CudaVersion::parse(value.text()?))
+impl FileFormat for Dependencies {
+    fn path(&self) -> &str {
+        &self.path
+    }
+
+    fn edited(&self, splices: &[Splice]) -> Result<String, Obstacle> {
+        self.document.apply_keeping_anchors(splices, |text| yaml::parse(text, Duplicates::Keep))
+    }
+
+    /// The `cuda` and `py` values of each entry of `files`.
+    fn rosters(&self) -> Vec<Roster<'_>> {
+        let mut rosters = Vec::new();
+        for entry in &self.files {
+            let purpose =
+                if entry.writes(PYPROJECT) { Purpose::OneFile } else { Purpose::Environments };
+            for (name, axis) in [("cuda", Axis::Cuda), ("py", Axis::Python)] {
+                let Some((key, list)) =
+                    entry.node.get("matrix").and_then(|matrix| matrix.entry(name))
+                else {
+                    continue;
+                };
+                let list = YamlList { document: &self.document, key, list };
+                rosters.push(list.roster(axis, purpose, format!("`{}`", entry.name), &self.path));
+            }
+        }
+        rosters
     }
 }

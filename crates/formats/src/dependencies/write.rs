@@ -99,6 +99,21 @@ impl Dependencies {
         Some(self.document.remove_item(key, includes, place))
     }
 
+    /// Where an entry stands. Lists that share it through an alias have the same place.
+    pub fn entry_start(&self, (list, index): (usize, usize)) -> usize {
+        self.lists[list].items()[index].written().start
+    }
+
+    /// Where the includes of an entry of `files` are defined. Entries that share them have the same place.
+    pub fn includes_start(&self, file: usize) -> usize {
+        let node = &self.files[file].node;
+        node.get("includes").unwrap_or(node).range.start
+    }
+
+    pub fn includes_line(&self, file: usize) -> Option<usize> {
+        self.files[file].node.entry("includes").map(|(key, _)| self.document.line(key))
+    }
+
     /// How many entries of `files` have the very list of includes that this one has.
     pub fn include_sharers(&self, file: usize) -> usize {
         self.files[file]

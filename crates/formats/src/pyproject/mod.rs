@@ -1,5 +1,6 @@
 //! A hand-written `pyproject.toml`, with the place of every value.
 
+mod versions;
 mod write;
 
 use std::collections::BTreeSet;
@@ -74,6 +75,17 @@ impl Pyproject {
         values.filter_map(|value| value.as_str().zip(value.span())).collect()
     }
 
+    /// The keys of a table; none if there is no such table.
+    pub(crate) fn keys_of(&self, keys: &[&str]) -> Vec<&str> {
+        let table = self.get(keys).and_then(Item::as_table_like);
+        table.into_iter().flat_map(|table| table.iter()).map(|(key, _)| key).collect()
+    }
+
+    /// The quotes of the string that starts at `offset`.
+    pub(crate) fn quotes_at(&self, offset: usize) -> Quotes {
+        if self.text()[offset..].starts_with('\'') { Quotes::TomlLiteral } else { Quotes::Double }
+    }
+
     pub fn line(&self, keys: &[&str]) -> Option<usize> {
         Some(line_number(self.text(), self.get(keys)?.span()?.start))
     }
@@ -105,18 +117,20 @@ impl Pyproject {
             (vec!["tool", "rapids-build-backend", "requires"], Role::Build),
         ];
         for table in [&["project", "optional-dependencies"][..], &["dependency-groups"]] {
-            let names = self
-                .get(table)
-                .and_then(Item::as_table_like)
-                .into_iter()
-                .flat_map(|table| table.iter());
-            arrays.extend(names.map(|(name, _)| ([table, &[name]].concat(), Role::Extra)));
+            let names = self.keys_of(table).into_iter();
+            arrays.extend(names.map(|name| ([table, &[name]].concat(), Role::Extra)));
         }
         arrays
     }
 
     /// The sites of one array, which is written for `cells`.
-    pub fn sites(&self, keys: &[&str], role: Role, cells: &[Cell], grid: &Grid) -> Vec<Site> {
+    pub(crate) fn array_sites(
+        &self,
+        keys: &[&str],
+        role: Role,
+        cells: &[Cell],
+        grid: &Grid,
+    ) -> Vec<Site> {
         let table = match role {
             Role::Extra => keys[keys.len() - 1].to_owned(),
             _ => role.to_string(),
@@ -135,11 +149,7 @@ impl Pyproject {
         });
         let mut sites = Vec::new();
         for (index, (text, range)) in self.strings(keys).into_iter().enumerate() {
-            let quotes = if self.text()[range.clone()].starts_with('\'') {
-                Quotes::TomlLiteral
-            } else {
-                Quotes::Double
-            };
+            let quotes = self.quotes_at(range.start);
             let line = line_number(self.text(), range.start);
             let Some(mut site) =
                 Site::of_text(&list, Format::Wheel, text, (range, quotes, line), (0, index))

@@ -6,6 +6,7 @@ mod scope;
 mod settings;
 mod sites;
 mod variables;
+mod versions;
 mod walk;
 mod write;
 
@@ -28,6 +29,7 @@ use walk::{Entry, Walk};
 
 pub use scope::variables_in;
 pub use settings::Stated;
+pub(crate) use variables::selector_after;
 pub use variables::{Definition, Variables, VariantFile, is_variant_file};
 pub use write::NewLine;
 

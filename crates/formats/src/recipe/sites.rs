@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use base::packaging::{Dialect, header};
+use base::packaging::Dialect;
 use base::path::{folder_of, name_of};
 use base::requirement::names::{COMPILER, identity};
 use base::requirement::{Format, Requirement, Spec, check_spec, tidy_spec};
@@ -356,7 +356,7 @@ impl SiteReader<'_> {
         };
         let mut sharers =
             document.root.entries().iter().filter(shares_it).filter_map(|(key, _)| key.text());
-        if value.file.is_ci_support() || header::is_generated(&document.text) {
+        if value.file.is_generated() {
             Err("its variable is defined in a generated file")
         } else if document.appearances(&value.node) > 1
             && sharers.any(|key| self.in_other_use.contains(key))

@@ -8,7 +8,7 @@ use minijinja::Value;
 
 use base::condition::{Arch, Grid};
 use base::finding::Finding;
-use base::packaging::{Dialect, VARIANTS_FILE};
+use base::packaging::{Dialect, VARIANTS_FILE, header};
 use base::path::{folder_of, join, name_of};
 use base::text::next_line;
 use base::tree::Tree;
@@ -58,10 +58,9 @@ impl VariantFile {
         name_of(folder_of(&self.path)) == CI_SUPPORT
     }
 
-    /// The selector at the end of a node's line.
-    pub fn selector_after(&self, node: &Node) -> Option<&str> {
-        let (text, end) = (&self.document.text, node.written().end);
-        selector(&text[end..next_line(text, end)])
+    /// Whether conda-forge's tools or this one wrote it.
+    pub fn is_generated(&self) -> bool {
+        self.is_ci_support() || header::is_generated(&self.document.text)
     }
 
     /// The cells that the whole file is for.
@@ -74,11 +73,23 @@ impl VariantFile {
     }
 }
 
+/// The selector at the end of a node's line.
+pub fn selector_after<'a>(document: &'a Document, node: &Node) -> Option<&'a str> {
+    let (text, end) = (&document.text, node.written().end);
+    selector(&text[end..next_line(text, end)])
+}
+
 /// One value of a variant variable.
 pub struct VariantValue {
     pub file: Rc<VariantFile>,
     pub node: Node,
     pub holds: Truths,
+}
+
+impl VariantValue {
+    pub fn is_for_other_platform(&self) -> bool {
+        self.holds.iter().all(|holds| *holds == Some(false))
+    }
 }
 
 pub enum Definition {
@@ -149,7 +160,8 @@ impl Variables {
     fn define_variants(&mut self, dialect: Dialect, file: &Rc<VariantFile>) {
         let mut by_name: IndexMap<&str, Vec<_>> = IndexMap::new();
         for (key, list) in file.document.root.entries() {
-            let selected = file.selector_after(key).map(|selector| self.scope.selects(selector));
+            let selected =
+                selector_after(&file.document, key).map(|selector| self.scope.selects(selector));
             let holds =
                 both(&file.applies(&self.scope.grid), &selected.unwrap_or(self.scope.always()));
             self.collect_values(
@@ -203,7 +215,8 @@ impl Variables {
                 }
                 continue;
             }
-            let selected = file.selector_after(item).map(|selector| self.scope.selects(selector));
+            let selected =
+                selector_after(&file.document, item).map(|selector| self.scope.selects(selector));
             let holds = selected.map_or(holds.clone(), |selected| both(holds, &selected));
             found.push(VariantValue { file: file.clone(), node: item.clone(), holds });
         }

@@ -13,7 +13,7 @@ use fleet::model::{Declaration, Fleet, Package, PackageId, Repo, Version};
 use formats::dependencies::{
     CONDA, Context, Dependencies, FileEntry, PYPROJECT, REQUIREMENTS, RUN_TABLE,
 };
-use formats::{Checkout, Demand, List, Product, REQUIRES_PYTHON, Role, Site, Source, Syntax};
+use formats::{Checkout, Demand, List, Product, Role, Site, Source, Syntax};
 
 use crate::Paired;
 
@@ -59,9 +59,9 @@ impl Inventory {
             } else {
                 None
             };
-            let python = file.and_then(|file| {
-                Some((file.string(&REQUIRES_PYTHON)?.to_owned(), file.line(&REQUIRES_PYTHON)?))
-            });
+            let python = file
+                .and_then(|file| file.required_python())
+                .map(|(spec, line)| (spec.to_owned(), line));
             Built {
                 product: product.clone(),
                 package: paired.package(Some(index)).map(|package| package.id),
@@ -187,11 +187,7 @@ fn environments(checkout: &Checkout) -> Vec<Environment> {
     }
     for file in &checkout.dependency_files {
         for entry in file.files.iter().filter(|entry| entry.table() != Some(RUN_TABLE)) {
-            let extra = entry
-                .node
-                .at(&["extras", "key"])
-                .and_then(|key| key.text())
-                .filter(|_| entry.table() == Some("project.optional-dependencies"));
+            let extra = entry.extra();
             let extra_of = extra.and_then(|_| wheel_in(&file.folder_of(entry)?));
             // An entry with no output is for scripts, which ask for a conda environment.
             let outputs = [

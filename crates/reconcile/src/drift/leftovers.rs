@@ -16,6 +16,9 @@ use super::{Comparison, Drift, Stage, Subject};
 pub struct Start {
     pub release: Option<Release>,
     pub versions: Versions,
+    /// Each CUDA major that a `dependencies.yaml` makes environments for, though it has no list for
+    /// that major and the generator fails. A change has reached its matrix, and not its lists.
+    half_added: HashSet<(String, u32)>,
     /// The included groups and the variables that are read, each with its file.
     in_use: HashSet<(String, String)>,
 }
@@ -29,6 +32,13 @@ impl Start {
         Self {
             release: checkout.release.clone(),
             versions: checkout.versions(),
+            half_added: checkout
+                .dependency_files
+                .iter()
+                .flat_map(|file| {
+                    file.majors_without_lists().into_iter().map(|major| (file.path.clone(), major))
+                })
+                .collect(),
             in_use: HashSet::new(),
         }
     }
@@ -46,6 +56,10 @@ impl Start {
             self.in_use
                 .extend(recipe.words_in_use().into_iter().map(|word| (recipe.path.clone(), word)));
         }
+    }
+
+    pub(super) fn lacks_lists(&self, path: &str, major: u32) -> bool {
+        self.half_added.contains(&(path.to_owned(), major))
     }
 
     fn had_in_use(&self, path: &str, name: &str) -> bool {
@@ -70,7 +84,7 @@ impl Comparison<'_> {
                 if !included.contains(&index) && start.had_in_use(&file.path, &group.name) {
                     unused(
                         &file.path,
-                        file.document.line(&group.key),
+                        group.line,
                         format!("the group {}", group.name),
                         file.remove_group(index),
                     );

@@ -1,4 +1,4 @@
-//! Versions outside the lists of requirements: in `VERSION`, and wherever `elsewhere` points.
+//! Versions outside the lists of requirements: wherever `elsewhere` points.
 
 use indexmap::IndexSet;
 
@@ -8,12 +8,11 @@ use base::packaging::Release;
 use base::requirement::names::identity;
 use base::requirement::{Format, range};
 use base::rules::checkout::OLD_RELEASE;
-use base::text::{BOM, LineStarts, Splice, numbers_in};
+use base::text::{LineStarts, Splice, numbers_in};
 use base::tree::Tree;
-use fleet::model::{Managed, Mentioned, Version, choose};
-use formats::VERSION_FILE;
+use fleet::model::{Mentioned, Version, choose};
 
-use super::{Comparison, Drift, Found, Stage, Start, Subject};
+use super::{Comparison, Drift, Found, Stage, Subject};
 
 /// The plain text that a file pattern starts and ends with.
 fn fixed_ends(pattern: &str) -> (&str, &str) {
@@ -23,10 +22,7 @@ fn fixed_ends(pattern: &str) -> (&str, &str) {
 }
 
 impl Comparison<'_> {
-    pub(super) fn mentions(&self, start: &Start, found: &mut Found) {
-        if self.repo.manages(Managed::Release) {
-            self.own_version(start, &mut found.drifts);
-        }
+    pub(super) fn mentions(&self, found: &mut Found) {
         let mentions: Vec<_> = self.fleet.mentions.iter().chain(&self.repo.mentions).collect();
         if mentions.is_empty() {
             return;
@@ -116,62 +112,6 @@ impl Comparison<'_> {
             }
             _ => return None,
         })
-    }
-
-    /// `VERSION`, and each wheel's own `version` that said the same.
-    fn own_version(&self, start: &Start, drifts: &mut Vec<Drift>) {
-        let release = &self.repo.release;
-        if start.release.is_none() && self.tree.scan(VERSION_FILE).is_some() {
-            let message =
-                format!("this line holds no version, but the manifest's release is {release}");
-            let drift = Drift::new(Subject::Release, VERSION_FILE, 1, message);
-            let help = "write the version here, or take `release` out of this repo's `manage`";
-            drifts.push(drift.because(self.repo.release_at).step(help));
-        }
-        let Some(old) = start.release.as_ref().filter(|old| old.numbers() != release.numbers())
-        else {
-            return;
-        };
-        let mut found = |path: &str, line, written: &str, range: std::ops::Range<usize>| {
-            let new = release.in_place_of(written, true);
-            if new != written {
-                let drift = Drift::new(
-                    Subject::Release,
-                    path,
-                    line,
-                    format!("the version is {written}, but the manifest's release is {release}"),
-                );
-                let phrase = format!("the version becomes {new}");
-                let drift = Drift { old_release: Some(old.clone()), ..drift };
-                drifts.push(drift.because(self.repo.release_at).edited(
-                    Stage::Versions,
-                    phrase,
-                    Ok(Splice { range, text: new }.into()),
-                ));
-            }
-        };
-        let text = self.tree.read(VERSION_FILE).ok().flatten().unwrap_or_default();
-        let written = text
-            .trim_start_matches(BOM)
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim()
-            .trim_start_matches('v');
-        if let Some(at) = text.find(written) {
-            found(VERSION_FILE, Some(1), written, at..at + written.len());
-        }
-        for file in &self.checkout.pyprojects {
-            let keys = ["project", "version"];
-            let is_old = |written: &&str| {
-                Release::parse(written).is_some_and(|own| own.numbers() == old.numbers())
-            };
-            if let Some((written, span)) =
-                file.string(&keys).filter(is_old).zip(file.get(&keys).and_then(|item| item.span()))
-            {
-                found(&file.path, file.line(&keys), written, span.start + 1..span.end - 1);
-            }
-        }
     }
 }
 

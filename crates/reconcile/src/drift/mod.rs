@@ -9,6 +9,7 @@ mod leftovers;
 mod mentions;
 mod python;
 mod recipe;
+mod release;
 mod selectors;
 mod specs;
 mod unknown;
@@ -26,7 +27,7 @@ use base::tree::Tree;
 use fleet::model::{Fleet, Managed, Package, PackageId, Repo};
 use fleet::render::{FileKind, Renderer};
 use formats::recipe::NewLine;
-use formats::{Checkout, Layout, Role, Selection, Site};
+use formats::{Checkout, Layout, Role, Roster, Selection, Site, VersionSite};
 use lint::Paired;
 
 pub use blocks::{script_owner, settings_differ};
@@ -194,6 +195,34 @@ impl Drift {
         self.fixed_by(stage, phrase, vec![action])
     }
 
+    /// Mended by putting `new` in the place of a version, or else by a person.
+    fn rewriting(self, site: &VersionSite, new: &str) -> Self {
+        match site.replaced_by(new) {
+            Ok(edit) => {
+                self.edited(Stage::Versions, format!("{} becomes {new}", site.name), Ok(edit))
+            }
+            Err(why) => self.step(format!("change it by hand, since {why}")),
+        }
+    }
+
+    /// Mended by an edit of the roster that has this index among the checkout's, or else by a person.
+    fn in_roster(
+        self,
+        (index, roster): (usize, &Roster<'_>),
+        phrase: String,
+        edit: Result<Edit, Obstacle>,
+    ) -> Self {
+        if let Some(why) = roster.obstacle {
+            return self.step(format!("change it by hand, since {why}"));
+        }
+        let action = Action::edit(roster.path, edit.clone()).shared(
+            format!("{edit:?}"),
+            index,
+            roster.places,
+        );
+        self.fixed_by(Stage::Versions, phrase, vec![action])
+    }
+
     pub fn topic(&self) -> Topic {
         let about = match &self.subject {
             Subject::Spec { identity, .. }
@@ -336,13 +365,16 @@ impl<'a> Comparison<'a> {
     pub fn find(&self, start: &Start, done: &[Drift]) -> Found {
         let mut found = Found::default();
         if self.repo.manages(Managed::Cuda) {
-            self.cuda_versions(start, &mut found.drifts);
+            found.drifts.extend(self.cuda_versions(start));
         }
         if self.repo.manages(Managed::Python) {
-            self.python_versions(start, &mut found.drifts);
+            found.drifts.extend(self.python_versions(start));
         }
         if self.job.covers(FileKind::Versions) {
-            self.mentions(start, &mut found);
+            if self.repo.manages(Managed::Release) {
+                self.own_release(start, &mut found.drifts);
+            }
+            self.mentions(&mut found);
         }
         self.specs(start, done, &mut found);
         if self.job.covers(FileKind::Recipes) {

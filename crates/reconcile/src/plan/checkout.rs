@@ -178,7 +178,13 @@ impl<'a> Planner<'a> {
             .flat_map(|package| package.cmake.conda.iter().chain(&package.cmake.wheel));
         let bound =
             bound.map(|path| path.as_str()).filter(|_| self.options.covers(FileKind::Cmake));
-        let looked_at: HashSet<_> = patched.before.paths().chain(bound).collect();
+        let looked_at: HashSet<_> = patched
+            .before
+            .files()
+            .map(|file| file.path())
+            .filter(|path| *path != VERSION_FILE)
+            .chain(bound)
+            .collect();
         set.unchanged += looked_at.iter().filter(|path| !draft.files.contains_key(**path)).count();
         for drift in &patched.left {
             if let Remedy::Tell(rule, help) = &drift.remedy {
@@ -248,8 +254,7 @@ impl<'a> Planner<'a> {
 
 /// A note for each `pyproject.toml` with a generated entry that `source` no longer has.
 fn outdated_arrays(source: &Dependencies, checkout: &Checkout) -> Vec<Finding> {
-    let items = source.lists.iter().flat_map(|list| list.items());
-    let known: HashSet<_> = items.filter_map(|item| item.text()).collect();
+    let known: HashSet<_> = source.lists.iter().flat_map(|list| list.texts()).collect();
     let note = |file: &Pyproject| {
         let arrays =
             file.other_arrays().into_iter().map(|(keys, _)| keys).chain([DEPENDENCIES.to_vec()]);

@@ -3,7 +3,6 @@
 use base::condition::CudaVersion;
 use base::requirement::{Format, Requirement, for_cuda_major};
 use base::text::{glob_matches, numbers_in};
-use base::yaml::Node;
 use formats::dependencies::{Dependencies, PackageList, Section};
 
 use crate::drift::selectors::{differs_only_in, is_versioned, list_removal, renumbered};
@@ -15,66 +14,87 @@ impl Comparison<'_> {
         start: &Start,
         file: &Dependencies,
         section: &Section,
-        drifts: &mut Vec<Drift>,
-    ) {
-        let (repo, group) = (self.repo, &file.groups[section.group].name);
-        let lists = &file.lists[section.lists.clone()];
-        let drift = |list: &PackageList, message| {
-            Drift::new(Subject::Cuda, &file.path, file.document.line(&list.holder), message)
-        };
+    ) -> Vec<Drift> {
+        let repo = self.repo;
         let others = repo
             .other_cuda
             .minors
             .iter()
             .filter(|version| !start.versions.cuda_minors.contains(version));
-        let known = drifts.len();
+        let mut missing = Vec::new();
         for &version in repo.toolkits.iter().chain(others) {
-            for model in lists.iter().filter(|list| self.is_model_for(start, lists, list, version))
-            {
-                let Some(old) = model.cuda() else { continue };
-                let pattern = if model.cuda_minor().is_some() {
-                    version.to_string()
-                } else {
-                    format!("{}.*", version.major)
-                };
-                let after = lists
-                    .iter()
-                    .rfind(|list| {
-                        list.cuda().is_some_and(|own| own <= version)
-                            && differs_only_in("cuda", list, model)
-                    })
-                    .unwrap_or(model);
-                let edit = file.copy_list(model, after, ("cuda", &pattern), |text| {
-                    self.entry_for(text, old, version)
-                });
-                let message = format!("`{group}` has no list for CUDA {pattern} like this one");
-                drifts.push(drift(model, message).edited(
-                    Stage::Versions,
-                    format!("lists are added for CUDA {version}"),
-                    edit,
-                ));
-            }
-            drifts.extend(self.list_beside_fallback(start, file, section, version));
+            missing.extend(self.copies_for(start, file, section, version));
+            missing.extend(self.list_beside_fallback(start, file, section, version));
         }
         // New lists come first, since the ones that go may be their models.
-        for index in section.lists.clone().filter(|_| drifts.len() == known).collect::<Vec<_>>() {
-            let list = &file.lists[index];
-            let Some(version) = list.cuda() else { continue };
-            let is_supported = list
-                .cuda_minor()
-                .map_or(repo.supports_cuda_major(version.major), |minor| repo.supports_cuda(minor));
-            if !is_supported {
-                let pattern = list.pattern("cuda").unwrap_or_default();
-                let message = format!(
-                    "`{group}` has a list for CUDA {pattern}, which the manifest does not support"
-                );
-                drifts.push(drift(list, message).fixed_by(
-                    Stage::Versions,
-                    format!("the lists for CUDA {pattern} go"),
-                    list_removal(file, index),
-                ));
-            }
+        if !missing.is_empty() {
+            return missing;
         }
+        section.lists.clone().filter_map(|index| self.unsupported_list(file, index)).collect()
+    }
+
+    fn copies_for(
+        &self,
+        start: &Start,
+        file: &Dependencies,
+        section: &Section,
+        version: CudaVersion,
+    ) -> Vec<Drift> {
+        let lists = &file.lists[section.lists.clone()];
+        let copy = |model: &PackageList| {
+            let old = model.cuda()?;
+            let pattern = if model.cuda_minor().is_some() {
+                version.to_string()
+            } else {
+                format!("{}.*", version.major)
+            };
+            let goes_before = |list: &&PackageList| {
+                list.cuda().is_some_and(|own| own <= version)
+                    && differs_only_in("cuda", list, model)
+            };
+            let after = lists.iter().rfind(goes_before).unwrap_or(model);
+            let edit = file.copy_list(model, after, ("cuda", &pattern), |text| {
+                self.entry_for(text, old, version)
+            });
+            let message = format!(
+                "`{}` has no list for CUDA {pattern} like this one",
+                file.groups[section.group].name
+            );
+            let drift = Drift::new(Subject::Cuda, &file.path, model.line, message);
+            Some(drift.edited(Stage::Versions, format!("lists are added for CUDA {version}"), edit))
+        };
+        let is_new_major = self.is_new_major(start, file, version);
+        let is_model =
+            |list: &&PackageList| self.is_model_for(start, lists, list, version, is_new_major);
+        lists.iter().filter(is_model).filter_map(copy).collect()
+    }
+
+    /// Whether `version` is of a major that the lists of a file have yet to get.
+    fn is_new_major(&self, start: &Start, file: &Dependencies, version: CudaVersion) -> bool {
+        let was_built =
+            start.versions.toolkits.iter().any(|toolkit| toolkit.major == version.major);
+        self.repo.toolkits.contains(&version)
+            && (!was_built || start.lacks_lists(&file.path, version.major))
+    }
+
+    fn unsupported_list(&self, file: &Dependencies, index: usize) -> Option<Drift> {
+        let (repo, list) = (self.repo, &file.lists[index]);
+        let is_supported = match list.cuda_minor() {
+            Some(minor) => repo.supports_cuda(minor),
+            None => repo.supports_cuda_major(list.cuda()?.major),
+        };
+        if is_supported {
+            return None;
+        }
+        let (group, pattern) = (&file.groups[file.group_of(index)].name, list.pattern("cuda")?);
+        let message =
+            format!("`{group}` has a list for CUDA {pattern}, which the manifest does not support");
+        let drift = Drift::new(Subject::Cuda, &file.path, list.line, message);
+        Some(drift.fixed_by(
+            Stage::Versions,
+            format!("the lists for CUDA {pattern} go"),
+            list_removal(file, index),
+        ))
     }
 
     /// Whether `list` is the one among `lists` that a copy for `version` should be made of.
@@ -84,6 +104,7 @@ impl Comparison<'_> {
         lists: &[PackageList],
         list: &PackageList,
         version: CudaVersion,
+        is_new_major: bool,
     ) -> bool {
         let Some(old) = list.cuda() else { return false };
         let kin = || lists.iter().filter(|other| differs_only_in("cuda", list, other));
@@ -102,9 +123,7 @@ impl Comparison<'_> {
         });
         let is_nearest =
             kin().filter_map(PackageList::cuda).all(|other| other <= old || other > version);
-        let is_new_major =
-            !start.versions.toolkits.iter().any(|toolkit| toolkit.major == version.major)
-                && self.repo.toolkits.contains(&version);
+
         let newest_before = start.versions.toolkits.iter().rfind(|toolkit| **toolkit < version);
         let served_the_last = newest_before.is_some_and(|last| {
             glob_matches(list.pattern("cuda").unwrap_or_default(), &last.to_string())
@@ -141,22 +160,13 @@ impl Comparison<'_> {
         let is_for = |list: &PackageList, cuda: CudaVersion| {
             list.pattern("cuda").is_some_and(|pattern| glob_matches(pattern, &cuda.to_string()))
         };
-        let is_of_old_major = |item: &Node| {
-            item.text().is_some_and(|text| self.entry_for(text, old, version) != text)
-        };
+        let is_of_old_major = |text: &str| self.entry_for(text, old, version) != text;
         let model = lists.iter().find(|list| {
             let mut kin = lists.iter().filter(|other| differs_only_in("cuda", list, other));
             list.pattern("cuda").is_none()
-                && list.items().iter().any(is_of_old_major)
+                && list.texts().any(is_of_old_major)
                 && !kin.any(|other| is_for(other, old) || is_for(other, version))
-                && !lists.iter().any(|other| {
-                    is_for(other, old)
-                        && other
-                            .items()
-                            .iter()
-                            .map(Node::text)
-                            .eq(list.items().iter().map(Node::text))
-                })
+                && !lists.iter().any(|other| is_for(other, old) && other.texts().eq(list.texts()))
         })?;
         let above = lists.iter().take_while(|list| !std::ptr::eq(*list, model)).last();
         let pattern = format!("{}.*", version.major);
@@ -167,8 +177,7 @@ impl Comparison<'_> {
             "`{}` has no list for CUDA {pattern}, and this one is written for CUDA {}",
             file.groups[section.group].name, old.major
         );
-        let drift =
-            Drift::new(Subject::Cuda, &file.path, file.document.line(&model.holder), message);
+        let drift = Drift::new(Subject::Cuda, &file.path, model.line, message);
         Some(drift.edited(Stage::Versions, format!("lists are added for CUDA {version}"), edit))
     }
 

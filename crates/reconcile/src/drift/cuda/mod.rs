@@ -4,113 +4,93 @@ mod lists;
 
 use base::condition::CudaVersion;
 use base::requirement::{Format, cuda_major_in, for_cuda_major};
-use base::text::{Edit, Obstacle, Splice};
-use base::yaml::Node;
-use formats::Role;
-use formats::dependencies::{Dependencies, PYPROJECT};
+use base::text::Splice;
+use formats::{Purpose, Role, Roster};
 
+use super::selectors::unserved_environments;
 use super::{Comparison, Drift, Stage, Start, Subject};
 
 impl Comparison<'_> {
-    pub(super) fn cuda_versions(&self, start: &Start, drifts: &mut Vec<Drift>) {
-        let known = drifts.len();
+    pub(super) fn cuda_versions(&self, start: &Start) -> Vec<Drift> {
+        let mut drifts = Vec::new();
+        for roster in self.checkout.rosters().iter().enumerate() {
+            drifts.extend(self.unsupported_toolkits(start, roster));
+            drifts.extend(self.missing_toolkits(start, roster));
+        }
         for file in &self.checkout.dependency_files {
-            self.environment_matrices(start, file, drifts);
             for section in file.sections.iter().filter(|section| section.is_specific) {
-                self.cuda_lists(start, file, section, drifts);
-            }
-            if drifts.len() == known && start.versions.toolkits != self.repo.toolkits {
-                drifts.extend(unserved_environments(file));
+                drifts.extend(self.cuda_lists(start, file, section));
             }
         }
-        self.names_of_dropped_majors(start, drifts);
-        self.recipe_conditions(start, drifts);
-        drifts[known..].iter_mut().for_each(|drift| drift.origin = self.repo.toolkits_at);
+        if drifts.iter().all(|drift| drift.stage().is_none()) {
+            let files = self.checkout.dependency_files.iter();
+            drifts.extend(files.flat_map(|file| unserved_environments(file, Subject::Cuda)));
+        }
+        self.names_of_dropped_majors(start, &mut drifts);
+        self.recipe_conditions(start, &mut drifts);
+        drifts.into_iter().map(|drift| drift.because(self.repo.toolkits_at)).collect()
     }
 
     fn toolkit_of(&self, major: u32) -> Option<CudaVersion> {
         self.repo.toolkits.iter().rfind(|toolkit| toolkit.major == major).copied()
     }
 
-    /// The `cuda` values of each entry of `files`.
-    fn environment_matrices(&self, start: &Start, file: &Dependencies, drifts: &mut Vec<Drift>) {
-        let (document, repo) = (&file.document, self.repo);
-        for entry in &file.files {
-            let Some((key, list)) =
-                entry.node.get("matrix").and_then(|matrix| matrix.entry("cuda"))
-            else {
-                continue;
-            };
-            let values: Vec<_> =
-                list.items().iter().map(|item| item.text().and_then(CudaVersion::parse)).collect();
-            let mut found = |what: String, phrase: String, edit: Result<Edit, Obstacle>| {
-                let message = format!("`{}` {what}", entry.name);
-                drifts.push(
-                    Drift::new(Subject::Cuda, &file.path, document.line(key), message).edited(
-                        Stage::Versions,
-                        phrase,
-                        edit,
-                    ),
-                );
-            };
-            for (index, item) in list.items().iter().enumerate() {
-                let Some(version) =
-                    values[index].filter(|version| !repo.toolkits.contains(version))
-                else {
-                    continue;
-                };
-                // An environment that lags behind the others does so on purpose.
-                let was_built = start.versions.toolkits.contains(&version)
-                    && self.toolkit_of(version.major).is_some();
-                if repo.supports_cuda(version) && !was_built {
-                    continue;
+    fn unsupported_toolkits(&self, start: &Start, at: (usize, &Roster<'_>)) -> Vec<Drift> {
+        let (repo, roster, listed) = (self.repo, at.1, at.1.toolkits());
+        let is_outdated = |(_, version): &&(usize, CudaVersion)| {
+            // An environment that lags behind the others does so on purpose.
+            let was_built = start.versions.toolkits.contains(version)
+                && self.toolkit_of(version.major).is_some();
+            !repo.toolkits.contains(version) && (was_built || !repo.supports_cuda(*version))
+        };
+        let mend = |&(index, version): &(usize, CudaVersion)| {
+            let message = format!(
+                "{} is made for CUDA {version}, which the manifest does not build with",
+                subject_of(roster)
+            );
+            let drift = Drift::new(Subject::Cuda, roster.path, roster.line, message);
+            let instead = self
+                .toolkit_of(version.major)
+                .or((roster.items.len() == 1).then(|| repo.toolkits[0]));
+            match instead.filter(|instead| listed.iter().all(|(_, own)| own != instead)) {
+                Some(new) => {
+                    let edit = roster.list.replace(index, &new.to_string());
+                    drift.in_roster(at, format!("CUDA {version} becomes {new}"), Ok(edit))
                 }
-                let instead = self
-                    .toolkit_of(version.major)
-                    .or((values.len() == 1).then(|| repo.toolkits[0]));
-                let what =
-                    format!("is made for CUDA {version}, which the manifest does not build with");
-                match instead.filter(|instead| !values.contains(&Some(*instead))) {
-                    Some(new) => found(
-                        what,
-                        format!("CUDA {version} becomes {new}"),
-                        Ok(document.replace(item, &new.to_string()).into()),
-                    ),
-                    None => found(
-                        what,
-                        format!("CUDA {version} goes"),
-                        Ok(document.remove_item(key, list, index)),
-                    ),
-                }
+                None => drift.in_roster(
+                    at,
+                    format!("CUDA {version} goes"),
+                    Ok(roster.list.remove(index)),
+                ),
             }
-            let has_major = |versions: &[CudaVersion], major| {
-                versions.iter().any(|version| version.major == major)
-            };
-            let values: Vec<_> = values.into_iter().flatten().collect();
-            let is_of_newest = start
-                .versions
-                .toolkits
-                .last()
-                .is_some_and(|newest| has_major(&values, newest.major));
-            let is_new = |toolkit: &&CudaVersion| {
-                !has_major(&start.versions.toolkits, toolkit.major)
-                    && !has_major(&values, toolkit.major)
-            };
-            for toolkit in repo
-                .toolkits
-                .iter()
-                .filter(is_new)
-                .filter(|_| is_of_newest && !entry.writes(PYPROJECT))
-            {
-                let place = values.iter().take_while(|version| *version < toolkit).count();
-                let edit = document.insert_item(key, list, place, &[format!("\"{toolkit}\"")]);
-                found(
-                    format!("is not made for CUDA {toolkit}"),
-                    format!("environments are made for CUDA {toolkit}"),
-                    edit,
-                );
-            }
-        }
+        };
+        listed.iter().filter(is_outdated).map(mend).collect()
+    }
+
+    /// A roster that has the checkout's newest major gets each major that is new to the checkout.
+    fn missing_toolkits(&self, start: &Start, at: (usize, &Roster<'_>)) -> Vec<Drift> {
+        let (roster, listed, had) = (at.1, at.1.toolkits(), &start.versions.toolkits);
+        let of_major = |major: u32| listed.iter().find(|(_, version)| version.major == major);
+        let newest = had.last().and_then(|newest| of_major(newest.major));
+        let Some(&(model, _)) = newest.filter(|_| roster.purpose != Purpose::OneFile) else {
+            return Vec::new();
+        };
+        let is_new = |toolkit: &&CudaVersion| {
+            had.iter().all(|old| old.major != toolkit.major) && of_major(toolkit.major).is_none()
+        };
+        let add = |toolkit: &CudaVersion| {
+            let older = listed.iter().take_while(|(_, version)| version < toolkit).last();
+            let edit = roster.list.insert(
+                older.map_or(listed[0].0, |(index, _)| index + 1),
+                &toolkit.to_string(),
+                model,
+            );
+            let message = format!("{} is not made for CUDA {toolkit}", subject_of(roster));
+            let made = if roster.purpose == Purpose::Builds { "builds" } else { "environments" };
+            let drift = Drift::new(Subject::Cuda, roster.path, roster.line, message);
+            drift.in_roster(at, format!("{made} are made for CUDA {toolkit}"), edit)
+        };
+        self.repo.toolkits.iter().filter(is_new).map(add).collect()
     }
 
     /// A list for all versions may still name a wheel of a major that is gone.
@@ -202,33 +182,7 @@ impl Comparison<'_> {
     }
 }
 
-/// A step for each section on which the generator would fail, for some environment that it writes.
-pub(super) fn unserved_environments(file: &Dependencies) -> Vec<Drift> {
-    let mut drifts = Vec::new();
-    for entry in &file.files {
-        let outputs = entry.node.items_of("output").iter().filter_map(Node::text);
-        for (output, context) in outputs
-            .flat_map(|output| entry.contexts().into_iter().map(move |context| (output, context)))
-        {
-            let Some(cuda) = context.get("cuda") else { continue };
-            for (section, _) in
-                file.resolve(&entry.includes, output, &context).filter(|(_, list)| list.is_none())
-            {
-                let message = format!(
-                    "`{}` has no list for CUDA {cuda}, so the generator will fail",
-                    file.groups[section.group].name
-                );
-                drifts.push(
-                    Drift::new(
-                        Subject::Cuda,
-                        &file.path,
-                        file.document.line(&section.node),
-                        message,
-                    )
-                    .step("add one to its `matrices`"),
-                );
-            }
-        }
-    }
-    drifts
+/// What a sentence about a roster starts with.
+fn subject_of<'r>(roster: &'r Roster<'_>) -> &'r str {
+    if roster.purpose == Purpose::Builds { "the package" } else { &roster.name }
 }

@@ -82,10 +82,7 @@ impl<'a> Comparison<'a> {
             }
         }
         let (path, line) = match wheel.feed {
-            Some((file, entry)) => (
-                &file.path,
-                file.files[entry].node.entry("includes").map(|(key, _)| file.document.line(key)),
-            ),
+            Some((file, entry)) => (&file.path, file.includes_line(entry)),
             None => (
                 &wheel.pyproject.path,
                 wheel.pyproject.line(&DEPENDENCIES).or(Some(wheel.product.line)),
@@ -129,8 +126,7 @@ impl<'a> Comparison<'a> {
         }
         let source = lacking[0].1.source;
         let is_switched = is_nvidia_wheel(name)
-            && (file.document.text.contains(CUDA_WHEELS)
-                || wheel.pyproject.text().contains(CUDA_WHEELS));
+            && (file.mentions(CUDA_WHEELS) || wheel.pyproject.text().contains(CUDA_WHEELS));
         // A link's group also serves the build requirements and the conda environments.
         let wants_group =
             is_switched || source.reason == Reason::Link && !self.repo.managed.is_empty();
@@ -158,7 +154,7 @@ impl<'a> Comparison<'a> {
         let (entry, groups) = (&file.files[entry], [group]);
         let contexts = wheel.pyproject.contexts(entry, &wheel.product.cells);
         // The generator also runs with the file's own matrix, and for its other outputs.
-        let outputs = entry.node.items_of("output").iter().filter_map(|output| output.text());
+        let outputs = entry.outputs();
         let runs = |context| {
             outputs.clone().all(|output| {
                 file.resolve(&groups, output, context).all(|(_, list)| list.is_some())
@@ -170,11 +166,8 @@ impl<'a> Comparison<'a> {
                     .lists_of(group)
                     .filter(|list| file.sections[file.lists[*list].section].is_for(output));
                 lists.all(|list| {
-                    file.lists[list].items().iter().all(|item| {
-                        item.text()
-                            .and_then(Requirement::parse)
-                            .is_none_or(|parts| family(parts.name) == family(&lacking[0].1.name))
-                    })
+                    let mut entries = file.lists[list].texts().filter_map(Requirement::parse);
+                    entries.all(|parts| family(parts.name) == family(&lacking[0].1.name))
                 })
             })
         };
@@ -431,7 +424,7 @@ pub(super) fn for_includes(
     what: &str,
     edit: Result<Edit, Obstacle>,
 ) -> Action {
-    let list = file.files[entry].node.get("includes").map(|includes| includes.range.start);
+    let list = file.includes_start(entry);
     let asked = format!("include {what} at {list:?}");
     Action::edit(&file.path, edit).shared(asked, entry, file.include_sharers(entry))
 }

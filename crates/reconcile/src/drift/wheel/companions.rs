@@ -14,12 +14,8 @@ use crate::drift::{Comparison, Drift, Stage, Subject};
 /// The groups that have an entry whose name `is_it` accepts, among their lists for one output.
 fn groups_with(file: &Dependencies, output: &str, is_it: impl Fn(&str) -> bool) -> Vec<usize> {
     let lists = file.lists.iter().filter(|list| file.sections[list.section].is_for(output));
-    let having = lists.filter(|list| {
-        list.items()
-            .iter()
-            .filter_map(|item| Requirement::parse(item.text()?))
-            .any(|parts| is_it(parts.name))
-    });
+    let having = lists
+        .filter(|list| list.texts().filter_map(Requirement::parse).any(|parts| is_it(parts.name)));
     having.map(|list| file.sections[list.section].group).collect()
 }
 
@@ -139,13 +135,8 @@ impl<'a> Comparison<'a> {
             "{} now links {}, which the conda environment `{}` lacks",
             package.key, linked.key, environment.name
         );
-        let drift = Drift::new(
-            Subject::Consequence,
-            &file.path,
-            file.document.line(&environment.node),
-            message,
-        )
-        .of(Some(package));
+        let drift = Drift::new(Subject::Consequence, &file.path, environment.line, message)
+            .of(Some(package));
         let phrase = format!("the conda environment {} gains {name}", environment.name);
         let own_group = having
             .iter()

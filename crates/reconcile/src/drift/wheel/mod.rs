@@ -116,7 +116,7 @@ impl<'a> Comparison<'a> {
                 let message = format!(
                     "only the first {MAX_CONTEXTS} combinations of this matrix are checked"
                 );
-                let line = file.document.line(&entry.node);
+                let line = entry.line;
                 let drift = Drift::new(Subject::Consequence, &file.path, line, message);
                 drifts
                     .push(drift.tell(UNREADABLE_ENTRY, "split it into several entries of `files`"));

@@ -181,21 +181,19 @@ impl<'a> Comparison<'a> {
             .iter()
             .enumerate()
             .any(|(index, other)| index != entry && other.includes.contains(&group));
-        let outputs =
-            || file.files[entry].node.items_of("output").iter().filter_map(|output| output.text());
+        let outputs = || file.files[entry].outputs();
         // If others keep the group alive, only what this entry of `files` takes from it is at stake.
         let is_at_stake = |list: &usize| {
             !is_used_elsewhere
                 || outputs().any(|output| file.sections[file.lists[*list].section].is_for(output))
         };
-        let mut items =
-            file.lists_of(group).filter(is_at_stake).flat_map(|list| file.lists[list].items());
-        if items.all(|item| item.text().is_some_and(is_about_it))
+        let mut lists = file.lists_of(group).filter(is_at_stake).map(|list| &file.lists[list]);
+        if lists.all(|list| !list.has_pip_section() && list.texts().all(is_about_it))
             || file.groups[group].name == format!("depends_on_{}", name.replace('-', "_"))
                 && self.gives_only(wheel, group, name)
         {
             let edit = file.remove_include(entry, group).ok_or("remove the include by hand")?;
-            let list = file.files[entry].node.get("includes").map(|includes| includes.range.start);
+            let list = file.includes_start(entry);
             return Ok(Action::edit(&file.path, Ok(edit)).shared(
                 format!("exclude {group} at {list:?}"),
                 entry,
@@ -219,7 +217,7 @@ impl<'a> Comparison<'a> {
             );
         }
         let edit = file.remove_entry(site.entry).ok_or("remove the entry by hand")?;
-        let item = file.lists[site.entry.0].items()[site.entry.1].written().start;
+        let item = file.entry_start(site.entry);
         Ok(Action::edit(&file.path, Ok(edit)).shared(
             format!("remove {item}"),
             site.entry.0,
