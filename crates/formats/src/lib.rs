@@ -28,7 +28,6 @@ use base::rules::checkout::FILE_LEFT_OUT;
 use base::rules::input::ENCODING;
 use base::text::{self, Obstacle, Splice, line_number, words};
 use base::tree::Tree;
-use base::yaml::Document;
 
 use self::dependencies::{Dependencies, RUN_TABLE};
 use self::pyproject::{DEPENDENCIES, Pyproject};
@@ -296,22 +295,6 @@ impl Checkout {
             ))
         };
         self.files().flat_map(FileFormat::rosters).filter(is_new).collect()
-    }
-
-    /// The YAML document at `path`, if that is one of the files that were read.
-    pub fn document(&self, path: &str) -> Option<&Document> {
-        let recipes = self.recipes.iter().map(|recipe| (&recipe.path, &recipe.document));
-        let variants = self
-            .recipes
-            .iter()
-            .flat_map(|recipe| &recipe.variant_files)
-            .map(|file| (&file.path, &file.document));
-        let lists = self.dependency_files.iter().map(|file| (&file.path, &file.document));
-        recipes
-            .chain(variants)
-            .chain(lists)
-            .find(|(own, _)| *own == path)
-            .map(|(_, document)| document)
     }
 
     /// The text of a file after `splices`, if reading it again shows that nothing else has changed.

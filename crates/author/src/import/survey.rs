@@ -4,11 +4,10 @@ use indexmap::IndexMap;
 
 use base::condition::{CudaVersion, Grid};
 use base::finding::{Failure, Finding};
-use base::packaging::{CUDART_DEV, Cudart, RUNTIME_WHEEL, Release};
+use base::packaging::{CUDART_DEV, Cudart, RUNTIME_WHEEL, Release, SettingKey, SettingValue};
 use base::path::folder_of;
 use base::requirement::Format;
 use base::tree::Tree;
-use base::yaml::Node;
 use fleet::model::{DEFAULT_PYTHON, Kind, PerFormat};
 use formats::cmake::{self, ChoiceKind, Project};
 use formats::{Checkout, Layout, Product, Role, Selection, Source, Versions};
@@ -167,22 +166,27 @@ pub fn survey(source: &super::Checkout<'_>) -> Result<FoundRepo, Failure> {
 }
 
 fn output(checkout: &Checkout, product: &Product, notes: &mut Vec<Finding>) -> Found {
-    let build = match product.source {
-        Source::Output { recipe, part } => checkout.recipes[recipe].parts[part].node.get("build"),
-        _ => None,
+    let (is_noarch, is_abi3) = match product.source {
+        Source::Output { recipe, part } => {
+            let recipe = &checkout.recipes[recipe];
+            let independent = recipe
+                .settings(part)
+                .swap_remove(&SettingKey::option("python.version_independent"));
+            let is_true = |value: SettingValue| value.to_string().eq_ignore_ascii_case("true");
+            (
+                recipe.is_noarch(part),
+                independent.and_then(|stated| stated.value).is_some_and(is_true),
+            )
+        }
+        _ => (false, false),
     };
-    let is_noarch = build.is_some_and(|build| build.get("noarch").is_some());
     let builds_with = |call: &str| {
         !is_noarch
             && product
                 .with_role(Role::Build)
                 .any(|site| site.text.replace('\'', "\"").contains(call))
     };
-    let independent = build.and_then(|build| {
-        build
-            .get("python_version_independent")
-            .or_else(|| build.at(&["python", "version_independent"]))
-    });
+
     let hosts_cudart = |site: &formats::Site| {
         site.name == CUDART_DEV && (!is_noarch || !site.list.is_shared_build)
     };
@@ -190,7 +194,7 @@ fn output(checkout: &Checkout, product: &Product, notes: &mut Vec<Finding>) -> F
         recipe: Some(folder_of(&product.path).to_owned()),
         name: product.name.clone(),
         place: (product.path.clone(), product.line),
-        is_abi3: independent.and_then(Node::text) == Some("true"),
+        is_abi3,
         is_noarch,
         has_run_export: product.own(Role::Export).any(|site| site.name == product.name),
         has_python: product.own(Role::Run).any(|site| site.name == "python"),

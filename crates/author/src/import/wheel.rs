@@ -2,11 +2,11 @@
 
 use base::finding::Finding;
 use base::packaging::{EXCLUDES_FILE, Release, header};
-use base::path::{folder_of, inside, join};
+use base::path::{inside, join};
 use base::requirement::split_cuda_suffix;
 use base::tree::Tree;
 use formats::loader::{self, Loader};
-use formats::pyproject::{Pyproject, SCIKIT_BUILD};
+use formats::pyproject::{Pyproject, WheelSetting};
 use formats::scripts::Scripts;
 use formats::{Checkout, Layout, Source, is_doubtful};
 
@@ -88,62 +88,56 @@ fn settings(
     layout: &Layout,
     pyproject: &Pyproject,
 ) -> Result<FoundWheel, Finding> {
-    let path = folder_of(&pyproject.path);
-    let written = pyproject.string(&["project", "name"]).unwrap_or_default();
+    let written = pyproject.name().unwrap_or_default();
     let name = split_cuda_suffix(written).map_or(written, |(base, _)| base);
-    let skbuild = |key| ["tool", "scikit-build", "wheel", key];
-    let packages: Vec<_> = pyproject
-        .strings(&skbuild("packages"))
-        .into_iter()
-        .map(|(package, _)| package.to_owned())
-        .collect();
-    let backend = pyproject.backend();
-
-    let mut found_loader = None;
-    for file in &layout.loaders {
-        let Some(import) = inside(path, file)
-            .and_then(|inside| inside.strip_suffix("/load.py"))
-            .map(|import| import.strip_prefix("src/").unwrap_or(import))
-            .filter(|import| !import.contains(['-', ' ', '.']))
-        else {
-            continue;
-        };
-        let parsed = tree
-            .read(file)?
-            .filter(|text| text.contains("def load_library("))
-            .map(|text| loader::parse(&text));
-        found_loader = found_loader.or(parsed
-            .filter(|parsed| !parsed.libraries.is_empty())
-            .map(|parsed| (import.replace('/', "."), parsed)));
-    }
-    let (import, loader) = found_loader.unzip();
+    let text = |setting| pyproject.setting(setting, name).text().map(str::to_owned);
+    let packages = pyproject.setting(WheelSetting::Packages, name).texts();
+    let (import, loader) = find_loader(tree, layout, pyproject.folder())?.unzip();
     let is_module = |package: &&String| {
         !package.is_empty() && package.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };
     let import = import
         .or(packages.first().filter(is_module).cloned())
         .unwrap_or_else(|| name.replace('-', "_"));
-    let entry_points = pyproject
-        .get(&["project", "entry-points", "cmake.prefix"])
-        .and_then(|item| item.as_table_like());
     Ok(FoundWheel {
         name: name.to_owned(),
-        path: path.to_owned(),
-        version: pyproject.string(&["project", "version"]).and_then(Release::parse),
-        license: pyproject.string(&["project", "license"]).map(str::to_owned),
-        takes_suffix: name != written
-            || pyproject.get(&["tool", "rapids-build-backend"]).is_some()
-                && pyproject.backend_setting("disable-cuda").and_then(|item| item.as_bool())
-                    != Some(true),
-        is_scikit_build: backend.is_some_and(|backend| backend.starts_with(SCIKIT_BUILD)),
-        is_setuptools: backend.is_none_or(|backend| backend.starts_with("setuptools")),
-        entry_point: entry_points
-            .is_some_and(|table| table.iter().any(|(_, module)| module.as_str() == Some(&import))),
-        install_dir: pyproject.string(&skbuild("install-dir")).map(str::to_owned),
-        py_api: pyproject.string(&skbuild("py-api")).map(str::to_owned),
+        path: pyproject.folder().to_owned(),
+        version: pyproject.version().and_then(Release::parse),
+        license: text(WheelSetting::License),
+        takes_suffix: name != written || pyproject.gets_suffix(),
+        is_scikit_build: pyproject.is_built_by_scikit_build(),
+        is_setuptools: pyproject.backend().is_none_or(|backend| backend.starts_with("setuptools")),
+        entry_point: pyproject.has_entry_point(&import),
+        install_dir: text(WheelSetting::InstallDir),
+        py_api: text(WheelSetting::PyApi),
         packages,
         import,
         loader,
         ..FoundWheel::default()
     })
+}
+
+/// The first `load.py` below a wheel's folder that loads a library, with its import name.
+fn find_loader(
+    tree: &dyn Tree,
+    layout: &Layout,
+    folder: &str,
+) -> Result<Option<(String, Loader)>, Finding> {
+    for file in &layout.loaders {
+        let Some(import) = inside(folder, file).and_then(|inside| inside.strip_suffix("/load.py"))
+        else {
+            continue;
+        };
+        let import = import.strip_prefix("src/").unwrap_or(import);
+        if import.contains(['-', ' ', '.']) {
+            continue;
+        }
+        let text = tree.read(file)?.filter(|text| text.contains("def load_library("));
+        if let Some(parsed) =
+            text.map(|text| loader::parse(&text)).filter(|parsed| !parsed.libraries.is_empty())
+        {
+            return Ok(Some((import.replace('/', "."), parsed)));
+        }
+    }
+    Ok(None)
 }

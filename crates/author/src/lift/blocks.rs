@@ -10,7 +10,6 @@ use base::requirement::Format;
 use fleet::model::Package;
 use formats::recipe::Recipe;
 use formats::{Product, Source};
-use reconcile::drift::script_owner;
 
 use super::{Round, View, commonest};
 use crate::edit::{Data, KeyPath, below, key_path};
@@ -52,7 +51,7 @@ fn items(
 ) -> IndexMap<SettingKey, Item> {
     let Source::Output { recipe, part } = product.source else { return IndexMap::new() };
     let recipe = &view.comparison.checkout.recipes[recipe];
-    let owners = script_owner(recipe, part);
+    let owners = recipe.script_owners(part);
     let of_script: Vec<_> = owners.iter().map(|owner| recipe.settings(*owner)).collect();
     let mut found = IndexMap::new();
     for (key, stated) in of_script[0].iter().filter(|(key, _)| key.is_of_script()) {

@@ -11,7 +11,7 @@ use base::rules::checkout::NO_HISTORY;
 use base::tree::{Revision, Tree};
 use fleet::history::{History, Start};
 use formats::{Checkout, Source};
-use reconcile::drift::{Comparison, Drift, Topic, script_owner};
+use reconcile::drift::{Comparison, Drift, Topic};
 use reconcile::plan::Planner;
 
 use crate::edit::Alteration;
@@ -54,7 +54,8 @@ fn differences(planner: &Planner<'_>, checkout: &Checkout) -> HashSet<Topic> {
             continue;
         };
         let recipe = &checkout.recipes[recipe];
-        let stated = script_owner(recipe, part)
+        let stated = recipe
+            .script_owners(part)
             .into_iter()
             .chain([part])
             .flat_map(|part| recipe.settings(part).into_keys());

@@ -7,11 +7,12 @@ use base::packaging::Cudart;
 use base::path::folder_of;
 use base::requirement::{Format, family};
 use fleet::model::Package;
+use formats::pyproject::WheelSetting;
 use formats::{Product, is_doubtful};
 use reconcile::drift::{Drift, Subject};
 
 use super::Sync;
-use crate::edit::{Data, below, key_path};
+use crate::edit::{Data, KeyPath, below, key_path};
 use crate::import::{self, Found};
 use crate::lift::{Round, View};
 
@@ -172,12 +173,8 @@ pub(super) fn lift_settings(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<()
                 Subject::Runtime { format, is_gained } => {
                     vec![runtime(&sync.data, view, package, *format, *is_gained, fresh(*format))]
                 }
-                Subject::WheelSetting("license") => vec![(
-                    below(&path, &["license"]),
-                    fresh(Format::Wheel).unwrap_or_default()["license"].take(),
-                )],
-                Subject::WheelSetting(key) => {
-                    vec![(below(&path, &["wheel", key]), wheel_setting(view, package, key))]
+                Subject::WheelSetting(setting) => {
+                    Vec::from_iter(wheel_setting(view, package, *setting))
                 }
                 Subject::Variant(key) => variant(view, drift, key),
                 _ => continue,
@@ -240,33 +237,39 @@ fn runtime(
     (below(&path, &["cudart"]), if inherited == Some(&value) { Value::Null } else { value })
 }
 
-fn wheel_setting(view: &View<'_>, package: &Package, key: &str) -> Value {
-    let path = package.pyproject_path();
-    let Some(file) =
-        view.comparison.checkout.pyprojects.iter().find(|file| Some(&file.path) == path.as_ref())
-    else {
-        return Value::Null;
-    };
-    let keys = ["tool", "scikit-build", "wheel", &key.replace('_', "-")];
-    match key {
-        "name" => json!(file.name().map(family)),
-        "entry_point" => json!(false),
-        "packages" => file.strings(&keys).into_iter().map(|(text, _)| text).collect(),
-        _ if file.string(&keys) == Some(&format!("cp{}", view.repo().oldest_python().tag())) => {
-            json!("abi3")
+/// The manifest's key for a setting of a wheel, with the value that the checkout gives it.
+fn wheel_setting(
+    view: &View<'_>,
+    package: &Package,
+    setting: WheelSetting,
+) -> Option<(KeyPath, Value)> {
+    let path = package.pyproject_path()?;
+    let file = view.comparison.checkout.pyprojects.iter().find(|file| file.path == path)?;
+    let site = file.setting(setting, &package.wheel.as_ref()?.import);
+    let is_abi3 = site.text() == Some(&format!("cp{}", view.repo().oldest_python().tag()));
+    let or_false = site.text().map_or(json!(false), Value::from);
+    let (keys, value): (&[&str], _) = match setting {
+        WheelSetting::License => (&["license"], json!(site.text())),
+        WheelSetting::Name => (&["wheel", "name"], json!(site.text().map(family))),
+        WheelSetting::EntryPoint => (&["wheel", "entry_point"], json!(false)),
+        WheelSetting::Packages => (&["wheel", "packages"], json!(site.texts())),
+        WheelSetting::InstallDir => (&["wheel", "install_dir"], or_false),
+        WheelSetting::PyApi => {
+            (&["wheel", "py_api"], if is_abi3 { json!("abi3") } else { or_false })
         }
-        _ => file.string(&keys).map_or(json!(false), Value::from),
-    }
+    };
+    Some((below(&view.package_path(package), keys), value))
 }
 
 /// All outputs of a recipe must agree on its variants.
 fn variant(view: &View<'_>, drift: &Drift, key: &str) -> Vec<(Vec<String>, Value)> {
-    let Some(values) =
-        view.comparison.checkout.document(&drift.path).map(|document| document.root.items_of(key))
+    let recipes = view.comparison.checkout.recipes.iter();
+    let Some(site) =
+        recipes.flat_map(|recipe| recipe.variant_sites(key)).find(|site| site.path == drift.path)
     else {
         return Vec::new();
     };
-    let texts: Vec<_> = values.iter().filter_map(|value| value.text()).collect();
+    let texts = site.values;
     let value = if let [only] = texts[..] { json!(only) } else { json!(texts) };
     let recipes =
         view.repo().recipes.iter().filter(|recipe| recipe.folder == folder_of(&drift.path));

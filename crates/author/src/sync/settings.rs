@@ -9,7 +9,7 @@ use base::packaging::{Piece, SettingKey, SettingValue};
 use base::requirement::Format;
 use fleet::model::{Managed, Package};
 use formats::Source;
-use reconcile::drift::{Subject, script_owner};
+use reconcile::drift::Subject;
 
 use super::Sync;
 use crate::edit::{Data, KeyPath, below, entries, key_path};
@@ -24,7 +24,7 @@ fn now(view: &View<'_>, package: &Package, key: &SettingKey) -> Option<Item> {
         .find(|(.., other)| other.id == package.id)?;
     let Source::Output { recipe, part } = product.source else { return None };
     let recipe = &view.comparison.checkout.recipes[recipe];
-    let parts = if key.is_of_script() { script_owner(recipe, part) } else { vec![part] };
+    let parts = if key.is_of_script() { recipe.script_owners(part) } else { vec![part] };
     let stated: Vec<_> = match key {
         SettingKey::Context(name) => vec![recipe.variable(name)],
         _ => parts.iter().map(|part| recipe.settings(*part).swap_remove(key)).collect(),

@@ -1,5 +1,6 @@
 //! A hand-written `pyproject.toml`, with the place of every value.
 
+mod settings;
 mod versions;
 mod write;
 
@@ -14,25 +15,24 @@ use base::finding::Finding;
 use base::path::{folder_of, join, normalize};
 use base::requirement::{Format, Requirement, cuda_major_in};
 use base::rules::input::SYNTAX;
-use base::text::{line_number, next_line};
+use base::text::{LineStarts, line_number, next_line};
 use base::tree::Tree;
 use base::yaml::Quotes;
 
 use crate::dependencies::{Context, DEPENDENCIES_FILE, FileEntry};
 use crate::{List, Role, Site, Syntax, with_marker};
 
-pub use write::data;
+pub use settings::WheelSetting;
 
 /// The tool that writes dependency arrays from `dependencies.yaml`, and names itself behind each.
 pub const GENERATOR: &str = "rapids-dependency-file-generator";
 
-pub const SCIKIT_BUILD: &str = "scikit_build_core";
-
 pub const DEPENDENCIES: [&str; 2] = ["project", "dependencies"];
+pub const BUILD_REQUIRES: [&str; 2] = ["build-system", "requires"];
 
 pub struct Pyproject {
     pub path: String,
-    pub document: Document<String>,
+    document: Document<String>,
 }
 
 impl Pyproject {
@@ -61,11 +61,11 @@ impl Pyproject {
         self.document.raw()
     }
 
-    pub fn get(&self, keys: &[&str]) -> Option<&Item> {
+    pub(crate) fn get(&self, keys: &[&str]) -> Option<&Item> {
         keys.iter().try_fold(self.document.as_item(), |item, key| item.get(key))
     }
 
-    pub fn string(&self, keys: &[&str]) -> Option<&str> {
+    pub(crate) fn string(&self, keys: &[&str]) -> Option<&str> {
         self.get(keys)?.as_str()
     }
 
@@ -110,10 +110,20 @@ impl Pyproject {
         })
     }
 
+    /// The entries of the arrays that the generator writes, each with its line.
+    pub fn generated_entries(&self) -> Vec<(&str, usize)> {
+        let arrays =
+            self.other_arrays().into_iter().map(|(keys, _)| keys).chain([DEPENDENCIES.to_vec()]);
+        let entries =
+            arrays.filter(|keys| self.is_generated(keys)).flat_map(|keys| self.strings(&keys));
+        let lines = LineStarts::of(self.text());
+        entries.map(|(entry, span)| (entry, lines.number(span.start))).collect()
+    }
+
     /// The keys of each array of requirements other than the wheel's own, with its role.
-    pub fn other_arrays(&self) -> Vec<(Vec<&str>, Role)> {
+    pub(crate) fn other_arrays(&self) -> Vec<(Vec<&str>, Role)> {
         let mut arrays = vec![
-            (vec!["build-system", "requires"], Role::Build),
+            (BUILD_REQUIRES.to_vec(), Role::Build),
             (vec!["tool", "rapids-build-backend", "requires"], Role::Build),
         ];
         for table in [&["project", "optional-dependencies"][..], &["dependency-groups"]] {
@@ -182,7 +192,7 @@ impl Pyproject {
         named.unwrap_or_else(|| DEPENDENCIES_FILE.to_owned())
     }
 
-    pub fn has_cuda_disabled(&self) -> bool {
+    pub(crate) fn has_cuda_disabled(&self) -> bool {
         self.backend_setting("disable-cuda").and_then(Item::as_bool) == Some(true)
     }
 
@@ -233,7 +243,7 @@ impl Pyproject {
     }
 
     /// A key of `[tool.rapids-build-backend]`.
-    pub fn backend_setting(&self, key: &str) -> Option<&Item> {
+    pub(crate) fn backend_setting(&self, key: &str) -> Option<&Item> {
         self.get(&["tool", "rapids-build-backend", key])
     }
 }

@@ -2,10 +2,14 @@
 
 mod conditions;
 pub mod jinja;
+mod new_output;
+mod other_keys;
 mod scope;
 mod settings;
 mod sites;
+mod uses;
 mod variables;
+mod variants;
 mod versions;
 mod walk;
 mod write;
@@ -18,19 +22,20 @@ use base::finding::Finding;
 use base::packaging::{Dialect, header};
 use base::path::join;
 use base::rules::input::SYNTAX;
-use base::text::{line_start, lines_of, words};
+use base::text::words;
 use base::tree::Tree;
 use base::yaml::{self, Document, Duplicates, Node, Parsed, Value};
 
 use crate::{Role, Site, in_file, read_patchable};
-use jinja::{Branch, TagKind, selector, tags};
+use jinja::Branch;
 use sites::SiteReader;
+use variables::{Definition, Variables};
 use walk::{Entry, Walk};
 
-pub use scope::variables_in;
+pub use new_output::Copying;
 pub use settings::Stated;
 pub(crate) use variables::selector_after;
-pub use variables::{Definition, Variables, VariantFile, is_variant_file};
+pub use variables::{VariantFile, is_variant_file};
 pub use write::NewLine;
 
 /// The names that the builders look for. Of the last two, conda-build takes only one in a folder.
@@ -39,9 +44,9 @@ pub const RECIPE_FILES: [&str; 3] = ["recipe.yaml", "meta.yaml", "meta.yml"];
 pub struct Recipe {
     pub path: String,
     pub dialect: Dialect,
-    pub document: Document,
-    pub variables: Variables,
-    pub variant_files: Vec<Rc<VariantFile>>,
+    document: Document,
+    variables: Variables,
+    pub(crate) variant_files: Vec<Rc<VariantFile>>,
     /// The packages, and the builds that they share.
     pub parts: Vec<Part>,
     branches: Vec<Branch>,
@@ -49,7 +54,7 @@ pub struct Recipe {
 
 /// One mapping of a recipe that has requirements.
 pub struct Part {
-    pub node: Node,
+    node: Node,
     /// `None` for a shared build.
     pub name: Option<String>,
     pub line: usize,
@@ -92,7 +97,7 @@ pub fn dialect_of(path: &str) -> Dialect {
 }
 
 /// Parses the text of a recipe of this dialect.
-pub fn parse_yaml(dialect: Dialect, text: &str) -> Result<Parsed, Finding> {
+fn parse_yaml(dialect: Dialect, text: &str) -> Result<Parsed, Finding> {
     match dialect {
         Dialect::RattlerBuild => yaml::parse(text, Duplicates::Refuse),
         Dialect::CondaBuild => yaml::parse(&jinja::mask(text)?.yaml, Duplicates::Keep),
@@ -202,82 +207,25 @@ impl Recipe {
         &self.variables.scope.grid.cells
     }
 
-    /// Every Jinja expression and condition, with its offset. Selectors are not among them.
-    pub fn expressions(&self) -> Vec<(usize, &str)> {
-        let text = &self.document.text;
-        let is_meta = self.dialect == Dialect::CondaBuild;
-        let mut expressions = Vec::new();
-        for tag in tags(text).flatten() {
-            let lead = text[line_start(text, tag.range.start)..tag.range.start].trim_start();
-            let expression = match (tag.kind, tag.keyword()) {
-                _ if lead.starts_with('#') || lead.contains(" #") => continue,
-                (TagKind::Expression, _) if is_meta || lead.ends_with('$') => tag.body,
-                (_, ("if" | "elif", condition)) => condition,
-                (_, ("set", rest)) if let Some((_, value)) = rest.split_once('=') => value.trim(),
-                (_, ("for", rest)) if let Some((_, values)) = rest.split_once(" in ") => values,
-                _ => continue,
-            };
-            expressions.push((tag.range.start, expression));
-        }
-        if !is_meta {
-            let nodes = self.document.root.descendants();
-            let conditions =
-                nodes.flat_map(|node| node.get("if").into_iter().chain(node.items_of("skip")));
-            expressions
-                .extend(conditions.filter_map(|node| Some((node.range.start, node.text()?))));
-        }
-        expressions.sort_unstable();
-        expressions.dedup();
-        expressions
+    /// The line of its first key.
+    pub fn first_line(&self) -> usize {
+        self.document.root.position.line
     }
 
-    /// The words in the recipe's expressions and selectors: all that may name a variable.
-    pub fn words_in_use(&self) -> HashSet<String> {
-        let mut read = HashSet::new();
-        self.note_uses(&mut read, &mut HashSet::new());
-        read
+    /// Whether it or one of its variant files defines a variable.
+    pub fn defines(&self, variable: &str) -> bool {
+        self.variables.defines(variable)
     }
 
-    /// Adds the words that the recipe reads to `read`, and those outside specs to `in_other_use`.
-    fn note_uses(&self, read: &mut HashSet<String>, in_other_use: &mut HashSet<String>) {
-        let entries = self.parts.iter().flat_map(|part| &part.entries);
-        let is_plain_spec = |entry: &&Entry| {
-            let mut all = tags(&entry.text).flatten();
-            let is_after_name =
-                |tag: &jinja::Tag<'_>| entry.text[..tag.range.start].contains([' ', '=', '<', '>']);
-            all.next().is_some_and(|tag| scope::is_name(tag.body) && is_after_name(&tag))
-                && all.next().is_none()
-        };
-        let specs = entries.filter(is_plain_spec);
-        // An entry for another platform must not move with the others.
-        let specs = specs.filter(|entry| !entry.is_for_other_platform());
-        let spec_lines: HashSet<_> =
-            specs.map(|entry| lines_of(&self.document.text, &entry.node.range).start).collect();
-        let mut note = |expression: &str, is_spec: bool| {
-            for word in words(expression).filter(|word| self.variables.defines(word)) {
-                if !is_spec {
-                    in_other_use.insert(word.to_owned());
-                }
-                read.insert(word.to_owned());
-            }
-        };
-        for (offset, expression) in self.expressions() {
-            let is_spec = scope::is_name(expression)
-                && spec_lines.contains(&line_start(&self.document.text, offset));
-            note(expression, is_spec);
-        }
-        let documents =
-            self.variant_files.iter().map(|file| &file.document).chain([&self.document]);
-        for document in documents
-            .filter(|document| document.text.contains("# [") || document.text.contains("#["))
-        {
-            document.text.lines().filter_map(selector).for_each(|selector| note(selector, false));
-        }
-        for file in &self.variant_files {
-            let conditions =
-                file.document.root.descendants().filter_map(|node| node.get("if")?.text());
-            conditions.for_each(|condition| note(condition, false));
-        }
+    /// In the order in which they are defined.
+    pub fn variable_names(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.variables.definitions.keys().map(String::as_str)
+    }
+
+    pub fn is_noarch(&self, part: usize) -> bool {
+        let noarch = |node: &Node| node.at(&["build", "noarch"]).is_some();
+        noarch(&self.parts[part].node)
+            || self.dialect == Dialect::RattlerBuild && noarch(&self.document.root)
     }
 
     /// Whether a variable holds the recipe's own version, or is worked out from it.

@@ -35,7 +35,7 @@ pub fn is_variant_file(path: &str) -> bool {
 /// `conda_build_config.yaml`, `variants.yaml`, or a file in `.ci_support`.
 pub struct VariantFile {
     pub path: String,
-    pub document: Document,
+    pub(super) document: Document,
 }
 
 impl VariantFile {
@@ -157,7 +157,24 @@ impl Variables {
         }
     }
 
-    fn define_variants(&mut self, dialect: Dialect, file: &Rc<VariantFile>) {
+    /// The values that one file gives a variant variable, without those for other platforms.
+    pub(super) fn values_for_linux<'f>(
+        &self,
+        file: &'f Rc<VariantFile>,
+        name: &str,
+    ) -> Vec<&'f Node> {
+        let mut values = self.values_in(file).swap_remove(name).unwrap_or_default();
+        values.retain(|value| !value.is_for_other_platform());
+        let is_value = |node: &&Node| {
+            values.iter().any(|value| value.node.written() == node.written())
+                && node.text().is_some()
+        };
+        let lists = file.document.root.entries().iter().filter(|(key, _)| key.text() == Some(name));
+        lists.flat_map(|(_, list)| list.descendants()).filter(is_value).collect()
+    }
+
+    /// Each variable of a variant file, with its values.
+    fn values_in<'f>(&self, file: &'f Rc<VariantFile>) -> IndexMap<&'f str, Vec<VariantValue>> {
         let mut by_name: IndexMap<&str, Vec<_>> = IndexMap::new();
         for (key, list) in file.document.root.entries() {
             let selected =
@@ -171,7 +188,11 @@ impl Variables {
                 by_name.entry(key.text().unwrap_or_default()).or_default(),
             );
         }
-        for (name, mut values) in by_name {
+        by_name
+    }
+
+    fn define_variants(&mut self, dialect: Dialect, file: &Rc<VariantFile>) {
+        for (name, mut values) in self.values_in(file) {
             // Each file in `.ci_support` is for one build, so their values add up.
             if let (true, Some(Definition::Variant(earlier))) =
                 (file.is_ci_support(), self.definitions.get_mut(name))

@@ -379,23 +379,6 @@ impl Recipe {
             .and_then(|(owner, (next, _))| document.insert_entry_before(owner, next, lines));
         above.map_or_else(|| document.insert_entry(owner, mapping, after, lines), Ok)
     }
-
-    /// Adds an output, given as the lines that follow its `-`, after the last.
-    pub fn add_output(&self, lines: &[String]) -> Result<Edit, Obstacle> {
-        let (key, outputs) =
-            self.document.root.entry("outputs").ok_or("the recipe has no `outputs`")?;
-        let mut edit = self.document.insert_item(key, outputs, outputs.items().len(), lines)?;
-        let text = &self.document.text;
-        let is_spaced = outputs.items().last().is_some_and(|last| {
-            let start = text::above_comments(text, self.document.item_lines(&last.written()).start);
-            text[..start].trim_end_matches(['\n', '\r', ' ']).len() + text::line_ending(text).len()
-                < start
-        });
-        if let (true, Some(splice)) = (is_spaced, edit.splices.last_mut()) {
-            splice.text.insert_str(0, text::line_ending(text));
-        }
-        Ok(edit)
-    }
 }
 
 /// Widens the removal of a line of `meta.yaml` to the Jinja that was there only for it.

@@ -1,25 +1,15 @@
 //! Hand-written recipes: the CUDA runtime, and undefined variables.
 
-use std::collections::HashSet;
-
-use indexmap::IndexMap;
-
 use base::finding::{Finding, closest};
 use base::packaging::{CUDART, CUDART_DEV, Cudart};
 use base::requirement::Format;
 use base::rules::checkout::{CMAKE_MISMATCH, CUDART_LEAK, UNDEFINED_VARIABLE};
-use base::text::words;
 use fleet::model::{Package, Reason};
 use formats::cmake::{self, Choice, ChoiceKind};
-use formats::recipe::{Recipe, variables_in};
+use formats::recipe::Recipe;
 use formats::{Product, Role};
 
 use super::Check;
-
-/// What the builders define. Names in capitals come from them or the environment, and are not checked.
-const BUILT_IN: &str = "env git hash environ os datetime time loop target_platform build_platform host_platform \
-    linux linux32 linux64 osx win win32 win64 unix emscripten x86 x86_64 aarch64 arm64 armv7l ppc64le s390x wasm32 \
-    python python_min python_impl py py3k numpy np perl lua r_base cuda_compiler_version cdt_name channel_targets build_number";
 
 impl Check<'_> {
     pub(super) fn recipes(&self) -> Vec<Finding> {
@@ -111,52 +101,20 @@ fn leak(product: &Product, package: &Package) -> Option<Finding> {
 }
 
 fn undefined_variables(recipe: &Recipe) -> Vec<Finding> {
-    let expressions = recipe.expressions();
-    // A recipe that tests whether a variable is defined expects it to be missing at times.
-    let guards = expressions.iter().filter(|(_, expression)| {
-        words(expression).any(|word| word == "defined" || word == "undefined")
-    });
-    let guarded: HashSet<_> = guards.flat_map(|(_, expression)| words(expression)).collect();
-    let bound_by_loops: HashSet<_> = recipe
-        .document
-        .text
-        .split("for ")
-        .skip(1)
-        .filter_map(|rest| rest.split_once(" in "))
-        .flat_map(|(names, _)| words(names))
-        .collect();
-    let is_known = |name: &str| {
-        recipe.variables.defines(name)
-            || guarded.contains(name)
-            || bound_by_loops.contains(name)
-            || !name.contains(char::is_lowercase)
-            || BUILT_IN.split(' ').any(|own| own == name)
-    };
-    let (mut first_uses, mut seen) = (IndexMap::new(), HashSet::new());
-    for (offset, expression) in expressions.iter().filter(|(_, expression)| {
-        seen.insert(expression)
-            && !words(expression).all(is_known)
-            && !expression.replace(' ', "").contains("|default")
-    }) {
-        for name in variables_in(expression).into_iter().filter(|name| !is_known(name)) {
-            first_uses.entry(name).or_insert(*offset);
-        }
-    }
-    let finding = |(name, offset): (String, usize)| {
-        let mut defined: Vec<_> = recipe.variables.definitions.keys().map(String::as_str).collect();
+    let finding = |(name, line): (String, usize)| {
+        let mut defined: Vec<_> = recipe.variable_names().collect();
         defined.sort_unstable();
-        let meant = defined
-            .iter()
-            .copied()
-            .find(|other| name.strip_suffix("_version") == Some(other))
-            .or_else(|| closest(&name, defined));
-        let help = meant
-            .map_or("define it in the recipe or its variant file".to_owned(), |meant| {
+        let without_suffix =
+            defined.iter().copied().find(|other| name.strip_suffix("_version") == Some(other));
+        let help = match without_suffix.or_else(|| closest(&name, defined)) {
+            Some(meant) => {
                 format!("define it, or write `{meant}` if that is the variable you mean")
-            });
+            }
+            None => "define it in the recipe or its variant file".to_owned(),
+        };
         Finding::new(UNDEFINED_VARIABLE, format!("`{name}` is defined nowhere"))
             .help(help)
-            .in_file(&recipe.path, recipe.document.line_at(offset))
+            .in_file(&recipe.path, line)
     };
-    first_uses.into_iter().map(finding).collect()
+    recipe.undefined_variables().into_iter().map(finding).collect()
 }

@@ -6,40 +6,11 @@ use std::collections::hash_map::Entry;
 use base::packaging::{
     Dialect, Piece, Setting, SettingKey, SettingValue, Settings, Template, standard_definition,
 };
-use base::path::{folder_of, name_of};
 use fleet::model::Python;
 use formats::recipe::{Recipe, Stated};
 
 use super::recipe::Output;
 use super::{Comparison, Drift, Stage, Subject};
-
-/// The parts of a recipe that take the script settings of an output. The output that the recipe is
-/// named for, or else the first, speaks for the shared build. Any other takes them only if it has
-/// some of its own, or no shared build.
-pub fn script_owner(recipe: &Recipe, part: usize) -> Vec<usize> {
-    let Some(shared) = recipe.parts[part].shared else { return vec![part] };
-    let has_own = |part: usize| recipe.settings(part).keys().any(SettingKey::is_of_script);
-    // In conda-build an output with a `build` of its own gets nothing of the top level's.
-    let stands_alone = recipe.dialect == Dialect::CondaBuild
-        && recipe.parts[part].node.get("build").is_some()
-        && !has_own(shared);
-    let own = (has_own(part) || stands_alone).then_some(part);
-    own.into_iter()
-        .chain(
-            (!stands_alone && (own.is_none() || lead_of(recipe, shared) == Some(part)))
-                .then_some(shared),
-        )
-        .collect()
-}
-
-fn lead_of(recipe: &Recipe, shared: usize) -> Option<usize> {
-    let mut outputs =
-        (0..recipe.parts.len()).filter(|part| recipe.parts[*part].shared == Some(shared));
-    let is_namesake = |part: &usize| {
-        recipe.parts[*part].name.as_deref() == Some(name_of(folder_of(&recipe.path)))
-    };
-    outputs.clone().find(is_namesake).or_else(|| outputs.next())
-}
 
 /// Whether what a recipe states differs in value from what `settings` want.
 pub fn settings_differ(
@@ -84,11 +55,7 @@ impl Comparison<'_> {
         let mut spoken_for = SpokenFor::default();
         let mut outputs: Vec<_> = self.outputs().collect();
         // The output that speaks for a shared build comes first.
-        outputs.sort_by_cached_key(|output| {
-            output.recipe.parts[output.part]
-                .shared
-                .is_some_and(|shared| lead_of(output.recipe, shared) != Some(output.part))
-        });
+        outputs.sort_by_cached_key(|output| !output.recipe.leads(output.part));
         for output in outputs {
             let settings = wanted_settings(output);
             if !settings.is_empty() {
@@ -136,7 +103,7 @@ fn part_drifts<'a, 's>(
 ) -> Vec<&'s str> {
     let Output { recipe, part, .. } = output;
     let script_parts = if settings.keys().any(SettingKey::is_of_script) {
-        script_owner(recipe, part)
+        recipe.script_owners(part)
     } else {
         Vec::new()
     };
@@ -212,7 +179,7 @@ fn variable_drifts<'a, 's>(
         }
     }
     let is_missing = |name: &&str| {
-        !recipe.variables.defines(name)
+        !recipe.defines(name)
             && !waiting.contains(name)
             && !settings.contains_key(&SettingKey::Context((*name).to_owned()))
     };

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use base::packaging::{Release, SettingKey};
 use base::path::folder_of;
-use base::text::{Splice, lines_of};
+use base::text::{Edit, Obstacle};
 use formats::dependencies::Dependencies;
-use formats::recipe::Definition;
+use formats::recipe::Recipe;
 use formats::{Checkout, Versions};
 
 use super::{Comparison, Drift, Stage, Subject};
@@ -69,90 +69,62 @@ impl Start {
 
 impl Comparison<'_> {
     pub(super) fn leftovers(&self, start: &Start, drifts: &mut Vec<Drift>) {
-        let mut unused = |path: &str, line: usize, what: String, edit| {
-            let drift = Drift::new(
-                Subject::Consequence,
-                path,
-                line,
-                format!("nothing uses {what} any more"),
-            );
-            drifts.push(drift.edited(Stage::Tidy, format!("{what} goes"), edit));
-        };
         for file in &self.checkout.dependency_files {
             let included = included(file);
             for (index, group) in file.groups.iter().enumerate() {
                 if !included.contains(&index) && start.had_in_use(&file.path, &group.name) {
-                    unused(
+                    drifts.push(unused(
                         &file.path,
                         group.line,
-                        format!("the group {}", group.name),
+                        &format!("the group {}", group.name),
                         file.remove_group(index),
-                    );
+                    ));
                 }
             }
         }
         for recipe in &self.checkout.recipes {
-            let beside = self
-                .checkout
-                .recipes
-                .iter()
-                .filter(|other| folder_of(&other.path) == folder_of(&recipe.path));
-            let (own, in_folder): (_, HashSet<_>) =
-                (recipe.words_in_use(), beside.flat_map(|other| other.words_in_use()).collect());
-            let is_wanted = |name: &str| {
-                let mut outputs = self.outputs().filter(|output| output.recipe.path == recipe.path);
-                outputs.any(|output| {
-                    output.build.settings.contains_key(&SettingKey::Context(name.to_owned()))
-                })
-            };
-            for (name, definition) in &recipe.variables.definitions {
-                if own.contains(name) || !start.had_in_use(&recipe.path, name) || is_wanted(name) {
-                    continue;
-                }
-                let what = format!("the variable {name}");
-                match definition {
-                    // The builders read some variants by themselves, but none that is named so.
-                    Definition::Variant(values)
-                        if name.ends_with("_version")
-                            && !name.contains("compiler")
-                            && !name.contains("stdlib")
-                            && !in_folder.contains(name) =>
-                    {
-                        let Some(file) = values
-                            .first()
-                            .map(|value| &value.file)
-                            .filter(|file| !file.is_ci_support())
-                        else {
-                            continue;
-                        };
-                        let (document, root) = (&file.document, &file.document.root);
-                        let Some(entry) = root.entry(name).filter(|_| root.entries().len() > 1)
-                        else {
-                            continue;
-                        };
-                        let mut lines = lines_of(&document.text, &base::yaml::entry_range(entry));
-                        lines.start = base::text::above_comments(&document.text, lines.start);
-                        let above = &document.text[..lines.start];
-                        if above.ends_with("\n\n") || above.ends_with("\n\r\n") {
-                            lines.start = base::text::line_start(above, above.len() - 1);
-                        } else if lines.start == 0 {
-                            lines.start =
-                                base::text::line_start(&document.text, entry.0.range.start);
-                        }
-                        unused(
-                            &file.path,
-                            document.line(&entry.0),
-                            what,
-                            Ok(Splice::remove(lines).into()),
-                        );
-                    }
-                    Definition::Context { .. } | Definition::Set { .. } => {
-                        let line = recipe.variable(name).map_or(1, |stated| stated.line);
-                        unused(&recipe.path, line, what, recipe.remove_variable(name));
-                    }
-                    _ => {}
-                }
-            }
+            let in_use = recipe.words_in_use();
+            let is_left_over =
+                |name: &&str| !in_use.contains(*name) && start.had_in_use(&recipe.path, name);
+            drifts.extend(
+                recipe
+                    .variable_names()
+                    .filter(is_left_over)
+                    .filter_map(|name| self.unused_variable(recipe, name)),
+            );
         }
     }
+
+    fn unused_variable(&self, recipe: &Recipe, name: &str) -> Option<Drift> {
+        let mut outputs = self.outputs().filter(|output| output.recipe.path == recipe.path);
+        if outputs
+            .any(|output| output.build.settings.contains_key(&SettingKey::Context(name.to_owned())))
+        {
+            return None;
+        }
+        let what = format!("the variable {name}");
+        if recipe.definition_text(name).is_some() {
+            return Some(unused(
+                &recipe.path,
+                recipe.variable(name)?.line,
+                &what,
+                recipe.remove_variable(name),
+            ));
+        }
+        let (path, line, edit) = recipe.version_variant_removal(name)?;
+        let mut beside = self
+            .checkout
+            .recipes
+            .iter()
+            .filter(|other| folder_of(&other.path) == folder_of(&recipe.path));
+        beside
+            .all(|other| !other.words_in_use().contains(name))
+            .then(|| unused(path, line, &what, Ok(edit)))
+    }
+}
+
+fn unused(path: &str, line: usize, what: &str, removal: Result<Edit, Obstacle>) -> Drift {
+    let drift =
+        Drift::new(Subject::Consequence, path, line, format!("nothing uses {what} any more"));
+    drift.edited(Stage::Tidy, format!("{what} goes"), removal)
 }

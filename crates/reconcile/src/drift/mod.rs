@@ -26,11 +26,12 @@ use base::text::{Edit, Obstacle};
 use base::tree::Tree;
 use fleet::model::{Fleet, Managed, Package, PackageId, Repo};
 use fleet::render::{FileKind, Renderer};
+use formats::pyproject::WheelSetting;
 use formats::recipe::NewLine;
 use formats::{Checkout, Layout, Role, Roster, Selection, Site, VersionSite};
 use lint::Paired;
 
-pub use blocks::{script_owner, settings_differ};
+pub use blocks::settings_differ;
 pub use desired::Wanted;
 pub use leftovers::Start;
 pub use mentions::stale_release_notes;
@@ -79,7 +80,7 @@ pub enum Subject {
     },
     /// A whole output, wheel or CMake file is missing.
     Product,
-    WheelSetting(&'static str),
+    WheelSetting(WheelSetting),
     Variant(String),
     Block(SettingKey),
     Release,

@@ -8,13 +8,12 @@ use base::change::{Change, ChangeSet, Reason};
 use base::finding::{Failure, Finding, count, tidy};
 use base::packaging::header;
 use base::rules::checkout::{DRIFT_LEFT, GENERATOR_PENDING, OUTDATED_ARRAY};
-use base::text::line_number;
 use base::tree::Tree;
 use fleet::history;
 use fleet::model::{Fleet, Managed, Repo, Waivers};
 use fleet::render::{FileKind, Renderer};
 use formats::dependencies::Dependencies;
-use formats::pyproject::{DEPENDENCIES, GENERATOR, Pyproject};
+use formats::pyproject::{GENERATOR, Pyproject};
 use formats::{self, Checkout, Layout, Selection, VERSION_FILE};
 
 use super::generated::Generated;
@@ -256,14 +255,11 @@ impl<'a> Planner<'a> {
 fn outdated_arrays(source: &Dependencies, checkout: &Checkout) -> Vec<Finding> {
     let known: HashSet<_> = source.lists.iter().flat_map(|list| list.texts()).collect();
     let note = |file: &Pyproject| {
-        let arrays =
-            file.other_arrays().into_iter().map(|(keys, _)| keys).chain([DEPENDENCIES.to_vec()]);
-        let mut entries =
-            arrays.filter(|keys| file.is_generated(keys)).flat_map(|keys| file.strings(&keys));
-        let (entry, span) = entries.find(|(entry, _)| !known.contains(entry))?;
+        let (entry, line) =
+            file.generated_entries().into_iter().find(|(entry, _)| !known.contains(entry))?;
         let message = format!("`{entry}` was generated from an older {}", source.path);
         let finding = Finding::new(OUTDATED_ARRAY, message).help(format!("run `{GENERATOR}`"));
-        Some(finding.in_file(&file.path, line_number(file.text(), span.start)))
+        Some(finding.in_file(&file.path, line))
     };
     let fed = checkout.pyprojects.iter().filter(|file| file.dependencies_path() == source.path);
     fed.filter_map(note).collect()

@@ -6,43 +6,17 @@ use indexmap::{IndexMap, IndexSet};
 
 use base::change::Change;
 use base::finding::{Finding, list};
-use base::packaging::{
-    BUILD_OPTIONS, CUDA_VERSION, Dialect, Piece, SettingKey, Settings, Template, header,
-};
+use base::packaging::{CUDA_VERSION, Dialect, Piece, SettingKey, Settings, Template, header};
 use base::path::{folder_of, name_of};
 use base::requirement::Format;
 use base::rules::checkout::MANUAL_STEP;
 use base::tree::Tree;
-use base::yaml::{Node, Value};
 use fleet::model;
 use formats::recipe::{RECIPE_FILES, Recipe, Stated};
 use formats::{Checkout, Demand, Product, Role, Selection, Site, Source};
 
 use super::Planner;
 use crate::drift::settings_differ;
-
-/// The keys of a part that are compared as requirements or settings, or that only give it structure.
-const COMPARED_APART: [&str; 19] = [
-    "schema_version",
-    "context",
-    "package",
-    "recipe",
-    "name",
-    "version",
-    "outputs",
-    "cache",
-    "staging",
-    "inherit",
-    "requirements",
-    "build.string",
-    "build.script.env",
-    "build.script.secrets",
-    "build.script_env",
-    "build.run_exports",
-    "build.ignore_run_exports",
-    "build.ignore_run_exports_from",
-    "source.path",
-];
 
 /// The run exports of conda-forge's compilers and C library on Linux.
 const TOOL_EXPORTS: [(&str, &[&str]); 4] = [
@@ -107,7 +81,12 @@ pub fn losses(planner: &Planner<'_>, declared: &model::Recipe, changes: &[Change
                 lost.extend(lost_keys(&old, &new));
                 // The outputs of a recipe share its variants, so only the first step names them.
                 if told.insert(&product.path) {
-                    lost.extend(lost_variants(old.recipe, new.recipe));
+                    lost.extend(
+                        old.recipe
+                            .variants_lost_in(new.recipe)
+                            .iter()
+                            .map(|key| format!("the variant `{key}`")),
+                    );
                 }
                 lost
             }
@@ -265,12 +244,7 @@ fn lost_settings(old: &Output<'_>, new: &Output<'_>) -> Vec<String> {
 
 /// The keys that are neither requirements nor settings, such as those of `about` and `tests`.
 fn lost_keys(old: &Output<'_>, new: &Output<'_>) -> Vec<String> {
-    let values = |Output { recipe, parts, .. }: &Output<'_>| {
-        let nodes =
-            parts.iter().map(|part| &recipe.parts[*part].node).chain([&recipe.document.root]);
-        let values = nodes.flat_map(|node| other_values(node, String::new()));
-        values.map(|(keys, text)| (keys, recipe.text_spelled_out(&text))).collect::<IndexSet<_>>()
-    };
+    let values = |Output { recipe, parts, .. }: &Output<'_>| recipe.other_values(parts);
     let (had, has) = (values(old), values(new));
     let describe = |(keys, _): &(String, String)| match keys.as_str() {
         "build.script" | "build.script.content" | "build.script.file" | "script" => {
@@ -280,60 +254,4 @@ fn lost_keys(old: &Output<'_>, new: &Output<'_>) -> Vec<String> {
         _ => format!("`{keys}`"),
     };
     had.difference(&has).map(describe).collect()
-}
-
-/// The variants that only a builder or a script reads. The others are compared where they are used.
-fn lost_variants(old: &Recipe, new: &Recipe) -> Vec<String> {
-    let used = old.words_in_use();
-    let is_used = |key: &str| {
-        let is_entry = |node: &Node| node.text().is_some_and(|text| text.replace('-', "_") == key);
-        used.contains(key)
-            || old
-                .parts
-                .iter()
-                .filter_map(|part| part.node.get("requirements"))
-                .any(|lists| lists.descendants().any(is_entry))
-    };
-    let texts = |values: &Node| {
-        let texts = values.descendants().filter_map(Node::text);
-        texts.map(|text| text.trim_start_matches('=').to_owned()).collect::<Vec<_>>()
-    };
-    let mut lost = Vec::new();
-    for file in old.variant_files.iter().filter(|file| !file.is_ci_support()) {
-        let Some(successor) = new.variant_files.iter().find(|other| other.path == file.path) else {
-            continue;
-        };
-        for (key, values) in file.document.root.entries() {
-            let key = key.text().unwrap_or_default();
-            let is_kept = successor
-                .document
-                .root
-                .get(key)
-                .is_some_and(|theirs| texts(theirs) == texts(values));
-            lost.extend((!is_kept && !is_used(key)).then(|| format!("the variant `{key}`")));
-        }
-    }
-    lost
-}
-
-/// Each text below `node` with its dotted keys, except those that are compared in another way.
-fn other_values(node: &Node, keys: String) -> Vec<(String, String)> {
-    let is_option = keys
-        .strip_prefix("build.")
-        .is_some_and(|key| BUILD_OPTIONS.contains(&key) || SettingKey::from_meta(key).is_some());
-    match &node.value {
-        _ if is_option || COMPARED_APART.contains(&keys.as_str()) => Vec::new(),
-        Value::Scalar(text) => vec![(keys, text.trim().to_owned())],
-        Value::Sequence(items) => {
-            items.iter().flat_map(|item| other_values(item, keys.clone())).collect()
-        }
-        Value::Mapping(entries) => {
-            let below = |key: &Node| {
-                format!("{keys}.{}", key.text().unwrap_or_default())
-                    .trim_start_matches('.')
-                    .to_owned()
-            };
-            entries.iter().flat_map(|(key, value)| other_values(value, below(key))).collect()
-        }
-    }
 }

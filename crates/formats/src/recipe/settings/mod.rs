@@ -2,6 +2,7 @@
 //! string and build options.
 
 mod context;
+mod inheritance;
 mod placeholders;
 mod write;
 

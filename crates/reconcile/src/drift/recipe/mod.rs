@@ -4,7 +4,6 @@ mod new_output;
 mod requirements;
 mod runtime;
 
-use base::packaging::header;
 use base::path::folder_of;
 use base::requirement::Format;
 use base::rules::checkout::UNREADABLE_ENTRY;
@@ -119,50 +118,25 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// The declared variants that a hand-written variant file has, with one value each.
+    /// The declared variants that a hand-written variant file has.
     fn variants(&self, recipe: &Recipe, declared: &model::Recipe, drifts: &mut Vec<Drift>) {
         let package = declared.outputs.first().map(|&id| &self.fleet.packages[id]);
-        let files = recipe
-            .variant_files
-            .iter()
-            .filter(|file| !file.is_ci_support() && !header::is_generated(&file.document.text));
-        for (file, (key, wanted)) in
-            files.flat_map(|file| declared.variants.iter().map(move |variant| (file, variant)))
-        {
-            let document = &file.document;
-            let entries =
-                document.root.entries().iter().filter(|(name, _)| name.text() == Some(key));
-            let values: Vec<_> = entries.flat_map(|(_, values)| values.items()).collect();
-            let texts: Vec<_> =
-                values.iter().map(|value| value.text().unwrap_or_default()).collect();
-            if values.is_empty() || texts == *wanted {
-                continue;
+        for (key, wanted) in &declared.variants {
+            for site in recipe.variant_sites(key).iter().filter(|site| site.values != *wanted) {
+                let (found, asked) = (site.values.join(", "), wanted.join(", "));
+                let message = format!("`{key}` is {found}, but the manifest asks for {asked}");
+                let drift =
+                    Drift::new(Subject::Variant(key.clone()), site.path, site.line, message);
+                let drift = drift.of(package).because(package.map(|package| package.at));
+                drifts.push(match site.replaced_by(&asked) {
+                    Some(edit) if wanted.len() == 1 => {
+                        drift.edited(Stage::Replace, format!("{key} becomes {asked}"), Ok(edit))
+                    }
+                    _ => drift.step(
+                        "change it by hand: it has several values, or shares one through an anchor",
+                    ),
+                });
             }
-            let message = format!(
-                "`{key}` is {}, but the manifest asks for {}",
-                texts.join(", "),
-                wanted.join(", ")
-            );
-            let drift = Drift::new(
-                Subject::Variant(key.clone()),
-                &file.path,
-                document.line(values[0]),
-                message,
-            )
-            .of(package);
-            let drift = drift.because(package.map(|package| package.at));
-            drifts.push(match (&values[..], &wanted[..]) {
-                ([value], [new]) if value.text().is_some() && document.appearances(value) == 1 => {
-                    drift.edited(
-                        Stage::Replace,
-                        format!("{key} becomes {new}"),
-                        Ok(document.replace(value, new).into()),
-                    )
-                }
-                _ => drift.step(
-                    "change it by hand: it has several values, or shares one through an anchor",
-                ),
-            });
         }
     }
 

@@ -222,7 +222,7 @@ impl Comparison<'_> {
             Dialect::CondaBuild => r#"".".join(version.split(".")[:2])"#,
         };
         let variable = |name: &str, body: &str| {
-            recipe.variables.defines(name).then(|| format!("={}", recipe.dialect.tag(body)))
+            recipe.defines(name).then(|| format!("={}", recipe.dialect.tag(body)))
         };
         let exact =
             if closeness == Closeness::Version { variable("version", "version") } else { None };

@@ -197,7 +197,7 @@ fn require_runtime(output: Output<'_>, needed: &[&Declaration]) -> Option<Drift>
     };
     if line.when.is_none()
         && recipe.cells().iter().any(|cell| !cell.cuda.has_cudart_package())
-        && recipe.variables.defines("cuda_major")
+        && recipe.defines("cuda_major")
     {
         line.when = Some("cuda_major != \"11\"".to_owned());
     }

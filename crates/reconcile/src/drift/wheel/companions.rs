@@ -6,6 +6,7 @@ use base::rules::checkout::BUILD_REQUIREMENT;
 use fleet::model::{Package, PackageId};
 use formats::Role;
 use formats::dependencies::{BUILD_TABLE, CONDA, Dependencies, NewGroup};
+use formats::pyproject::BUILD_REQUIRES;
 
 use super::Wheel;
 use super::additions::{GROUP_PREFIX, for_includes, include};
@@ -64,7 +65,7 @@ impl<'a> Comparison<'a> {
             (!self.repo.managed.is_empty(), format!("the wheel's build requires {name}"));
         let Some((file, _)) = wheel.feed else {
             // Only a list that has other links is known to be where they go.
-            let keys = ["build-system", "requires"];
+            let keys = BUILD_REQUIRES;
             let names: Vec<_> = wheel
                 .pyproject
                 .strings(&keys)

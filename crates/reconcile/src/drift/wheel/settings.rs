@@ -1,105 +1,96 @@
 //! The keys of a wheel's fragment, in its hand-written `pyproject.toml`.
 
-use serde_json::json;
-use toml_edit::Item;
+use serde_json::{Value, json};
 
 use base::packaging::PYPROJECT_FILE;
 use base::path::name_of;
 use base::requirement::{Format, split_cuda_suffix};
 use fleet::model::WheelTarget;
-use formats::pyproject::{SCIKIT_BUILD, data};
+use formats::pyproject::WheelSetting;
 
 use super::Wheel;
 use crate::drift::{Action, Comparison, Drift, Stage, Subject, Work};
 
 impl Comparison<'_> {
-    pub(super) fn wheel_settings(
-        &self,
-        Wheel { package, build: wheel, pyproject: file, product, .. }: Wheel<'_>,
-        drifts: &mut Vec<Drift>,
-    ) {
-        let target = WheelTarget {
-            cuda: product.cells[product.cells.len() - 1].cuda,
-            ..self.job.renderer.wheel_target()
-        };
-        let skbuild = |key| vec!["tool", "scikit-build", "wheel", key];
-        let name = target.name(&wheel.name, wheel.takes_suffix);
-        let unsuffixed =
-            split_cuda_suffix(&product.name).filter(|_| !target.suffixed && wheel.takes_suffix);
-        let has_name = Format::Wheel.canonical(unsuffixed.map_or(&product.name, |(base, _)| base))
-            == Format::Wheel.canonical(&name);
-        // A licence in the older table form, or in classifiers, is the repo's own business.
-        let takes_license = !file.is_dynamic("license")
-            && file
-                .get(&["project", "license"])
-                .map_or_else(|| !file.text().contains("License ::"), Item::is_str);
-        let license = package.about.license.as_ref().filter(|_| takes_license);
-        let entry_points = ["project", "entry-points", "cmake.prefix"];
-        let listed = file.get(&entry_points).and_then(Item::as_table_like);
-        let has_entry_point = listed.is_some_and(|table| {
-            table.iter().any(|(_, value)| value.as_str() == Some(&wheel.import))
-        });
-        let mut wanted = vec![
-            (!has_name).then(|| ("name", vec!["project", "name"], json!(name))),
-            license.map(|license| ("license", vec!["project", "license"], json!(license.value))),
-            (wheel.entry_point && !has_entry_point).then(|| {
-                (
-                    "entry_point",
-                    [&entry_points[..], &[&*wheel.import]].concat(),
-                    json!(wheel.import),
-                )
-            }),
-        ];
-        if file.backend().is_none_or(|backend| {
-            backend.starts_with(SCIKIT_BUILD) || file.get(&["tool", "scikit-build"]).is_some()
-        }) {
-            // The default says only that the import name is among the packages, in whichever folder.
-            let listed = file.strings(&skbuild("packages"));
-            let is_listed =
-                |package: &String| listed.iter().any(|(path, _)| name_of(path) == package);
-            let has_packages = wheel.packages.is_empty()
-                || wheel.has_default_packages && wheel.packages.iter().all(is_listed);
-            let in_place = |package: &String| {
-                let below_src = format!("src/{package}");
-                let is_there = wheel.has_default_packages
-                    && !self.tree.list(&wheel.file(&below_src)).is_empty();
-                if is_there { below_src } else { package.clone() }
-            };
-            wanted.extend([
-                wheel
-                    .install_dir
-                    .as_ref()
-                    .map(|folder| ("install_dir", skbuild("install-dir"), json!(folder))),
-                (!has_packages).then(|| {
-                    ("packages", skbuild("packages"), wheel.packages.iter().map(in_place).collect())
-                }),
-                wheel.py_api.as_ref().map(|tag| ("py_api", skbuild("py-api"), json!(tag))),
-            ]);
-        }
-        for (setting, keys, value) in wanted.into_iter().flatten() {
-            let (found, key) = (file.get(&keys).map(data), keys[1..].join("."));
-            if found.as_ref() == Some(&value) {
+    pub(super) fn wheel_settings(&self, wheel: Wheel<'_>, drifts: &mut Vec<Drift>) {
+        let Wheel { package, build, pyproject, .. } = wheel;
+        for (setting, value) in
+            self.wanted_metadata(wheel).chain(self.wanted_of_scikit_build(wheel))
+        {
+            let site = pyproject.setting(setting, &build.import);
+            if site.value.as_ref() == Some(&value) {
                 continue;
             }
-            let found = found.map_or("not set".to_owned(), |found| found.to_string());
+            let (key, found) =
+                (site.name(), site.value.as_ref().map_or("not set".to_owned(), Value::to_string));
             let message =
                 format!("`{key}` of {} is {found}, but the manifest asks for {value}", package.key);
-            let line =
-                (0..=keys.len()).rev().find_map(|depth| file.line(&keys[..depth])).unwrap_or(1);
-            let origin = if setting == "license" {
-                license.map(|license| license.at)
-            } else {
-                Some(wheel.path_at)
+            let origin = match (setting, &package.about.license) {
+                (WheelSetting::License, Some(license)) => license.at,
+                _ => build.path_at,
             };
-            let drift = Drift::new(Subject::WheelSetting(setting), &file.path, line, message)
-                .of(Some(package))
-                .because(origin);
+            let drift =
+                Drift::new(Subject::WheelSetting(setting), &pyproject.path, site.line(), message);
+            let drift = drift.of(Some(package)).because(origin);
             drifts.push(drift.edited(
                 Stage::Replace,
                 format!("{key} becomes {value}"),
-                file.set(&keys, &value),
+                site.set(&value),
             ));
         }
+    }
+
+    fn wanted_metadata(
+        &self,
+        Wheel { package, build, pyproject, product, .. }: Wheel<'_>,
+    ) -> impl Iterator<Item = (WheelSetting, Value)> {
+        let cuda = product.cells[product.cells.len() - 1].cuda;
+        let target = WheelTarget { cuda, ..self.job.renderer.wheel_target() };
+        let name = target.name(&build.name, build.takes_suffix);
+        let written = match split_cuda_suffix(&product.name) {
+            Some((base, _)) if !target.suffixed && build.takes_suffix => base,
+            _ => &product.name,
+        };
+        let mut wanted = Vec::new();
+        if Format::Wheel.canonical(written) != Format::Wheel.canonical(&name) {
+            wanted.push((WheelSetting::Name, json!(name)));
+        }
+        if let (Some(license), true) =
+            (&package.about.license, pyproject.takes_license_expression())
+        {
+            wanted.push((WheelSetting::License, json!(license.value)));
+        }
+        if build.entry_point && !pyproject.has_entry_point(&build.import) {
+            wanted.push((WheelSetting::EntryPoint, json!(build.import)));
+        }
+        wanted.into_iter()
+    }
+
+    fn wanted_of_scikit_build(
+        &self,
+        Wheel { build, pyproject, .. }: Wheel<'_>,
+    ) -> Vec<(WheelSetting, Value)> {
+        if !pyproject.takes_scikit_build_settings() {
+            return Vec::new();
+        }
+        // The default says only that the import name is among the packages, in whichever folder.
+        let listed = pyproject.setting(WheelSetting::Packages, &build.import).texts();
+        let is_listed = |package: &String| listed.iter().any(|path| name_of(path) == package);
+        let has_packages = build.packages.is_empty()
+            || build.has_default_packages && build.packages.iter().all(is_listed);
+        let in_place = |package: &String| {
+            let below_src = format!("src/{package}");
+            let is_there =
+                build.has_default_packages && !self.tree.list(&build.file(&below_src)).is_empty();
+            if is_there { below_src } else { package.clone() }
+        };
+        let wanted = [
+            build.install_dir.as_ref().map(|folder| (WheelSetting::InstallDir, json!(folder))),
+            (!has_packages)
+                .then(|| (WheelSetting::Packages, build.packages.iter().map(in_place).collect())),
+            build.py_api.as_ref().map(|tag| (WheelSetting::PyApi, json!(tag))),
+        ];
+        wanted.into_iter().flatten().collect()
     }
 
     /// The wheels that have no `pyproject.toml`, or one without `[project]`.
