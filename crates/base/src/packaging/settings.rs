@@ -4,7 +4,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 
-use super::Template;
+use super::{Dialect, Piece, Template};
 use crate::finding::Position;
 
 pub type Settings = IndexMap<SettingKey, Setting>;
@@ -38,6 +38,8 @@ pub struct Setting {
 pub const BUILD_OPTIONS: [&str; 5] =
     ["always_include_files", "dynamic_linking", "files", "prefix_detection", "python"];
 
+pub const HASH_HELP: &str = "rattler-build knows `{hash}` only in the build string: take it out of this value in the manifest";
+
 const DETECT_IN_BINARIES: &str = "detect_binary_files_with_prefix";
 
 /// Options as rattler-build names them, each with its key under `build:` in a `meta.yaml`.
@@ -65,6 +67,12 @@ impl SettingKey {
     /// Whether it is a setting of the build script, which a shared build has too.
     pub fn is_of_script(&self) -> bool {
         matches!(self, Self::Secret(_) | Self::Env(_))
+    }
+
+    /// Whether the builder can work `value` out here. rattler-build knows `hash` only in the build string.
+    pub fn can_hold(&self, value: &SettingValue, dialect: Dialect) -> bool {
+        let has_hash = value.templates().iter().any(|template| template.0.contains(&Piece::Hash));
+        !has_hash || dialect == Dialect::CondaBuild || *self == Self::BuildString
     }
 
     /// Whether it is an option below `table`, as `python.entry_points` is below `python`.

@@ -20,7 +20,7 @@ use std::rc::Rc;
 use base::condition::{Cell, Grid};
 use base::finding::Finding;
 use base::packaging::{Dialect, header};
-use base::path::join;
+use base::path::{join, normalize};
 use base::rules::input::SYNTAX;
 use base::text::words;
 use base::tree::Tree;
@@ -50,6 +50,8 @@ pub struct Recipe {
     /// The packages, and the builds that they share.
     pub parts: Vec<Part>,
     branches: Vec<Branch>,
+    /// The values of `script` that name a file beside the recipe.
+    script_files: Vec<String>,
 }
 
 /// One mapping of a recipe that has requirements.
@@ -132,7 +134,18 @@ impl Folder {
         }
         let files = VariantFile::read_all(tree, folder)?;
         let recipes = texts.into_iter().map(|(path, text)| Recipe::parse(path, text, &files, grid));
-        let recipes: Vec<_> = recipes.collect::<Result<_, _>>()?;
+        let mut recipes: Vec<_> = recipes.collect::<Result<_, _>>()?;
+        for recipe in &mut recipes {
+            let scripts = recipe
+                .document
+                .root
+                .descendants()
+                .filter_map(|node| node.at(&["build", "script"])?.text());
+            let is_file = |script: &&str| {
+                normalize(&join(folder, script)).is_some_and(|path| tree.has(&path))
+            };
+            recipe.script_files = scripts.filter(is_file).map(str::to_owned).collect();
+        }
 
         let (mut read, mut in_other_use) = (HashSet::new(), HashSet::new());
         recipes.iter().for_each(|recipe| recipe.note_uses(&mut read, &mut in_other_use));
@@ -200,6 +213,7 @@ impl Recipe {
             variant_files,
             parts,
             branches: masked.branches,
+            script_files: Vec::new(),
         })
     }
 

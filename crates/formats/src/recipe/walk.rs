@@ -9,6 +9,9 @@ use super::scope::{Scope, Truths, both, negated, reads_cuda};
 use super::{Part, section_keys};
 use crate::Role;
 
+/// How `#` is written in double quotes where conda-build must not see a comment.
+pub const ESCAPED_HASH: &str = "\\u0023";
+
 /// One item of a list of requirements.
 #[derive(Clone)]
 pub struct Entry {
@@ -184,11 +187,17 @@ impl Walk<'_> {
             collect(node, Role::Export, &[exports, &[strength]].concat(), &start);
         }
         collect(node, Role::Test, &["test", "requires"], &start);
-        self.visit(node, &["tests"], &start, &mut |test, guard| {
-            let guard = Guard { places: Vec::new(), ..guard };
-            collect(test, Role::Test, &["requirements", "run"], &guard);
-            collect(test, Role::Test, &["requirements", "build"], &guard);
-        });
+        // rattler-build puts the top level's tests before each output's own.
+        let root = &self.document.root;
+        let inherits_tests =
+            self.dialect == Dialect::RattlerBuild && name.is_some() && node.range != root.range;
+        for owner in inherits_tests.then_some(root).into_iter().chain([node]) {
+            self.visit(owner, &["tests"], &start, &mut |test, guard| {
+                let guard = Guard { places: Vec::new(), ..guard };
+                collect(test, Role::Test, &["requirements", "run"], &guard);
+                collect(test, Role::Test, &["requirements", "build"], &guard);
+            });
+        }
         let line = self.document.line(node.get("package").unwrap_or(node));
         Part {
             node: node.clone(),
@@ -277,9 +286,13 @@ impl Walk<'_> {
                 );
             }
         }
-        if let (Some(_), Some(selector)) =
-            (node.text(), selector(&text[written.end..next_line(text, written.end)]))
-        {
+        let rest_of_line = &text[written.end..next_line(text, written.end)];
+        // conda-build needs no `#` before a selector that ends the line.
+        let unmarked = || {
+            let (_, inside) = text[written.clone()].strip_suffix(']')?.rsplit_once('[')?;
+            (node.style == Style::Plain && rest_of_line.trim().is_empty()).then_some(inside)
+        };
+        if let (Some(_), Some(selector)) = (node.text(), selector(rest_of_line).or_else(unmarked)) {
             guard.holds = both(&guard.holds, &self.scope.selects(selector));
             guard.selector = Some(selector.to_owned());
         }
@@ -294,7 +307,7 @@ pub fn written(document: &Document, dialect: Dialect, node: &Node) -> Option<Str
     let text = match (dialect, node.style) {
         (Dialect::CondaBuild, Style::Plain) if !raw.contains('\n') => raw,
         (Dialect::CondaBuild, Style::SingleQuoted | Style::DoubleQuoted) if raw.contains('{') => {
-            raw.get(1..raw.len() - 1)?
+            return Some(raw.get(1..raw.len() - 1)?.trim().replace(ESCAPED_HASH, "#"));
         }
         _ => parsed,
     };

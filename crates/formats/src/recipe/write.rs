@@ -4,7 +4,7 @@ use base::condition::Condition;
 use base::packaging::Dialect;
 use base::requirement::{Requirement, Spec};
 use base::text::{self, Edit, Obstacle};
-use base::yaml::{Node, Style, Value, spell};
+use base::yaml::{Node, Quotes, Style, Value, spell};
 
 use super::sites::{inline_choice, split_first};
 use super::walk::{Entry, Place};
@@ -187,6 +187,15 @@ impl Recipe {
 
     /// The list at `keys`, or else the deepest mapping on the way: its key, itself and its depth.
     pub(super) fn nearest(&self, part: usize, keys: &[&str]) -> (Option<&Node>, &Node, usize) {
+        self.nearest_from(self.owner_of(part, keys), part, keys)
+    }
+
+    pub(super) fn nearest_from<'n>(
+        &self,
+        owner: &'n Node,
+        part: usize,
+        keys: &[&str],
+    ) -> (Option<&'n Node>, &'n Node, usize) {
         let part = &self.parts[part];
         // Selectors may give a key several times. Take one whose entries are in use.
         let in_use = |value: &Node| {
@@ -194,7 +203,7 @@ impl Recipe {
                 part.entries.iter().filter(|entry| value.range.contains(&entry.node.range.start));
             inside.any(|entry| entry.guard.holds.iter().any(|holds| *holds != Some(false)))
         };
-        let mut found = (None, &part.node, 0);
+        let mut found = (None, owner, 0);
         for wanted in keys {
             let entries = found.1.entries().iter().filter(|(key, _)| key.text() == Some(wanted));
             let Some((key, value)) = entries.min_by_key(|(_, value)| !in_use(value)) else { break };
@@ -244,7 +253,7 @@ impl Recipe {
 
     pub fn add(&self, part: usize, role: Role, line: &NewLine) -> Result<Edit, Obstacle> {
         let is_meta = self.dialect == Dialect::CondaBuild;
-        let text = spell(&line.text, false);
+        let text = self.scalar(&line.text, Quotes::Plain);
         let item = match (&line.when, &line.selector) {
             (Some(when), _) if !is_meta => {
                 vec![format!("if: {}", spell(when, false)), format!("then: {text}")]

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use base::packaging::{
-    Dialect, Piece, Setting, SettingKey, SettingValue, Settings, Template, standard_definition,
+    Dialect, HASH_HELP, Piece, Setting, SettingKey, SettingValue, Settings, Template,
+    standard_definition,
 };
 use fleet::model::Python;
 use formats::recipe::{Recipe, Stated};
 
 use super::recipe::Output;
-use super::{Comparison, Drift, Stage, Subject};
+use super::{Action, Comparison, Drift, Stage, Subject};
 
 /// Whether what a recipe states differs in value from what `settings` want.
 pub fn settings_differ(
@@ -219,8 +220,8 @@ fn setting_drift(
     (key, setting): (&SettingKey, &Setting),
     stated: Option<&Stated>,
 ) -> Option<Drift> {
-    let Output { recipe, package, .. } = output;
-    if !settings_differ(recipe, settings, &setting.value, stated) {
+    let (Output { recipe, package, .. }, wanted) = (output, &setting.value);
+    if !settings_differ(recipe, settings, wanted, stated) {
         return None;
     }
     let whose = if part == output.part {
@@ -228,52 +229,60 @@ fn setting_drift(
     } else {
         format!("the shared build of {}", package.key)
     };
-    let (message, phrase) = match (&setting.value, stated.map(|stated| &stated.value)) {
+    let (message, phrase) = describe(&whose, key, wanted, stated);
+    let line = stated.map_or(recipe.parts[part].line, |stated| stated.line);
+    let drift = Drift::new(Subject::Block(key.clone()), &recipe.path, line, message);
+    let drift = drift.of(Some(package)).because(setting.at);
+    if !key.can_hold(wanted, recipe.dialect) {
+        return Some(drift.step(HASH_HELP));
+    }
+    let removes_variable = matches!((key, wanted), (SettingKey::Context(_), SettingValue::Absent));
+    let is_still_read = matches!(key, SettingKey::Context(name) if removes_variable && recipe.words_in_use().contains(name));
+    let edit = match stated.and_then(|stated| stated.obstacle) {
+        Some(why) => Err(why.to_owned()),
+        None if is_still_read => Err("the recipe still reads it".to_owned()),
+        None => recipe.set(part, key, wanted, stated),
+    };
+    Some(match edit {
+        Ok(edit) => {
+            let action = Action::edit(&recipe.path, Ok(edit.clone())).shared(
+                format!("{edit:?}"),
+                part,
+                recipe.setting_places(part, key),
+            );
+            drift.fixed_by(
+                if removes_variable { Stage::Tidy } else { Stage::Add },
+                phrase,
+                vec![action],
+            )
+        }
+        Err(why) => drift.step(format!("change it by hand, since {why}")),
+    })
+}
+
+/// What is wrong with a setting, and what mending it does.
+fn describe(
+    whose: &str,
+    key: &SettingKey,
+    wanted: &SettingValue,
+    stated: Option<&Stated>,
+) -> (String, String) {
+    match (wanted, stated) {
         (SettingValue::Absent, _) => {
             (format!("{whose} has {key}, which the manifest says must go"), format!("{key} goes"))
         }
         (_, None) => (format!("{whose} lacks {key}"), format!("gains {key}")),
-        (wanted, Some(found)) => {
-            let found =
-                found.as_ref().map_or("something else".to_owned(), |found| format!("`{found}`"));
+        (_, Some(stated)) => {
+            let found = stated
+                .value
+                .as_ref()
+                .map_or("something else".to_owned(), |found| format!("`{found}`"));
             (
                 format!("in {whose}, {key} is {found}, but the manifest asks for `{wanted}`"),
                 format!("{key} becomes {wanted}"),
             )
         }
-    };
-    let line = stated.map_or(recipe.parts[part].line, |stated| stated.line);
-    let drift = Drift::new(Subject::Block(key.clone()), &recipe.path, line, message)
-        .of(Some(package))
-        .because(setting.at);
-    let is_still_read = matches!(key, SettingKey::Context(name) if setting.value == SettingValue::Absent && recipe.words_in_use().contains(name));
-    let obstacle = stated
-        .and_then(|stated| stated.obstacle)
-        .or(is_still_read.then_some("the recipe still reads it"));
-    Some(
-        match obstacle.map_or_else(
-            || recipe.set(part, key, &setting.value, stated),
-            |why| Err(why.to_owned()),
-        ) {
-            Ok(edit) => {
-                let stage = if matches!(key, SettingKey::Context(_))
-                    && setting.value == SettingValue::Absent
-                {
-                    Stage::Tidy
-                } else {
-                    Stage::Add
-                };
-                let places = recipe.setting_places(part, key);
-                let action = super::Action::edit(&recipe.path, Ok(edit.clone())).shared(
-                    format!("{edit:?}"),
-                    part,
-                    places,
-                );
-                drift.fixed_by(stage, phrase, vec![action])
-            }
-            Err(why) => drift.step(format!("change it by hand, since {why}")),
-        },
-    )
+    }
 }
 
 fn undefined_variable(Output { recipe, package, product, .. }: Output<'_>, name: &str) -> Drift {

@@ -417,7 +417,7 @@ fn hold_back_shared_edits(drifts: &mut [Drift]) {
             .into_iter()
             .any(|(path, share)| askers[&(path, share.edit)].len() < share.places)
         {
-            let help = "an alias shares this list with others that must not change: write the list out here, and render again";
+            let help = "others that must not change share this place, through an alias or the top level's `build`: write it out here, and render again";
             drift.remedy = Remedy::Tell(MANUAL_STEP, help.to_owned());
         }
     }

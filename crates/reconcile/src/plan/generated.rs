@@ -38,6 +38,7 @@ impl<'a> Planner<'a> {
                         .flat_map(|id| renderer.fleet.packages[*id].conda_origins()),
                 );
             }
+            set.findings.extend(super::unrenderable_settings(renderer.fleet, file));
             let change = generate(renderer, repo, file, before, options.year)?;
             let renders_alike = |older: &Planner<'_>| {
                 let same_file = older_files.iter().find(|other| {

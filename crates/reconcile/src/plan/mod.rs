@@ -12,12 +12,13 @@ use std::collections::HashSet;
 
 use base::change::{Change, ChangeSet};
 use base::finding::{Failure, Finding};
-use base::packaging::{Release, header};
+use base::packaging::{HASH_HELP, Release, header};
+use base::rules::checkout::MANUAL_STEP;
 use base::rules::input::CONFLICT;
 use base::tree::Tree;
 use fleet::history::History;
 use fleet::model::{Fleet, Repo};
-use fleet::render::{self, FileKind, Planned, Renderer, Templates};
+use fleet::render::{self, FileKind, Planned, Renderer, Source, Templates};
 
 pub use checkout::{Planner, checkout};
 pub use reach::{hidden_pins, unreached};
@@ -92,6 +93,7 @@ pub fn standalone(
                 .in_file(&file.path, None)
                 .into());
         }
+        set.findings.extend(unrenderable_settings(fleet, file).map(|step| step.repo(&repo.name)));
         set.record(generate(&renderer, repo, file, before, options.year)?);
     }
     set.changes.extend(leftovers(&repo.name, tree, &files, options));
@@ -120,6 +122,31 @@ fn generate(
         packages,
         ..Change::default()
     })
+}
+
+/// A step for each setting with which a generated recipe's builder fails.
+fn unrenderable_settings(fleet: &Fleet, file: &Planned<'_>) -> impl Iterator<Item = Finding> {
+    let mut steps = Vec::new();
+    if let Source::Recipe(recipe, dialect, _) = file.source {
+        for package in recipe.outputs.iter().map(|id| &fleet.packages[*id]) {
+            let settings = package.conda.iter().flat_map(|build| &build.settings);
+            for (key, setting) in
+                settings.filter(|(key, setting)| !key.can_hold(&setting.value, dialect))
+            {
+                let step = Finding::new(
+                    MANUAL_STEP,
+                    format!("this recipe does not render, since {key} has `{{hash}}`"),
+                );
+                steps.push(
+                    step.help(HASH_HELP)
+                        .package(&package.key)
+                        .origin(Some(setting.at))
+                        .in_file(&file.path, None),
+                );
+            }
+        }
+    }
+    steps.into_iter()
 }
 
 /// Removals of the files that the tool generated earlier, and that are not among `wanted`.

@@ -30,14 +30,19 @@ impl Recipe {
     /// The settings of a part, other than recipe variables.
     pub fn settings(&self, part: usize) -> IndexMap<SettingKey, Stated> {
         let (node, mut found) = (&self.parts[part].node, IndexMap::new());
-        let is_output = node.range != self.document.root.range && self.parts[part].name.is_some();
         // rattler-build merges the top level's `build` into each output's; conda-build takes one or the other.
-        let inherits =
-            is_output && (self.dialect == Dialect::RattlerBuild || node.get("build").is_none());
+        let is_meta = self.dialect == Dialect::CondaBuild;
+        let inherits = self.is_output(part) && (!is_meta || node.get("build").is_none());
         if let (true, Some(build)) = (inherits, self.document.root.get("build")) {
             self.read_build(build, &mut found);
-            found.retain(|key, _| !key.is_of_script());
-            for stated in found.values_mut().filter(|_| self.dialect == Dialect::CondaBuild) {
+            found.retain(|key, _| match key {
+                _ if key.is_of_script() => self.inherits(part, "script"),
+                SettingKey::Option(keys) if self.top_level_offers(part, &keys[0]) => {
+                    self.inherits(part, &keys[0])
+                }
+                _ => true,
+            });
+            for stated in found.values_mut().filter(|_| is_meta) {
                 stated.obstacle = Some("it comes from the top level's `build`");
             }
         }
