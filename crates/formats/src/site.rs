@@ -27,6 +27,8 @@ pub struct Site {
     pub cells: Vec<Cell>,
     /// False under a condition that cannot be evaluated.
     pub is_certain: bool,
+    /// Whether a builder works its spec out from the CUDA version.
+    pub follows_cuda: bool,
     /// The bytes that define the spec, or why there are none to edit.
     pub slot: Result<Slot, &'static str>,
     /// Where the file's reader finds the entry again: a list, and an index in it.
@@ -163,6 +165,7 @@ impl Site {
             spec,
             cells: Vec::new(),
             is_certain: true,
+            follows_cuda: false,
             slot,
             entry,
         })

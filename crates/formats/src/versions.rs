@@ -49,8 +49,8 @@ impl Checkout {
             .collect();
         let selected =
             lists().filter_map(|list| list.cuda()).chain(versions.cuda_minors.iter().copied());
-        let in_conditions = self.recipes.iter().flat_map(Recipe::cuda_majors_named);
-        versions.cuda_majors = selected.map(|version| version.major).chain(in_conditions).collect();
+        let in_conditions = self.recipes.iter().flat_map(Recipe::cuda_versions_named);
+        versions.cuda_majors = selected.chain(in_conditions).map(|version| version.major).collect();
 
         versions.pythons = lists().filter_map(|list| list.python()).collect();
         if versions.pythons.is_empty() {

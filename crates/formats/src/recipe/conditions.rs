@@ -9,7 +9,7 @@ use base::text::{self, Edit, Splice, lines_of, numbers_in};
 use base::yaml::{Document, Node, Style, Value};
 
 use super::jinja::{Branch, selector, split_outside_brackets};
-use super::scope::{Scope, reads_cuda};
+use super::scope::Scope;
 use super::walk::Place;
 use super::{Recipe, Variables};
 
@@ -74,19 +74,18 @@ fn selected_lines(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
 }
 
 impl Recipe {
-    /// The CUDA majors that its conditions and selectors name.
-    pub fn cuda_majors_named(&self) -> BTreeSet<u32> {
+    /// The CUDA versions that its conditions and selectors name. A major alone counts as its first.
+    pub fn cuda_versions_named(&self) -> BTreeSet<CudaVersion> {
         let texts = self.selector_documents().map(|(_, document)| &document.text);
         let selectors = texts.flat_map(|text| selected_lines(text).map(|(_, selector)| selector));
         let conditions = self.expressions().into_iter().map(|(_, expression)| expression);
-        let about_cuda = conditions.chain(selectors).filter(|condition| reads_cuda(condition));
-        let comparisons = about_cuda
-            .flat_map(|condition| condition.split(" and "))
-            .filter(|part| reads_cuda(part));
-        let versions = comparisons.flat_map(|part| {
+        let comparisons =
+            conditions.chain(selectors).flat_map(|condition| condition.split(" and "));
+        let about_cuda = comparisons.filter(|part| self.variables.scope.reads_cuda(part));
+        let versions = about_cuda.flat_map(|part| {
             numbers_in(part).filter_map(|number| CudaVersion::parse(&part[number]))
         });
-        versions.map(|version| version.major).filter(|major| (9..100).contains(major)).collect()
+        versions.filter(|version| (9..100).contains(&version.major)).collect()
     }
 
     fn selector_documents(&self) -> impl Iterator<Item = (&String, &Document)> {
@@ -102,7 +101,12 @@ impl Recipe {
         dropped: &[CudaVersion],
     ) -> Vec<Simplification> {
         let scope = |versions: &[CudaVersion]| {
-            let grid = Grid::new(versions, &self.variables.scope.grid.pythons);
+            // A condition such as `== "11.8"` tells only the minors apart that it names.
+            let is_of_these =
+                |named: &CudaVersion| versions.iter().any(|own| own.major == named.major);
+            let named = self.cuda_versions_named().into_iter().filter(is_of_these);
+            let versions: Vec<_> = versions.iter().copied().chain(named).collect();
+            let grid = Grid::new(&versions, &self.variables.scope.grid.pythons);
             Variables::new(self.dialect, &self.document, &self.variant_files, &grid).scope
         };
         let judge =
@@ -123,33 +127,36 @@ impl Recipe {
                 record(branch.opener.start, condition, edit);
             }
         }
-        let mut pending = vec![(&self.document.root, Vec::new())];
+        for (node, edit) in self.simplified_items(&judge) {
+            record(node.range.start, node.text().unwrap_or_default(), edit);
+        }
+        found
+    }
+
+    /// The condition of each `if` item that has a verdict, with the edit that carries that out.
+    fn simplified_items(&self, judge: &Judge) -> Vec<(&Node, Edit)> {
+        let (mut found, mut pending) = (Vec::new(), vec![(&self.document.root, Vec::new())]);
         while let Some((mapping, outer)) = pending.pop() {
-            for (key, value) in mapping.entries().iter().filter(|(_, value)| value.alias.is_none())
-            {
+            for (key, list) in mapping.entries().iter().filter(|(_, list)| list.alias.is_none()) {
                 for (index, item) in
-                    value.items().iter().enumerate().filter(|(_, item)| item.alias.is_none())
+                    list.items().iter().enumerate().filter(|(_, item)| item.alias.is_none())
                 {
-                    let Some((condition, text)) =
-                        item.get("if").and_then(|node| Some((node, node.text()?)))
-                    else {
+                    let Some(condition) = item.get("if") else {
                         pending.push((item, Vec::new()));
                         continue;
                     };
                     let places = [
-                        vec![Place { key: key.clone(), list: value.clone(), index }],
+                        vec![Place { key: key.clone(), list: list.clone(), index }],
                         outer.clone(),
                     ]
                     .concat();
-                    match judge.verdict(text) {
+                    match condition.text().and_then(|text| judge.verdict(text)) {
                         Some(Verdict::Always(answer)) => {
-                            record(condition.range.start, text, self.take_branch(&places, answer))
+                            found.push((condition, self.take_branch(&places, answer)))
                         }
-                        Some(Verdict::Shorter(rest)) => record(
-                            condition.range.start,
-                            text,
-                            self.document.replace(condition, &rest).into(),
-                        ),
+                        Some(Verdict::Shorter(rest)) => {
+                            found.push((condition, self.document.replace(condition, &rest).into()))
+                        }
                         None => pending.push((item, places)),
                     }
                 }

@@ -1,11 +1,11 @@
 //! Evaluates a recipe's Jinja expressions and conditions in each cell, where that can be done.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
-use minijinja::value::Object;
+use minijinja::value::{Object, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
 use base::condition::{Arch, Cell, Grid, PythonVersion};
@@ -31,7 +31,7 @@ pub fn negated(truths: &Truths) -> Truths {
     truths.iter().map(|truth| truth.map(|truth| !truth)).collect()
 }
 
-/// A recipe works these out from the environment, and they mean what they say.
+/// The standard names for the CUDA version.
 const CUDA_VARIABLES: [&str; 4] =
     ["cuda_major", "cuda_version", "cuda_number", "cuda_compiler_version"];
 const OTHER_PLATFORMS: [&str; 14] = [
@@ -105,7 +105,7 @@ impl Object for BuildEnvironment {
     }
 }
 
-fn built_in(name: &str, cell: Cell) -> Option<Value> {
+fn built_in(name: &str, Build { cell, has_cuda }: Build) -> Option<Value> {
     let is_x86 = cell.arch == Arch::X86_64;
     Some(match name {
         "linux" | "unix" | "py3k" | "True" => true.into(),
@@ -115,6 +115,7 @@ fn built_in(name: &str, cell: Cell) -> Option<Value> {
         "target_platform" | "host_platform" => {
             if is_x86 { "linux-64" } else { "linux-aarch64" }.into()
         }
+        "cuda_compiler_version" if !has_cuda => "None".into(),
         "cuda_major" => cell.cuda.major.to_string().into(),
         "cuda_version" | "cuda_compiler_version" => cell.cuda.to_string().into(),
         "cuda_number" => cell.cuda.number().to_string().into(),
@@ -136,13 +137,30 @@ pub fn typed(text: &str) -> Value {
     }
 }
 
-/// Whether an expression is about the CUDA version.
+pub fn is_cuda_variable(name: &str) -> bool {
+    CUDA_VARIABLES.contains(&name)
+}
+
+/// Whether an expression reads the CUDA version under one of its standard names.
 pub fn reads_cuda(expression: &str) -> bool {
     words(expression).any(|word| CUDA_VARIABLES.contains(&word) || word.ends_with("CUDA_VERSION"))
 }
 
+/// One configuration that a recipe is evaluated for.
+#[derive(Clone, Copy)]
+pub struct Build {
+    pub cell: Cell,
+    /// False for conda-forge's CPU variant, in which `cuda_compiler_version` is `None`.
+    pub has_cuda: bool,
+}
+
 pub struct Scope {
     pub grid: Grid,
+    /// The cells of the grid, and then each again without CUDA if the recipe has a CPU variant.
+    /// Truths and values have one item for each.
+    pub builds: Vec<Build>,
+    /// The recipe's own variables whose values follow from the CUDA version.
+    cuda_variables: HashSet<String>,
     variables: HashMap<String, Values>,
     /// What conda-build's selectors see in place of `variables`.
     in_selectors: HashMap<String, Values>,
@@ -153,6 +171,8 @@ impl Scope {
     pub fn new(grid: &Grid) -> Self {
         Self {
             grid: grid.clone(),
+            builds: grid.cells.iter().map(|&cell| Build { cell, has_cuda: true }).collect(),
+            cuda_variables: HashSet::new(),
             variables: HashMap::new(),
             in_selectors: HashMap::new(),
             answers: RefCell::default(),
@@ -160,24 +180,54 @@ impl Scope {
     }
 
     pub fn always(&self) -> Truths {
-        vec![Some(true); self.grid.cells.len()]
+        vec![Some(true); self.builds.len()]
+    }
+
+    pub fn with_cpu_variant(mut self) -> Self {
+        self.builds.extend(self.grid.cells.iter().map(|&cell| Build { cell, has_cuda: false }));
+        self
     }
 
     pub fn define(&mut self, name: &str, values: Values) {
-        if !CUDA_VARIABLES.contains(&name) {
-            self.variables.insert(name.to_owned(), values);
-            self.answers.get_mut().clear();
+        self.variables.insert(name.to_owned(), values);
+        self.answers.get_mut().clear();
+    }
+
+    /// Defines a variable by an expression or a text with expressions in it, whose values are given.
+    pub fn define_computed(&mut self, name: &str, source: &str, values: Values) {
+        if self.reads_cuda(source) {
+            self.cuda_variables.insert(name.to_owned());
         }
+        self.define(name, values);
+    }
+
+    /// Gives a standard CUDA variable the value that its name promises. This is for a definition
+    /// that only the builder can evaluate, such as one that reads a variable of the environment.
+    pub fn assume(&mut self, name: &str, kind: ValueKind) {
+        let value = |build: &Build| {
+            let text = built_in(name, *build)?;
+            Some(if kind == ValueKind::Number { typed(&text.to_string()) } else { text })
+        };
+        self.define(name, self.builds.iter().map(value).collect());
+    }
+
+    /// Whether an expression is about the CUDA version.
+    pub fn reads_cuda(&self, expression: &str) -> bool {
+        reads_cuda(expression) || words(expression).any(|word| self.cuda_variables.contains(word))
+    }
+
+    pub fn is_number(&self, variable: &str) -> bool {
+        self.evaluate(variable).iter().flatten().any(|value| value.kind() == ValueKind::Number)
     }
 
     pub fn define_for_selectors(&mut self, name: &str, values: Values) {
-        if !CUDA_VARIABLES.contains(&name) {
+        if !is_cuda_variable(name) {
             self.in_selectors.insert(name.to_owned(), values);
         }
     }
 
     pub fn constant(&self, value: Option<Value>) -> Values {
-        vec![value; self.grid.cells.len()].into()
+        vec![value; self.builds.len()].into()
     }
 
     /// An expression's value in each cell. Only a short one, made of known variables, has any.
@@ -197,10 +247,10 @@ impl Scope {
                 ("py", Some(python), _) => python.tag().parse::<i64>().ok().map(Value::from),
                 ("python", Some(python), _) => Some(python.to_string().into()),
                 (.., Some(values)) => values[index].clone(),
-                _ => built_in(name, self.grid.cells[index]),
+                _ => built_in(name, self.builds[index]),
             }
         };
-        let cells = 0..self.grid.cells.len();
+        let cells = 0..self.builds.len();
         if is_name(expression) && !matches!(expression, "true" | "false") {
             return cells.map(|index| lookup(expression, index)).collect();
         }
@@ -278,7 +328,7 @@ impl Scope {
 
     /// `template` with its expressions filled in, for each cell.
     pub fn render(&self, template: &str) -> Vec<Option<String>> {
-        let mut texts = vec![Some(String::new()); self.grid.cells.len()];
+        let mut texts = vec![Some(String::new()); self.builds.len()];
         let mut done = 0;
         for tag in tags(template) {
             let Some(tag) = tag.ok().filter(|tag| tag.kind == TagKind::Expression) else {

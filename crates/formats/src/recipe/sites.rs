@@ -12,7 +12,7 @@ use base::text::words;
 use base::yaml::{Quotes, Style};
 
 use super::jinja::{self, Tag, split_outside_brackets, string_literal, tags};
-use super::scope::{Truths, both, is_name, negated, reads_cuda};
+use super::scope::{Build, Truths, both, is_name, negated};
 use super::variables::{Definition, VariantValue};
 use super::walk::Entry;
 use super::{Part, Recipe};
@@ -105,6 +105,9 @@ impl SiteReader<'_> {
             spec: Demand::Unknown,
             cells: Vec::new(),
             is_certain: true,
+            follows_cuda: tags(text).flatten().any(|tag| {
+                is_in_spec(text, &tag) && self.recipe.variables.scope.reads_cuda(tag.body)
+            }),
             slot: Err(COMPUTED),
             entry,
         }
@@ -113,12 +116,17 @@ impl SiteReader<'_> {
     /// Adds one site for each different reading in the cells where `holds` is not false.
     fn spread(&self, blank: &Site, holds: &Truths, readings: Vec<Reading>, sites: &mut Vec<Site>) {
         let first = sites.len();
-        for (index, cell) in
-            self.recipe.cells().iter().enumerate().filter(|(index, _)| holds[*index] != Some(false))
+        let builds = self.recipe.variables.scope.builds.iter().enumerate();
+        let (with_cuda, without): (Vec<_>, Vec<_>) = builds
+            .filter(|(index, _)| holds[*index] != Some(false))
+            .partition(|(_, build)| build.has_cuda);
+        // The manifest has no cell for the CPU variant. An entry for that alone may hold in any.
+        for (index, Build { cell, has_cuda }) in
+            if with_cuda.is_empty() { without } else { with_cuda }
         {
             // A plain entry has one reading for all cells.
             let Reading { name, spec, slot } = &readings[index.min(readings.len() - 1)];
-            let is_certain = holds[index].is_some();
+            let is_certain = *has_cuda && holds[index].is_some();
             let is_same = |site: &&mut Site| {
                 (&site.name, &site.spec, &site.slot, site.is_certain)
                     == (name, spec, slot, is_certain)
@@ -231,7 +239,7 @@ impl SiteReader<'_> {
             return vec![unreadable(name, Demand::Derived)];
         }
         let is_one_variable =
-            is_name(expression) && !after.contains('{') && !reads_cuda(expression);
+            is_name(expression) && !after.contains('{') && !scope.reads_cuda(expression);
         let in_cell = |(cell, spec): (usize, Option<String>)| {
             let Some(spec) = spec else { return unreadable(name, Demand::Unknown) };
             let holds = Holds::Variable { before: tidy_spec(before), after: (*after).to_owned() };
@@ -267,7 +275,7 @@ impl SiteReader<'_> {
             ),
             _ => plain(),
         };
-        (0..self.recipe.cells().len()).map(in_cell).collect()
+        (0..self.recipe.variables.scope.builds.len()).map(in_cell).collect()
     }
 
     /// An entry whose name is Jinja, or runs into it.
@@ -423,6 +431,10 @@ impl SiteReader<'_> {
         let name = key.strip_suffix("_version").unwrap_or(key);
         (!is_of_builder && !key.contains(char::is_uppercase)).then(|| name.replace('_', "-"))
     }
+}
+
+fn is_in_spec(entry: &str, tag: &Tag<'_>) -> bool {
+    entry[..tag.range.start].contains([' ', '=', '<', '>'])
 }
 
 /// A spec that cannot be read is never edited.

@@ -5,17 +5,18 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use minijinja::Value;
+use minijinja::value::ValueKind;
 
 use base::condition::{Arch, Grid};
 use base::finding::Finding;
 use base::packaging::{Dialect, VARIANTS_FILE, header};
 use base::path::{folder_of, join, name_of};
-use base::text::next_line;
+use base::text::{next_line, words};
 use base::tree::Tree;
 use base::yaml::{Document, Duplicates, Node, Style};
 
 use super::jinja::{Tag, selector, tags};
-use super::scope::{Scope, Truths, Values, both, negated, typed};
+use super::scope::{Build, Scope, Truths, Values, both, is_cuda_variable, negated, typed};
 use crate::{in_file, read_patchable};
 
 /// Where conda-forge's tools put the variants of each build, beside the recipe's folder.
@@ -64,12 +65,12 @@ impl VariantFile {
     }
 
     /// The cells that the whole file is for.
-    fn applies(&self, grid: &Grid) -> Truths {
+    fn applies(&self, builds: &[Build]) -> Truths {
         let is_for = |arch: Arch| {
             let platform = if arch == Arch::X86_64 { "linux_64" } else { "linux_aarch64" };
             !self.is_ci_support() || name_of(&self.path).starts_with(platform)
         };
-        grid.cells.iter().map(|cell| Some(is_for(cell.arch))).collect()
+        builds.iter().map(|build| Some(is_for(build.cell.arch))).collect()
     }
 }
 
@@ -121,7 +122,13 @@ impl Variables {
         files: &[Rc<VariantFile>],
         grid: &Grid,
     ) -> Self {
-        let mut variables = Self { scope: Scope::new(grid), definitions: IndexMap::new() };
+        let mut texts = files.iter().map(|file| &file.document.text).chain([&recipe.text]);
+        let has_cpu_variant = texts.any(|text| {
+            text.contains("cuda_compiler_version") && words(text).any(|word| word == "None")
+        });
+        let scope =
+            if has_cpu_variant { Scope::new(grid).with_cpu_variant() } else { Scope::new(grid) };
+        let mut variables = Self { scope, definitions: IndexMap::new() };
         let is_read = |file: &&Rc<VariantFile>| {
             dialect == Dialect::RattlerBuild || name_of(&file.path) != "variants.yaml"
         };
@@ -180,7 +187,7 @@ impl Variables {
             let selected =
                 selector_after(&file.document, key).map(|selector| self.scope.selects(selector));
             let holds =
-                both(&file.applies(&self.scope.grid), &selected.unwrap_or(self.scope.always()));
+                both(&file.applies(&self.scope.builds), &selected.unwrap_or(self.scope.always()));
             self.collect_values(
                 file,
                 list,
@@ -199,14 +206,25 @@ impl Variables {
             {
                 values.append(earlier);
             }
+            let is_number = |value: &VariantValue| {
+                value.node.style == Style::Plain
+                    && value.node.text().is_some_and(|text| typed(text).is_number())
+            };
+            let are_numbers = dialect == Dialect::RattlerBuild && values.iter().any(is_number);
             self.definitions.insert(name.to_owned(), Definition::Variant(values));
+            // Such a variant lists the builds, and each build has its own value.
+            if is_cuda_variable(name) {
+                self.scope
+                    .assume(name, if are_numbers { ValueKind::Number } else { ValueKind::String });
+                continue;
+            }
             let agreed = |cell: usize| {
                 let values = self.variant_values(name, cell);
                 let first = values.first()?;
                 let is_one = values.iter().all(|other| other.node.text() == first.node.text());
                 Some((first.node.text().filter(|_| is_one)?, first.node.style == Style::Plain))
             };
-            let cells: Vec<_> = (0..self.scope.grid.cells.len()).map(agreed).collect();
+            let cells: Vec<_> = (0..self.scope.builds.len()).map(agreed).collect();
             let in_jinja = |(text, is_plain): (&str, bool)| match dialect {
                 Dialect::RattlerBuild if is_plain => typed(text),
                 _ => Value::from(text),
@@ -243,6 +261,14 @@ impl Variables {
         }
     }
 
+    fn define(&mut self, name: &str, source: &str, kind: ValueKind, values: Values) {
+        if is_cuda_variable(name) && values.iter().any(Option::is_none) {
+            self.scope.assume(name, kind);
+        } else {
+            self.scope.define_computed(name, source, values);
+        }
+    }
+
     fn define_context(&mut self, key: &Node, value: &Node) {
         let Some(name) = key.text() else { return };
         let lone_tag = |text: &str| {
@@ -250,13 +276,21 @@ impl Variables {
             Some(self.scope.evaluate(tag.body))
         };
         let values = match value.text() {
-            Some(text) if text.contains("${{") => lone_tag(text).unwrap_or_else(|| {
-                self.scope.render(text).into_iter().map(|text| text.map(Value::from)).collect()
-            }),
+            // In quotes, even a lone expression gives text.
+            Some(text) if text.contains("${{") => {
+                let rendered = || {
+                    self.scope.render(text).into_iter().map(|text| text.map(Value::from)).collect()
+                };
+                let typed = if value.style == Style::Plain { lone_tag(text) } else { None };
+                typed.unwrap_or_else(rendered)
+            }
             Some(text) if value.style == Style::Plain => self.scope.constant(Some(typed(text))),
             text => self.scope.constant(text.map(Value::from)),
         };
-        self.scope.define(name, values);
+        let source = value.text().unwrap_or_default();
+        let expression =
+            if value.style == Style::Plain { source.trim_end_matches("}}") } else { "" };
+        self.define(name, source, kind_of(expression), values);
         let definition = Definition::Context { key: key.clone(), value: value.clone() };
         self.definitions.insert(name.to_owned(), definition);
     }
@@ -273,7 +307,7 @@ impl Variables {
             }
             _ => return,
         };
-        for name in base::text::words(names) {
+        for name in words(names) {
             // A second `set` stands in some branch, and either may be the one that counts.
             let is_first = !matches!(
                 self.definitions.get(name),
@@ -297,8 +331,15 @@ impl Variables {
                 }
                 _ => (Definition::Computed, self.scope.constant(None)),
             };
-            self.scope.define(name, values);
+            let source = expression.unwrap_or_default();
+            self.define(name, source, kind_of(source), values);
             self.definitions.insert(name.to_owned(), definition);
         }
     }
+}
+
+/// The type of an expression that cannot be evaluated, as far as its last filter shows it.
+fn kind_of(expression: &str) -> ValueKind {
+    let last_filter = expression.rsplit_once('|').and_then(|(_, filter)| words(filter).next());
+    if last_filter == Some("int") { ValueKind::Number } else { ValueKind::String }
 }

@@ -151,6 +151,7 @@ impl Walk<'_> {
     fn rendered(&self, node: &Node) -> Option<String> {
         let written = written(self.document, self.dialect, node)?;
         let mut texts = self.scope.render(&written);
+        texts.truncate(self.scope.grid.cells.len());
         texts.dedup();
         Some(if let [Some(only)] = &texts[..] { only.clone() } else { written })
     }

@@ -54,7 +54,8 @@ impl Recipe {
     /// A new line under `when`. `None` if that needs a variable which the recipe lacks.
     pub fn new_line(&self, name: &str, text: String, when: Condition) -> Option<NewLine> {
         let line = NewLine { text, ..NewLine::plain(&name.to_ascii_lowercase()) };
-        let (expression, defines) = (when.jinja(), |name| self.variables.defines(name));
+        let (expression, defines) =
+            (self.with_typed_major(&when.jinja()), |name| self.variables.defines(name));
         let is_meta = self.dialect == Dialect::CondaBuild;
         if when.is_always() {
             Some(line)
@@ -67,6 +68,16 @@ impl Recipe {
         } else {
             let can_tell = !when.depends_on_cuda() || defines("cuda_major");
             can_tell.then_some(NewLine { when: Some(expression), ..line })
+        }
+    }
+
+    /// A condition that compares `cuda_major` with text, as this recipe must write it. A number never
+    /// equals a text.
+    pub fn with_typed_major(&self, condition: &str) -> String {
+        if self.variables.scope.is_number("cuda_major") {
+            condition.replace('"', "")
+        } else {
+            condition.to_owned()
         }
     }
 
@@ -101,6 +112,7 @@ impl Recipe {
             .holds
             .iter()
             .zip(&self.parts[part].exists)
+            .take(self.cells().len())
             .all(|(holds, exists)| !exists || *holds != Some(false));
         if is_everywhere {
             line.when = join(

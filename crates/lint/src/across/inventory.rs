@@ -156,6 +156,7 @@ fn declared_sites(needed: &Declaration, role: Role, format: Format, cells: &[Cel
                 spec,
                 cells: vec![*cell],
                 is_certain: true,
+                follows_cuda: false,
                 slot: Err("it stands in the manifest"),
                 entry: (0, at.column),
             }),

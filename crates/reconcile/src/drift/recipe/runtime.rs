@@ -199,7 +199,7 @@ fn require_runtime(output: Output<'_>, needed: &[&Declaration]) -> Option<Drift>
         && recipe.cells().iter().any(|cell| !cell.cuda.has_cudart_package())
         && recipe.defines("cuda_major")
     {
-        line.when = Some("cuda_major != \"11\"".to_owned());
+        line.when = Some(recipe.with_typed_major("cuda_major != \"11\""));
     }
     let line = recipe.beside_cuda_compiler(part, line);
     let mut actions = vec![output.add(Role::Run, line.clone())];

@@ -59,6 +59,11 @@ impl<'a> Comparison<'a> {
         else {
             return by_hand("its spec has another form");
         };
+        if site.follows_cuda && !template.has_placeholder() {
+            return by_hand(
+                "its spec follows the CUDA version of each build, and the new one would not",
+            );
+        }
         let written = match first.product.map(|product| self.checkout.products[product].source) {
             Some(Source::Output { recipe, .. }) => {
                 self.checkout.recipes[recipe].with_variables(&template.to_string())
