@@ -33,16 +33,22 @@ pub const BUILD_REQUIRES: [&str; 2] = ["build-system", "requires"];
 pub struct Pyproject {
     pub path: String,
     document: Document<String>,
+    /// Whether a `dependencies.yaml` lies beside it.
+    has_own_dependencies: bool,
 }
 
 impl Pyproject {
     pub fn read(tree: &dyn Tree, path: &str) -> Result<Option<Self>, Finding> {
-        super::read_patchable(tree, path)?.map(|text| Self::parse(path, text)).transpose()
+        let Some(text) = crate::read_patchable(tree, path)? else { return Ok(None) };
+        let has_own_dependencies = tree.has(&join(folder_of(path), DEPENDENCIES_FILE));
+        Ok(Some(Self { has_own_dependencies, ..Self::parse(path, text)? }))
     }
 
     pub fn parse(path: &str, text: String) -> Result<Self, Finding> {
         match Document::parse(text.clone()) {
-            Ok(document) => Ok(Self { path: path.to_owned(), document }),
+            Ok(document) => {
+                Ok(Self { path: path.to_owned(), document, has_own_dependencies: false })
+            }
             Err(error) => {
                 let line = error.span().map(|span| line_number(&text, span.start.min(text.len())));
                 let help = match line.and_then(|line| text.lines().nth(line - 1)) {
@@ -189,7 +195,9 @@ impl Pyproject {
             .and_then(Item::as_str)
             .filter(|path| !path.is_empty());
         let named = named.and_then(|path| normalize(&join(self.folder(), path)));
-        named.unwrap_or_else(|| DEPENDENCIES_FILE.to_owned())
+        // The backend looks beside the file. Without a backend, the generator is run at the root.
+        let folder = if self.has_own_dependencies { self.folder() } else { "" };
+        named.unwrap_or_else(|| join(folder, DEPENDENCIES_FILE))
     }
 
     pub(crate) fn has_cuda_disabled(&self) -> bool {
