@@ -2,12 +2,13 @@
 
 use base::condition::PythonVersion;
 use base::finding::Finding;
+use base::packaging::Release;
 use fleet::model::Managed;
 use reconcile::drift::Subject;
 
 use super::Sync;
 use crate::bump::Bump;
-use crate::edit::{below, key_path};
+use crate::edit::{Data, below, key_path};
 use crate::lift::{Round, View, contradiction, versions};
 
 /// What a checkout says of one key, if that is its own edit.
@@ -67,7 +68,22 @@ pub(super) fn lift(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding
             });
         }
     }
+    rejoin_fleet(sync, round);
     Ok(())
+}
+
+/// A repo that moved to a release first loses its own `release` once the fleet has caught up.
+fn rejoin_fleet(sync: &mut Sync<'_>, round: &Round<'_>) {
+    let numbers =
+        |data: &Data, path: &[String]| Some(Release::parse(&data.texts(path).pop()?)?.numbers());
+    for view in round.views.iter().filter(|view| view.repo().manages(Managed::Release)) {
+        let own = below(&view.path(), &["release"]);
+        if numbers(&sync.data, &own)
+            .is_some_and(|own| Some(own) == numbers(&sync.data, &key_path(["release"])))
+        {
+            sync.attempt(view, (formats::VERSION_FILE, None), |data| _ = data.remove(&own, 0));
+        }
+    }
 }
 
 fn only_in(these: &[String], those: &[String]) -> Vec<String> {
