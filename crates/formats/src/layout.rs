@@ -1,5 +1,6 @@
 //! Where a checkout keeps its packaging files.
 
+use crate::is_environment_file;
 use base::packaging::PYPROJECT_FILE;
 use base::path::{folder_of, name_of};
 use base::text::BOM;
@@ -32,6 +33,8 @@ pub struct Layout {
     pub pyprojects: Vec<String>,
     /// Every `dependencies.yaml`, those of tests too.
     pub dependency_files: Vec<String>,
+    /// Those of the docs too.
+    pub environment_files: Vec<String>,
     pub loaders: Vec<String>,
     pub scripts: Vec<String>,
 }
@@ -56,6 +59,11 @@ impl Layout {
             let name = name_of(path);
             let is_hidden = || path.starts_with('.') || path.contains("/.");
             let is_own = || !is_hidden() && !is_in(path, &FOREIGN);
+            let is_own_or_of_docs =
+                || !is_hidden() && !is_in(path, &FOREIGN[..4]) && !is_in(path, &FOREIGN[5..]);
+            if is_environment_file(path) && is_own_or_of_docs() {
+                layout.environment_files.push(path.clone());
+            }
             match name {
                 DEPENDENCIES_FILE if !is_hidden() && !is_in(path, &FOREIGN[4..]) => {
                     layout.dependency_files.push(path.clone())

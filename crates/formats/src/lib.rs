@@ -3,6 +3,7 @@
 
 pub mod cmake;
 pub mod dependencies;
+mod environments;
 mod format;
 mod layout;
 pub mod loader;
@@ -34,6 +35,7 @@ use self::pyproject::{DEPENDENCIES, Pyproject};
 use self::recipe::Recipe;
 use self::version_file::VersionFile;
 
+pub use environments::is_environment_file;
 pub use format::FileFormat;
 pub use layout::{Layout, is_doubtful};
 pub use roster::{Axis, Purpose, Roster};
@@ -49,6 +51,7 @@ pub struct Selection {
     pub pyprojects: IndexSet<String>,
     /// Besides those that the pyprojects name.
     pub dependency_files: IndexSet<String>,
+    pub environment_files: Vec<String>,
     /// Whether to read the recipes that the tool generated too.
     pub with_generated: bool,
     /// The toolkit that the lists in `pyproject.toml` are for, if not the one that their names show.
@@ -78,6 +81,8 @@ pub struct Checkout {
     /// The `pyproject.toml` files that were passed over, because a sparse checkout leaves out
     /// their `dependencies.yaml`.
     pub passed_over: Vec<String>,
+    /// Why each environment file that cannot be read was left out.
+    pub unread: Vec<Finding>,
 }
 
 /// A conda package or a wheel that the checkout builds.
@@ -126,6 +131,7 @@ impl Checkout {
             products: Vec::new(),
             loose: Vec::new(),
             passed_over: Vec::new(),
+            unread: Vec::new(),
         };
         for folder in &selection.recipe_folders {
             match recipe::Folder::read(tree, folder, grid, selection.with_generated) {
@@ -154,7 +160,20 @@ impl Checkout {
         faults.retain(|fault| fault.rule != FILE_LEFT_OUT);
         Failure::check(faults)?;
         checkout.add_wheels(selection.wheel_toolkit);
+        selection.environment_files.iter().for_each(|path| checkout.add_environment(tree, path));
         Ok(checkout)
+    }
+
+    /// Such files are found by their names alone, so one that cannot be read may be something else.
+    fn add_environment(&mut self, tree: &dyn Tree, path: &str) {
+        match environments::read(tree, path) {
+            Ok(Some(file)) => {
+                self.loose.extend(file.sites(&self.grid));
+                self.others.push(file);
+            }
+            Ok(None) => {}
+            Err(fault) => self.unread.push(fault),
+        }
     }
 
     fn add_recipes(&mut self, folder: recipe::Folder) {

@@ -8,6 +8,8 @@ mod relate;
 mod survey;
 mod wheel;
 
+use base::packaging::PYPROJECT_FILE;
+use base::path::name_of;
 use std::collections::HashSet;
 
 use serde_json::json;
@@ -128,7 +130,7 @@ pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Impor
     step(&mut data, &mut notes, &mut |round, data| {
         lift::specs::add_pins(round, data);
         lift::blocks::add_all(round, data);
-        last_notes.extend(manage_what_is_true(round, data, false));
+        last_notes.extend(manage_what_is_true(round, data, Progress::Outlined));
     })?;
     for round in 1..=MAX_ROUNDS {
         let before = data.clone();
@@ -145,7 +147,7 @@ pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Impor
         }
     }
     step(&mut data, &mut notes, &mut |round, data| {
-        last_notes.extend(manage_what_is_true(round, data, true))
+        last_notes.extend(manage_what_is_true(round, data, Progress::SpecsLifted))
     })?;
     step(&mut data, &mut notes, &mut |round, _| {
         last_notes.extend(remaining_drift(round));
@@ -185,38 +187,46 @@ fn until_valid(data: &mut Data, notes: &mut Vec<Finding>) -> Result<Resolved, Fi
     }
 }
 
-/// Takes each word out of a repo's `manage` that would make `render` change something.
-fn manage_what_is_true(round: &Round<'_>, data: &mut Data, are_specs_lifted: bool) -> Vec<Finding> {
-    let mut notes = Vec::new();
-    let is_untrue = |word: &Managed, subject: &Subject| match (word, subject) {
-        (Managed::Release, Subject::Release)
-        | (Managed::Cuda, Subject::Cuda)
-        | (Managed::Python, Subject::Python) => true,
-        (Managed::Blocks, Subject::Block(_)) => are_specs_lifted,
-        (Managed::Pins, Subject::Spec { role, .. }) => {
-            are_specs_lifted && *role != formats::Role::Run
+/// The word under `manage` without which `render` would leave a drift alone, if it should go for that.
+fn word_in_the_way(drift: &Drift, progress: Progress) -> Option<Managed> {
+    let (is_edit, is_lifted) = (drift.stage().is_some(), progress == Progress::SpecsLifted);
+    let word = match &drift.subject {
+        Subject::Release => Managed::Release,
+        Subject::Cuda if is_edit => Managed::Cuda,
+        Subject::Python if is_edit => Managed::Python,
+        Subject::Block(_) if is_lifted => Managed::Blocks,
+        Subject::Spec { role, .. } if is_edit && is_lifted && *role != formats::Role::Run => {
+            Managed::Pins
         }
-        _ => false,
+        _ => return None,
     };
+    // One stale environment file should not cost the packaging files their word.
+    let is_aside =
+        formats::is_environment_file(&drift.path) && name_of(&drift.path) != PYPROJECT_FILE;
+    Some(if is_aside { Managed::EnvironmentFiles } else { word })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    Outlined,
+    SpecsLifted,
+}
+
+/// Takes each word out of a repo's `manage` that would make `render` change something.
+fn manage_what_is_true(round: &Round<'_>, data: &mut Data, progress: Progress) -> Vec<Finding> {
+    let mut notes = Vec::new();
     let of_repo = |view: &lift::View<'_>| {
         let mut words = view.repo().managed.clone();
         words.retain(|word| {
-            let is_in_the_way = |drift: &&Drift| {
-                let may_leave_steps =
-                    matches!(word, Managed::Pins | Managed::Cuda | Managed::Python);
-                is_untrue(word, &drift.subject) && (drift.stage().is_some() || !may_leave_steps)
-            };
+            let is_in_the_way = |drift: &&Drift| word_in_the_way(drift, progress) == Some(*word);
             let Some(drift) = view.drifts.iter().find(is_in_the_way) else { return true };
             let message = format!(
                 "`manage` lacks `{word}` for {}, since `render` would make a change: {}",
                 view.repo().name,
                 drift.message
             );
-            notes.push(
-                note(&drift.path, drift.line, message)
-                    .repo(&view.repo().name)
-                    .help("add the word once you want that change"),
-            );
+            let note = note(&drift.path, drift.line, message).repo(&view.repo().name);
+            notes.push(note.help("add the word once you want that change"));
             false
         });
         words

@@ -1,5 +1,6 @@
 //! A repo's entries, grouped by dependency, and what most of them say.
 
+use reconcile::drift::Topic;
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
@@ -146,9 +147,11 @@ impl<'a> Entries<'a> {
     pub fn is_behind(&self) -> bool {
         let behind = &self.view.source.behind;
         !behind.is_empty()
-            && self.judged.iter().filter(|judged| differs(judged)).any(|Judged { site, .. }| {
-                behind.contains(&(site.path().to_owned(), Some(site.line), site.identity.clone()))
-            })
+            && self
+                .judged
+                .iter()
+                .filter(|judged| differs(judged))
+                .any(|Judged { site, .. }| behind.contains(&Topic::of_site(site)))
     }
 
     /// What the entries that take their spec from `origin` say, by and large.

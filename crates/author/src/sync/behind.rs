@@ -1,5 +1,6 @@
 //! Tells a checkout that is behind the manifest from one that people have edited.
 
+use reconcile::drift::About;
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -36,17 +37,15 @@ fn differences(planner: &Planner<'_>, checkout: &Checkout) -> HashSet<Topic> {
             .sites
             .iter()
             .filter(|site| site.is_shipped() && !comparison.declares(index, site));
-        all.extend(
-            undeclared.map(|site| (site.path().to_owned(), Some(site.line), site.identity.clone())),
-        );
+        all.extend(undeclared.map(Topic::of_site));
         if comparison.package(Some(index)).is_none() {
-            all.insert((product.path.clone(), Some(product.line), String::new()));
+            all.insert(Topic::of_undeclared(product));
         }
     }
     let fleet = planner.renderer.fleet;
     for recipe in planner.repo.recipes.iter().filter(|recipe| planner.lacks_recipe(recipe)) {
         let keys = recipe.outputs.iter().map(|id| &fleet.packages[*id].key);
-        all.extend(keys.map(|key| (recipe.folder.clone(), None, key.clone())));
+        all.extend(keys.map(|key| Topic::of_missing_recipe(&recipe.folder, key)));
     }
     for (_, product, package) in comparison.declared_products(Format::Conda) {
         let (Source::Output { recipe, part }, Some(build)) = (product.source, &package.conda)
@@ -61,8 +60,8 @@ fn differences(planner: &Planner<'_>, checkout: &Checkout) -> HashSet<Topic> {
             .flat_map(|part| recipe.settings(part).into_keys());
         let unrecorded = stated
             .filter(|key| !build.settings.contains_key(key))
-            .map(|key| format!("{}: {key}", package.key));
-        all.extend(unrecorded.map(|what| (recipe.path.clone(), None, what)));
+            .map(|key| About::Setting(package.key.clone(), key));
+        all.extend(unrecorded.map(|about| Topic { path: recipe.path.clone(), line: None, about }));
     }
     all
 }
@@ -131,17 +130,17 @@ fn lasting(
             then.map_err(Failure::from).and_then(|then| Ok(differences(&then, &read(&then)?)));
         let had: HashSet<_> = match found {
             // Lines move from one commit to the next.
-            Ok(found) => found.into_iter().map(|(path, _, about)| (path, about)).collect(),
+            Ok(found) => found.into_iter().map(|topic| (topic.path, topic.about)).collect(),
             Err(failure) if failure.0.iter().any(|fault| fault.rule == GIT) => return Err(failure),
             // A commit with an invalid file shows nothing either way.
             Err(_) => continue,
         };
         // An entry whose file has since been renamed did not agree just because it was elsewhere.
-        let was_elsewhere = |(path, line, about): &Topic| {
-            line.is_some() && !about.is_empty() && !tree.files().contains(path)
+        let was_elsewhere = |Topic { path, line, about }: &Topic| {
+            line.is_some() && *about != About::UndeclaredProduct && !tree.files().contains(path)
         };
         topics.retain(|topic| {
-            had.contains(&(topic.0.clone(), topic.2.clone())) || was_elsewhere(topic)
+            had.contains(&(topic.path.clone(), topic.about.clone())) || was_elsewhere(topic)
         });
         if topics.is_empty() {
             break;
@@ -154,7 +153,7 @@ fn lasting(
 fn commits_since(git: &Git, topics: &HashSet<Topic>, since: i64) -> Result<Vec<String>, Finding> {
     let Some(head) = git.find_commit("HEAD")? else { return Ok(Vec::new()) };
     let paths: HashSet<_> =
-        topics.iter().map(|(path, ..)| if path.is_empty() { "." } else { path }).collect();
+        topics.iter().map(|Topic { path, .. }| if path.is_empty() { "." } else { path }).collect();
     let commits = git.log(&head, &[], &Vec::from_iter(paths))?.into_iter();
     let parents = commits.filter(|commit| commit.time >= since).filter_map(|commit| commit.parent);
     Ok([head].into_iter().chain(parents).collect())

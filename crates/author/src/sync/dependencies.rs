@@ -1,5 +1,6 @@
 //! Dependencies and links that come or go, or whose condition or extras change.
 
+use reconcile::drift::Topic;
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
@@ -155,13 +156,7 @@ fn is_due(
         .iter()
         .filter(|site| site.identity == dependency.identity && site.is_shipped());
     let is_behind = drifts.iter().any(|drift| view.is_behind(drift))
-        || sites.any(|site| {
-            view.source.behind.contains(&(
-                site.path().to_owned(),
-                Some(site.line),
-                site.identity.clone(),
-            ))
-        });
+        || sites.any(|site| view.source.behind.contains(&Topic::of_site(site)));
     let is_derived = !dependency.declared.is_empty()
         && dependency
             .declared

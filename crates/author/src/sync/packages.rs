@@ -1,5 +1,6 @@
 //! Packages that come, go or move, and their settings other than dependencies and blocks.
 
+use reconcile::drift::Topic;
 use serde_json::{Value, json};
 
 use base::finding::Finding;
@@ -43,9 +44,8 @@ pub(super) fn lift(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding
     let before = sync.data.clone();
     for view in &round.views {
         let products = view.comparison.checkout.products.iter().enumerate();
-        let is_behind = |product: &Product| {
-            view.source.behind.contains(&(product.path.clone(), Some(product.line), String::new()))
-        };
+        let is_behind =
+            |product: &Product| view.source.behind.contains(&Topic::of_undeclared(product));
         for (_, product) in products.filter(|(index, product)| {
             view.comparison.package(Some(*index)).is_none() && !is_behind(product)
         }) {
@@ -123,7 +123,7 @@ fn is_gone(view: &View<'_>, package: &Package, format: Format) -> bool {
         .iter()
         .find(|recipe| format == Format::Conda && recipe.outputs.contains(&package.id));
     let is_deleted = recipe.is_some_and(|recipe| {
-        let topic = (recipe.folder.clone(), None, package.key.clone());
+        let topic = Topic::of_missing_recipe(&recipe.folder, &package.key);
         !recipe.generate
             && view.planner.lacks_recipe(recipe)
             && !view.comparison.checkout.recipes.is_empty()

@@ -1,5 +1,6 @@
 //! The settings of blocks.
 
+use reconcile::drift::About;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
@@ -205,22 +206,21 @@ pub(super) fn lift_recurring(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(
     let settings_of = |package: &'_ Package| {
         package.conda.as_ref().map(|build| build.settings.clone()).unwrap_or_default()
     };
-    let is_unrecorded = |own: &blocks::Stated<'_>, key: &SettingKey| {
-        let siblings = fleet.packages_of(own.view.repo()).iter().filter(|other| {
-            other.conda.as_ref().map(|build| &build.recipe)
-                == own.package.conda.as_ref().map(|build| &build.recipe)
-        });
-        let is_behind = own
-            .view
-            .source
-            .behind
-            .iter()
-            .any(|(.., what)| *what == format!("{}: {key}", own.package.key));
-        !is_behind
-            && !siblings
-                .filter(|other| key.is_of_script() || other.id == own.package.id)
-                .any(|other| settings_of(other).contains_key(key))
-    };
+    let is_unrecorded =
+        |own: &blocks::Stated<'_>, key: &SettingKey| {
+            let siblings = fleet.packages_of(own.view.repo()).iter().filter(|other| {
+                other.conda.as_ref().map(|build| &build.recipe)
+                    == own.package.conda.as_ref().map(|build| &build.recipe)
+            });
+            let is_behind =
+                own.view.source.behind.iter().any(|topic| {
+                    topic.about == About::Setting(own.package.key.clone(), key.clone())
+                });
+            !is_behind
+                && !siblings
+                    .filter(|other| key.is_of_script() || other.id == own.package.id)
+                    .any(|other| settings_of(other).contains_key(key))
+        };
     let owners_of = |package: &Package, key: &SettingKey| -> Vec<KeyPath> {
         let alike = settings_of(package)
             .into_iter()

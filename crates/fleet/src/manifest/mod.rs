@@ -105,7 +105,7 @@ pub struct Repo {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, serde::Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Managed {
     /// Every mention of a pinned package.
     Pins,
@@ -117,15 +117,18 @@ pub enum Managed {
     Python,
     /// Shared recipe settings.
     Blocks,
+    /// What the other words keep, also in `environment.yml`, `requirements.txt` and the tables of uv and pixi.
+    EnvironmentFiles,
 }
 
 impl Managed {
-    pub const ALL: [Self; 5] = [Self::Pins, Self::Release, Self::Cuda, Self::Python, Self::Blocks];
+    pub const ALL: [Self; 6] =
+        [Self::Pins, Self::Release, Self::Cuda, Self::Python, Self::Blocks, Self::EnvironmentFiles];
 }
 
 impl std::fmt::Display for Managed {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
     }
 }
 

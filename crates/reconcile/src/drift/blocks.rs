@@ -1,5 +1,6 @@
 //! The settings of blocks, in the outputs and shared builds of hand-written recipes.
 
+use super::slots::Request;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
@@ -246,7 +247,7 @@ fn setting_drift(
     Some(match edit {
         Ok(edit) => {
             let action = Action::edit(&recipe.path, Ok(edit.clone())).shared(
-                format!("{edit:?}"),
+                Request::Edit(Some(edit)),
                 part,
                 recipe.setting_places(part, key),
             );

@@ -11,11 +11,14 @@ mod python;
 mod recipe;
 mod release;
 mod selectors;
+mod slots;
 mod specs;
+mod topic;
 mod unknown;
 mod wheel;
 
-use std::collections::{HashMap, HashSet};
+use self::slots::{Request, Share};
+use std::collections::HashSet;
 
 use base::finding::{Finding, Position};
 use base::packaging::{Release, SettingKey};
@@ -36,6 +39,7 @@ pub use desired::Wanted;
 pub use leftovers::Start;
 pub use mentions::stale_release_notes;
 pub use specs::{Judged, Verdict};
+pub use topic::{About, Topic};
 
 #[derive(Clone, Debug)]
 pub struct Drift {
@@ -51,9 +55,6 @@ pub struct Drift {
     /// The release that its edit moves on from, if it does.
     pub old_release: Option<Release>,
 }
-
-/// A file, a line, and what is at stake there. Two manifests' drifts about one thing share it.
-pub type Topic = (String, Option<usize>, String);
 
 /// What a drift is about. Dependencies go by their identity.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -132,21 +133,14 @@ pub enum Work {
     Create(String),
 }
 
-/// An edit that shows in several places may be made only if each of them asks for it.
-#[derive(Clone, Debug)]
-struct Share {
-    edit: String,
-    asked_by: usize,
-    places: usize,
-}
-
 impl Action {
     fn edit(path: &str, edit: Result<Edit, Obstacle>) -> Self {
         Self { path: path.to_owned(), work: Work::Edit(edit), share: None }
     }
 
-    fn shared(mut self, edit: String, asked_by: usize, places: usize) -> Self {
-        self.share = (places > 1).then_some(Share { edit, asked_by, places });
+    /// Says that the edit shows in `places` places, of which the one numbered `asked_by` wants it.
+    fn shared(mut self, request: Request, asked_by: usize, places: usize) -> Self {
+        self.share = (places > 1).then_some(Share { request, asked_by, places });
         self
     }
 }
@@ -217,21 +211,18 @@ impl Drift {
             return self.step(format!("change it by hand, since {why}"));
         }
         let action = Action::edit(roster.path, edit.clone()).shared(
-            format!("{edit:?}"),
+            Request::Edit(edit.ok()),
             index,
             roster.places,
         );
         self.fixed_by(Stage::Versions, phrase, vec![action])
     }
 
-    pub fn topic(&self) -> Topic {
-        let about = match &self.subject {
-            Subject::Spec { identity, .. }
-            | Subject::Missing { identity, .. }
-            | Subject::Surplus { identity, .. } => identity.clone(),
-            other => format!("{other:?}"),
-        };
-        (self.path.clone(), self.line, about)
+    pub fn actions(&self) -> &[Action] {
+        match &self.remedy {
+            Remedy::Edit { actions, .. } => actions,
+            Remedy::Tell(..) => &[],
+        }
     }
 
     pub fn stage(&self) -> Option<Stage> {
@@ -286,7 +277,11 @@ impl Job<'_> {
             ..Selection::default()
         };
         if repo.managed.iter().any(|what| *what != Managed::Blocks) {
-            selection.add(&Layout::read(tree));
+            let layout = Layout::read(tree);
+            selection.add(&layout);
+            if repo.manages(Managed::EnvironmentFiles) {
+                selection.environment_files = layout.environment_files;
+            }
         }
         let is_generated = |folder: &String| {
             repo.recipes.iter().any(|recipe| recipe.generate && recipe.folder == *folder)
@@ -297,6 +292,7 @@ impl Job<'_> {
         if !self.covers(FileKind::Wheels) {
             selection.pyprojects.clear();
             selection.dependency_files.clear();
+            selection.environment_files.clear();
         }
         selection
     }
@@ -394,31 +390,7 @@ impl<'a> Comparison<'a> {
             self.leftovers(start, &mut found.drifts);
         }
         self.hold_back_the_unknown(&mut found.drifts);
-        hold_back_shared_edits(&mut found.drifts);
+        self.check_slots(&mut found.drifts);
         found
-    }
-}
-
-/// Turns an edit into a step if an alias would carry it to a place that has not asked for it.
-fn hold_back_shared_edits(drifts: &mut [Drift]) {
-    let shares = |drift: &Drift| match &drift.remedy {
-        Remedy::Edit { actions, .. } => actions
-            .iter()
-            .filter_map(|action| Some((action.path.clone(), action.share.clone()?)))
-            .collect(),
-        Remedy::Tell(..) => Vec::new(),
-    };
-    let mut askers: HashMap<_, HashSet<_>> = HashMap::new();
-    for (path, share) in drifts.iter().flat_map(shares) {
-        askers.entry((path, share.edit)).or_default().insert(share.asked_by);
-    }
-    for drift in drifts {
-        if shares(drift)
-            .into_iter()
-            .any(|(path, share)| askers[&(path, share.edit)].len() < share.places)
-        {
-            let help = "others that must not change share this place, through an alias or the top level's `build`: write it out here, and render again";
-            drift.remedy = Remedy::Tell(MANUAL_STEP, help.to_owned());
-        }
     }
 }

@@ -1,5 +1,7 @@
 //! A checkout: generated files are rendered whole, and hand-written ones are patched.
 
+use base::finding::Place;
+use base::rules::checkout::UNREADABLE_ENTRY;
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
@@ -232,7 +234,8 @@ impl<'a> Planner<'a> {
                 .help(format!("run `{GENERATOR}`"))
                 .in_file(&file.path, None)
         });
-        let mut notes: Vec<_> = pending.collect();
+        let mut notes: Vec<_> =
+            pending.chain(patched.before.unread.iter().map(unread_note)).collect();
         let unchanged =
             patched.before.dependency_files.iter().filter(|file| !is_changed(&file.path));
         notes.extend(unchanged.flat_map(|file| outdated_arrays(file, &patched.before)));
@@ -263,4 +266,13 @@ fn outdated_arrays(source: &Dependencies, checkout: &Checkout) -> Vec<Finding> {
     };
     let fed = checkout.pyprojects.iter().filter(|file| file.dependencies_path() == source.path);
     fed.filter_map(note).collect()
+}
+
+fn unread_note(fault: &Finding) -> Finding {
+    let note =
+        Finding::new(UNREADABLE_ENTRY, format!("this file is not checked: {}", fault.message));
+    match &fault.place {
+        Place::File { path, line } => note.in_file(path, *line),
+        _ => note,
+    }
 }

@@ -4,6 +4,7 @@ mod new_output;
 mod requirements;
 mod runtime;
 
+use super::slots::Request;
 use base::path::folder_of;
 use base::requirement::Format;
 use base::rules::checkout::UNREADABLE_ENTRY;
@@ -32,9 +33,10 @@ impl Output<'_> {
     fn add_to(&self, part: usize, role: Role, line: NewLine) -> Action {
         let (at, places) = self.recipe.list_place(part, role);
         let list = self.recipe.list_start(part, role);
-        let edit = format!("add {role} {line:?} at {}", if places > 1 { list } else { at });
+        let request =
+            Request::Add { at: if places > 1 { list } else { at }, role, line: line.clone() };
         Action { path: self.recipe.path.clone(), work: Work::Add { part, role, line }, share: None }
-            .shared(edit, part, places)
+            .shared(request, part, places)
     }
 
     fn add(&self, role: Role, line: NewLine) -> Action {
@@ -62,7 +64,7 @@ impl Output<'_> {
     fn remove(&self, site: &Site) -> Action {
         let (at, places) = self.recipe.entry_place(site);
         Action::edit(&self.recipe.path, Ok(self.recipe.remove(site))).shared(
-            format!("remove {at}"),
+            Request::Remove { at },
             site.entry.0,
             places,
         )

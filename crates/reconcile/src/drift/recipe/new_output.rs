@@ -1,7 +1,7 @@
 //! An output that the manifest declares and a hand-written recipe lacks. It is copied in from the
 //! recipe that would be generated.
 
-use base::text::{self, Edit, Obstacle};
+use base::text::{Edit, Obstacle};
 use fleet::model::{self, Package, SharedBuild};
 use fleet::render::Source;
 use formats::recipe::{Copying, Recipe};

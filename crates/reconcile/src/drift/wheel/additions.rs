@@ -1,6 +1,7 @@
 //! A dependency that a wheel lacks. It comes from a group that has just it, joins a list of the
 //! wheel's own, or gets a new group.
 
+use crate::drift::slots::Request;
 use base::condition::{Arch, Cell, CudaVersion};
 use base::packaging::TOOLKIT_WHEEL;
 use base::requirement::Operator;
@@ -425,6 +426,6 @@ pub(super) fn for_includes(
     edit: Result<Edit, Obstacle>,
 ) -> Action {
     let list = file.includes_start(entry);
-    let asked = format!("include {what} at {list:?}");
+    let asked = Request::Include { list, group: what.to_owned() };
     Action::edit(&file.path, edit).shared(asked, entry, file.include_sharers(entry))
 }

@@ -1,5 +1,6 @@
 //! What a wheel must not depend on: whatever is under `drop`, and a runtime that it does not link.
 
+use crate::drift::slots::Request;
 use base::finding::Position;
 use base::packaging::{Cudart, RUNTIME_EXTRA, RUNTIME_WHEEL, TOOLKIT_WHEEL};
 use base::requirement::{Format, Requirement, family};
@@ -195,7 +196,7 @@ impl<'a> Comparison<'a> {
             let edit = file.remove_include(entry, group).ok_or("remove the include by hand")?;
             let list = file.includes_start(entry);
             return Ok(Action::edit(&file.path, Ok(edit)).shared(
-                format!("exclude {group} at {list:?}"),
+                Request::Exclude { list, group },
                 entry,
                 file.include_sharers(entry),
             ));
@@ -219,7 +220,7 @@ impl<'a> Comparison<'a> {
         let edit = file.remove_entry(site.entry).ok_or("remove the entry by hand")?;
         let item = file.entry_start(site.entry);
         Ok(Action::edit(&file.path, Ok(edit)).shared(
-            format!("remove {item}"),
+            Request::Remove { at: item },
             site.entry.0,
             file.appearances(site.entry.0),
         ))

@@ -1,0 +1,75 @@
+//! A checkout in memory, with the edits made so far.
+
+use std::borrow::Cow;
+
+use indexmap::{IndexMap, IndexSet};
+
+use base::finding::Finding;
+use base::tree::Tree;
+
+pub struct Draft<'a> {
+    tree: &'a dyn Tree,
+    pub files: IndexMap<String, Edited>,
+}
+
+pub struct Edited {
+    /// `None` for a new file.
+    pub before: Option<String>,
+    pub after: String,
+    /// The indexes of the drifts that it was edited for.
+    pub drifts: IndexSet<usize>,
+}
+
+impl Tree for Draft<'_> {
+    fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>, Finding> {
+        match self.files.get(path) {
+            Some(edited) => Ok(Some(edited.after.clone().into_bytes())),
+            None => self.tree.bytes(path),
+        }
+    }
+
+    fn files(&self) -> Cow<'_, [String]> {
+        self.tree.files()
+    }
+
+    fn left_out(&self) -> &[String] {
+        self.tree.left_out()
+    }
+
+    fn list(&self, folder: &str) -> Vec<String> {
+        self.tree.list(folder)
+    }
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(tree: &'a dyn Tree) -> Self {
+        Self { tree, files: IndexMap::new() }
+    }
+
+    /// Gives a file a new text, for the drifts that have these indexes. `text` is its present one.
+    pub(super) fn write(
+        &mut self,
+        path: &str,
+        text: Option<String>,
+        after: String,
+        drifts: &[usize],
+    ) {
+        let fresh = || Edited { before: text, after: String::new(), drifts: IndexSet::new() };
+        let edited = self.files.entry(path.to_owned()).or_insert_with(fresh);
+        edited.after = after;
+        edited.drifts.extend(drifts);
+    }
+
+    /// The line of the unedited file that a line of the draft comes from, or stands nearest to.
+    pub fn original_line(&self, path: &str, line: Option<usize>) -> Option<usize> {
+        let Some(Edited { before: Some(before), after, .. }) = self.files.get(path) else {
+            return line;
+        };
+        let index = line?.saturating_sub(1);
+        let diff = similar::TextDiff::from_lines(before, after);
+        let found = diff.ops().iter().find(|op| op.new_range().contains(&index))?;
+        let offset =
+            (index - found.new_range().start).min(found.old_range().len().saturating_sub(1));
+        Some(found.old_range().start + offset + 1)
+    }
+}
