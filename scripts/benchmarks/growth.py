@@ -32,6 +32,7 @@ OUTPUT = """\
         - numpy >=2.0,<3.0
         - {below}
 """
+DYNAMIC_OUTPUT = OUTPUT.replace("cython >=3.2", "cuda-cudart-dev") + "        - cuda-cudart\n"
 DEPENDENCIES = """\
 files:
   all:
@@ -73,12 +74,12 @@ dependencies = [
 """
 
 
-def write_repo(root: Path, name: str, below: str | None, outputs: int) -> None:
+def write_repo(root: Path, name: str, below: str | None, outputs: int, output: str) -> None:
     """A repo with one wheel and one recipe, whose packages need the repo `below`."""
     needed = f"{below}==26.10.*" if below else "packaging"
     names = [name, *(f"{name}-part{index}" for index in range(1, outputs))]
     recipe = RECIPE.format(name=name) + "".join(
-        OUTPUT.format(name=output, below=needed.replace("==", " =")) for output in names
+        output.format(name=own, below=needed.replace("==", " =")) for own in names
     )
     files = {
         "VERSION": "26.10.00\n",
@@ -91,10 +92,10 @@ def write_repo(root: Path, name: str, below: str | None, outputs: int) -> None:
         (root / name / path).write_text(text)
 
 
-def imported(root: Path, repos: int, outputs: int) -> Command:
+def imported(root: Path, repos: int, outputs: int, output: str = OUTPUT) -> Command:
     """Writes a tree of repos and imports it. Returns the start of a command for that manifest."""
     for index in range(repos):
-        write_repo(root, f"p{index}", f"p{(index - 1) // 8}" if index else None, outputs)
+        write_repo(root, f"p{index}", f"p{(index - 1) // 8}" if index else None, outputs, output)
     command: Command = [BINARY, "import", *sorted(root.iterdir())]
     manifest = root / "repos.yaml"
     manifest.write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
@@ -130,3 +131,18 @@ def run(setting: Setting) -> None:
         return seconds([*tool, "render", "--workspace", root, "--check"], code=1)
 
     compare("patching a recipe of {} outputs", (50, 200), patch, 5)
+
+    def go_static(outputs: int) -> float:
+        """Every output loses the shared runtime."""
+        root = setting.scratch / f"static-{outputs}"
+        tool = imported(root, 1, outputs, DYNAMIC_OUTPUT)
+        manifest = root / "repos.yaml"
+        manifest.write_text(manifest.read_text().replace("cudart: dynamic", "cudart: static"))
+        return seconds([*tool, "render", "--workspace", root, "--check"], code=1)
+
+    compare("making {} outputs of a recipe static", (40, 400), go_static, 13)
+
+    def take_in(repos: int) -> float:
+        return seconds([BINARY, "import", *sorted(roots[repos].glob("p*"))])
+
+    compare("`import`, {} repos", (30, 300), take_in, 13)

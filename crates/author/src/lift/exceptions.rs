@@ -1,5 +1,7 @@
 //! Entries that differ from their repo's pin: a package's own spec, `oldest`, `lists` and `except`.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use base::requirement::{ClauseKind, Spec};
@@ -55,82 +57,89 @@ fn declaration<'a>(entries: &Entries<'a>, judged: &Judged<'_>) -> Option<&'a Dec
     })
 }
 
-/// Gives declared dependencies the specs that their entries have, where no pin does.
+/// An entry in a checkout, and the dependency by which its package declares it.
+type Declared<'a> = (&'a Judged<'a>, &'a Declaration);
+
+/// Whether the entry has a spec that only the declaration itself can record.
+fn needs_own_spec(entries: &Entries<'_>, (judged, needed): Declared<'_>) -> bool {
+    let is_unrecorded = judged.verdict == Verdict::NoOpinion
+        && needed.version == Version::Unstated
+        && stated(judged.site).is_some_and(|spec| spec != ANY);
+    let follows_general_pin = !judged.is_specific && !entries.is_release_pin(judged.site);
+    is_unrecorded || differs(judged) && (needed.has_own_spec || follows_general_pin)
+}
+
+/// Gives declared dependencies the specs that their entries have, where no pin does. Returns
+/// whether the manifest changed.
 fn lift_own_specs(round: &Round<'_>, data: &mut Data, entries: &Entries<'_>) -> bool {
-    let is_unrecorded = |judged: &Judged<'_>, needed: &Declaration| {
-        judged.verdict == Verdict::NoOpinion
-            && needed.version == Version::Unstated
-            && stated(judged.site).is_some_and(|spec| spec != ANY)
-    };
-    let declared =
-        || entries.judged.iter().filter_map(|judged| Some((judged, declaration(entries, judged)?)));
-    let is_due = |(judged, needed): &(&Judged<'_>, &Declaration)| {
-        differs(judged)
-            && (needed.has_own_spec || !judged.is_specific && !entries.is_release_pin(judged.site))
-            || is_unrecorded(judged, needed)
-    };
-    let (before, mut due) = (
-        data.clone(),
-        declared()
-            .filter(is_due)
-            .map(|(judged, needed)| (judged.product, needed.at))
-            .collect::<Vec<_>>(),
-    );
-    due.dedup();
-    for (product, at) in due {
-        let Some((path, package)) = round
-            .resolved
-            .path_at(at)
-            .map(|path| entries::entry_path(path))
-            .zip(entries.view.comparison.package(product))
+    let declared: Vec<Declared<'_>> = entries
+        .judged
+        .iter()
+        .filter_map(|judged| Some((judged, declaration(entries, judged)?)))
+        .collect();
+    let mut edits = BTreeMap::new();
+    for (judged, needed) in declared.iter().filter(|one| needs_own_spec(entries, **one)) {
+        let Some(package) = entries.view.comparison.package(judged.product) else { continue };
+        let Some(path) = round.resolved.path_at(needed.at).map(|path| entries::entry_path(path))
         else {
             continue;
         };
-        let Some(entry) =
-            before.get(&path).filter(|_| path.starts_with(&entries.view.package_path(package)))
-        else {
+        let Some(entry) = data.get(&path) else { continue };
+        if !path.starts_with(&entries.view.package_path(package)) {
             continue;
-        };
-        let own: Vec<_> = declared().filter(|(_, needed)| needed.at == at).collect();
-        let sites = |is_wanted: &dyn Fn(&Site) -> bool| -> Vec<Site> {
-            let in_its_cells = |(judged, needed): &(&Judged<'_>, &Declaration)| Site {
-                cells: judged
-                    .site
-                    .cells
-                    .iter()
-                    .copied()
-                    .filter(|cell| needed.declared_when.holds(*cell))
-                    .collect(),
-                ..judged.site.clone()
-            };
-            own.iter().filter(|(judged, _)| is_wanted(judged.site)).map(in_its_cells).collect()
-        };
-        // A format in which the pin is right keeps following it.
-        let by_pin = |site: &Site| {
-            let pins = entries.pins();
-            let pin = pins
-                .iter()
-                .find(|pin| pin.choices[site.format].is_some())
-                .and_then(|pin| before.get(round.resolved.path_at(pin.at)?));
-            let follows_release = entries.follows_releases() && site.versions().is_none();
-            let table = pin.map(|pin| SpecTable::read(pin, &entries.view.repo().toolkits));
-            stated(site).map_or(follows_release, |spec| {
-                table.map_or(spec == ANY, |table| {
-                    site.cells.iter().all(|cell| table.has(site.format, cell.cuda, &spec))
-                })
-            })
-        };
-        let unpinned = sites(&|site| !by_pin(site));
-        let to_state = sites(&|site| unpinned.iter().any(|other| other.format == site.format));
-        let table = unanimous(&to_state.iter().collect::<Vec<_>>()).map(|table| {
-            let is_closed = own
-                .iter()
-                .any(|(judged, _)| to_state.iter().all(|site| site.format != judged.site.format));
-            SpecTable { is_closed, follows_releases: entries.follows_releases(), ..table }
-        });
-        data.set(&path, entries::with_spec(entry, table.map(|table| table.written(None))));
+        }
+        let own: Vec<_> =
+            declared.iter().copied().filter(|(_, other)| other.at == needed.at).collect();
+        let spec = own_spec(round, data, entries, &own).map(|table| table.written(None));
+        let edited = entries::with_spec(entry, spec);
+        if edited != *entry {
+            edits.insert(path, edited);
+        }
     }
-    *data != before
+    let has_changed = !edits.is_empty();
+    for (path, entry) in edits {
+        data.set(&path, entry);
+    }
+    has_changed
+}
+
+/// The spec that one declaration must state for its entries. A format in which the pin is right
+/// keeps following the pin.
+fn own_spec(
+    round: &Round<'_>,
+    data: &Data,
+    entries: &Entries<'_>,
+    own: &[Declared<'_>],
+) -> Option<SpecTable> {
+    let where_declared = |(judged, needed): &Declared<'_>| {
+        let mut site = judged.site.clone();
+        site.cells.retain(|cell| needed.declared_when.holds(*cell));
+        site
+    };
+    let off_pin: Vec<_> = own
+        .iter()
+        .filter(|(judged, _)| !follows_pin(round, data, entries, judged.site))
+        .map(|(judged, _)| judged.site.format)
+        .collect();
+    let to_state: Vec<_> =
+        own.iter().map(where_declared).filter(|site| off_pin.contains(&site.format)).collect();
+    let table = unanimous(&to_state.iter().collect::<Vec<_>>())?;
+    let is_closed = to_state.len() < own.len();
+    Some(SpecTable { is_closed, follows_releases: entries.follows_releases(), ..table })
+}
+
+/// Whether a site has the spec that the repo's pin gives it, or none if there is no pin.
+fn follows_pin(round: &Round<'_>, data: &Data, entries: &Entries<'_>, site: &Site) -> bool {
+    let Some(spec) = stated(site) else {
+        return entries.follows_releases() && site.versions().is_none();
+    };
+    let pins = entries.pins();
+    let pin = pins.iter().find(|pin| pin.choices[site.format].is_some());
+    let Some(written) = pin.and_then(|pin| data.get(round.resolved.path_at(pin.at)?)) else {
+        return spec == ANY;
+    };
+    let table = SpecTable::read(written, &entries.view.repo().toolkits);
+    site.cells.iter().all(|cell| table.has(site.format, cell.cuda, &spec))
 }
 
 /// The path of the pin that holds a repo's exceptions, with that pin in its long form.
