@@ -11,6 +11,7 @@ use base::text::numbers_in;
 use fleet::model::{ANY_OLDER_MINOR, UNDECIDED};
 
 use super::{Bump, refusal};
+use crate::edit::PinPlace;
 use crate::edit::matrices::{AxisChange, insert_version, matrices};
 use crate::edit::{KeyPath, SpecTable, below, entries, generalized, key_path};
 
@@ -192,7 +193,7 @@ impl Bump<'_> {
     /// Gives the new major what `model` has: names, conditions, and a place for each spec.
     fn add_major(&mut self, model: CudaVersion, new: CudaVersion, toolkits: &[CudaVersion]) {
         let (old_key, new_key) = (model.major.to_string(), new.major.to_string());
-        for (name, path) in self.pin_paths() {
+        for PinPlace { name, path, .. } in self.data.pins() {
             if let Some(pin) =
                 self.data.get(&path).and_then(|pin| with_major(&name, pin, toolkits, (model, new)))
             {
@@ -337,10 +338,9 @@ impl Bump<'_> {
         let externals = self.data.keys(&key_path(["external"])).into_iter().flat_map(|name| {
             ["conda", "wheel"].map(|format| key_path(["external", &name, format, "name"]))
         });
-        let pins =
-            self.pin_paths().into_iter().rev().flat_map(|(_, pin)| {
-                ["cuda", "conda", "wheel"].map(|format| below(&pin, &[format]))
-            });
+        let pins = self.data.pins().into_iter().rev().flat_map(|PinPlace { path: pin, .. }| {
+            ["cuda", "conda", "wheel"].map(|format| below(&pin, &[format]))
+        });
         for by_major in externals.chain(pins).collect::<Vec<_>>() {
             self.data.remove(&below(&by_major, &[&key]), 2);
         }

@@ -10,7 +10,7 @@ use base::rules::checkout::HIDDEN_PIN;
 use base::rules::input::USAGE;
 use fleet::model::{Fleet, Managed};
 
-use crate::edit::{Data, KeyPath, below, entries, key_path};
+use crate::edit::{Data, KeyPath, key_path};
 
 /// A manifest that is being changed.
 #[derive(Clone)]
@@ -54,29 +54,5 @@ impl Bump<'_> {
                 note,
             ));
         }
-    }
-
-    /// The path of everything that is written as a pin is: pins, their `lists`, and entries' `spec`.
-    /// Each comes with the name that it is for.
-    fn pin_paths(&self) -> Vec<(String, KeyPath)> {
-        let data = &self.data;
-        let of_layer = |layer: KeyPath| {
-            data.keys(&below(&layer, &["pins"]))
-                .into_iter()
-                .map(move |key| (key.clone(), below(&layer, &["pins", &key])))
-        };
-        let mut all: Vec<_> = entries::layers(data).into_iter().flat_map(of_layer).collect();
-        let lists = |(name, pin): &(String, KeyPath)| {
-            data.keys(&below(pin, &["lists"]))
-                .iter()
-                .map(|list| (name.clone(), below(pin, &["lists", list])))
-                .collect::<Vec<_>>()
-        };
-        all.extend(all.iter().flat_map(lists).collect::<Vec<_>>());
-        let keyed = entries::all(data).into_iter().filter_map(|entry| {
-            Some((entries::name_of(data.get(&entry)?)?.to_owned(), below(&entry, &["spec"])))
-        });
-        all.extend(keyed.filter(|(_, spec)| data.get(spec).is_some()));
-        all
     }
 }

@@ -10,7 +10,7 @@ use base::rules::input::INVALID_SPEC;
 use fleet::model::UNDECIDED;
 
 use super::{Bump, refusal};
-use crate::edit::{ANY, KeyPath, SpecTable, below, entries, key_path};
+use crate::edit::{ANY, Holder, KeyPath, PinPlace, SpecTable, below, entries, key_path};
 
 /// A whole new spec, changes to single clauses, or the first and then the others.
 #[derive(Default)]
@@ -72,12 +72,8 @@ impl Bump<'_> {
                 && cuda_major_in(other)
                     .is_none_or(|major| cuda_major_in(&key).is_none_or(|own| own == major))
         };
-        let pins: Vec<_> = self
-            .pin_paths()
-            .into_iter()
-            .filter(|(name, path)| is_for_it(name) && path[path.len() - 1] != "spec")
-            .map(|(_, path)| path)
-            .collect();
+        let mut pins = self.data.pins();
+        pins.retain(|pin| is_for_it(&pin.name) && pin.holder != Holder::Dependency);
         let listed: Vec<_> = entries::all(&self.data)
             .into_iter()
             .filter(|path| self.data.get(path).and_then(entries::name_of).is_some_and(is_for_it))
@@ -90,12 +86,12 @@ impl Bump<'_> {
         };
         let of_fleet = pins
             .iter()
-            .find(|path| path.len() == 2 && has_spec(path))
-            .cloned()
-            .unwrap_or_else(|| key_path(["pins", &key]));
+            .find(|pin| pin.holder == Holder::Fleet && has_spec(&pin.path))
+            .map_or_else(|| key_path(["pins", &key]), |pin| pin.path.clone());
+        let paths = || pins.iter().map(|pin| &pin.path);
         let is_new = !has_spec(&of_fleet)
             && (change.spec.is_some()
-                || !pins.iter().any(has_spec) && !listed.iter().any(has_own_spec));
+                || !paths().any(has_spec) && !listed.iter().any(has_own_spec));
         if is_new && change.applied_to("") == ANY && change.spec.is_none() {
             return Err(refusal(
                 format!("{key} has no pin, and so no cap to remove"),
@@ -104,7 +100,7 @@ impl Bump<'_> {
         }
         if is_new {
             let formats =
-                pins.iter().chain(&listed).filter_map(|path| self.data.get(path)).map(|pin| {
+                paths().chain(&listed).filter_map(|path| self.data.get(path)).map(|pin| {
                     self.table(
                         &entries::spec_of(pin)
                             .filter(|_| pin.get("name").is_some())
@@ -119,14 +115,14 @@ impl Bump<'_> {
             self.data.set(&of_fleet, table.written(self.data.get(&of_fleet)));
         }
         // Lists come after their pins, and must be done before those are written anew.
-        for path in pins.iter().rev().filter(|path| !is_new || **path != of_fleet) {
-            self.change_pin(&key, path, change, &of_fleet)?;
+        for pin in pins.iter().rev().filter(|pin| !is_new || pin.path != of_fleet) {
+            self.change_pin(&key, pin, change, &of_fleet)?;
         }
         for path in &listed {
             self.change_entry(&key, path, change)?;
         }
-        for path in pins.iter().filter(|path| path[path.len() - 2] == "pins") {
-            self.settle_exceptions(&key, path, &of_fleet);
+        for pin in pins.iter().filter(|pin| !matches!(pin.holder, Holder::List(_))) {
+            self.settle_exceptions(&key, &pin.path, &of_fleet);
         }
         Ok(())
     }
@@ -162,7 +158,7 @@ impl Bump<'_> {
                 "give the name and the spec apart, as in `bump pin numpy '>=2'`",
             ));
         }
-        let pinned = self.pin_paths().into_iter().map(|(name, _)| name);
+        let pinned = self.data.pins().into_iter().map(|pin| pin.name);
         let listed = entries::all(&self.data)
             .into_iter()
             .filter_map(|path| Some(entries::name_of(self.data.get(&path)?)?.to_owned()));
@@ -258,17 +254,19 @@ impl Bump<'_> {
     fn change_pin(
         &mut self,
         key: &str,
-        path: &KeyPath,
+        PinPlace { path, holder, .. }: &PinPlace,
         change: &PinChange<'_>,
         of_fleet: &KeyPath,
     ) -> Result<(), Finding> {
         let Some(pin) = self.data.get(path).cloned() else { return Ok(()) };
-        let (old, is_list) = (self.table(&pin), path[path.len() - 2] == "lists");
-        if is_list && change.spec.is_none() && old.is_bare() {
-            let message = format!(
-                "the list `{}` has no spec for {key} on purpose, and stays as it is",
-                path[path.len() - 1]
-            );
+        let old = self.table(&pin);
+        let is_list = matches!(holder, Holder::List(_));
+        if let Holder::List(list) = holder
+            && change.spec.is_none()
+            && old.is_bare()
+        {
+            let message =
+                format!("the list `{list}` has no spec for {key} on purpose, and stays as it is");
             self.leave(path, message, "to have it follow the pin, take it out of `lists`");
             return Ok(());
         }
@@ -289,28 +287,19 @@ impl Bump<'_> {
             _ if change.spec.is_some() && path != of_fleet => SpecTable::default(),
             Ok(new) if new.specs == old.specs => return Ok(()),
             Ok(new) => new,
-            Err(fault) if is_list => {
-                self.leave(
-                    path,
-                    format!(
-                        "the list `{}` keeps its spec: {}",
-                        path[path.len() - 1],
-                        fault.message
-                    ),
-                    "change it by hand, if it should follow",
-                );
-                return Ok(());
-            }
-            Err(mut fault) => {
-                if path[0] == "repos" {
-                    fault = Finding::new(
-                        fault.rule,
-                        format!("in {}'s own pin, {}", path[1], fault.message),
-                    )
-                    .help(fault.help.clone().unwrap_or_default());
+            Err(fault) => match holder {
+                Holder::List(list) => {
+                    let message = format!("the list `{list}` keeps its spec: {}", fault.message);
+                    self.leave(path, message, "change it by hand, if it should follow");
+                    return Ok(());
                 }
-                return Err(fault);
-            }
+                Holder::Repo(repo) => {
+                    let message = format!("in {repo}'s own pin, {}", fault.message);
+                    return Err(Finding::new(fault.rule, message)
+                        .help(fault.help.clone().unwrap_or_default()));
+                }
+                _ => return Err(fault),
+            },
         };
         match new.written(Some(&pin)) {
             Value::Null => _ = self.data.remove(path, 1),

@@ -7,6 +7,7 @@ use base::packaging::Release;
 use base::requirement::{Format, Spec};
 
 use super::{Bump, refusal};
+use crate::edit::PinPlace;
 use crate::edit::{KeyPath, below, entries, key_path};
 
 fn parse(text: &str) -> Result<Release, Finding> {
@@ -31,11 +32,11 @@ impl Bump<'_> {
         })?)?;
         let externals =
             data.keys(&key_path(["external"])).into_iter().map(|key| key_path(["external", &key]));
-        let pins = self.pin_paths();
+        let pins = data.pins();
         let owners = entries::layers(data)
             .into_iter()
             .chain(externals)
-            .chain(pins.iter().map(|(_, path)| path.clone()));
+            .chain(pins.iter().map(|pin| pin.path.clone()));
         let stated: Vec<(KeyPath, Release)> = owners
             .map(|owner| below(&owner, &["release"]))
             .filter_map(|path| Some((path.clone(), Release::parse(data.get(&path)?.as_str()?)?)))
@@ -51,7 +52,9 @@ impl Bump<'_> {
             self.fleet.by_key(name).is_some_and(|id| self.fleet.packages[id].series.is_some())
         };
         let is_nothing_else = moves.is_empty();
-        for (_, pin) in pins.iter().filter(|(name, _)| is_nothing_else || follows_releases(name)) {
+        for PinPlace { path: pin, .. } in
+            pins.iter().filter(|pin| is_nothing_else || follows_releases(&pin.name))
+        {
             for path in
                 [pin.clone(), below(pin, &["spec"]), below(pin, &["conda"]), below(pin, &["wheel"])]
             {

@@ -3,10 +3,14 @@
 
 mod describe;
 pub mod entries;
+pub mod lists;
 pub mod matrices;
+mod pins;
 mod print;
 mod rewrite;
 mod spec_table;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 
@@ -18,6 +22,7 @@ use base::yaml::{self, Duplicates, Node};
 use fleet::model::Fleet;
 
 pub use describe::{Alteration, alterations};
+pub use pins::{Holder, PinPlace};
 pub use print::Comments;
 pub use spec_table::{ANY, SpecTable, generalized};
 
@@ -137,6 +142,18 @@ impl Data {
             Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
             _ => value.get_mut(key),
         })
+    }
+
+    /// The path of the default that the package at `package` gets for `keys`: its repo's, or else
+    /// the fleet's.
+    pub fn default_for(&self, package: &[String], keys: &[&str]) -> Option<KeyPath> {
+        let layers = [below(&package[..2], &["defaults"]), key_path(["defaults"])];
+        layers.iter().map(|layer| below(layer, keys)).find(|path| self.get(path).is_some())
+    }
+
+    /// The value of that default.
+    pub fn inherited(&self, package: &[String], keys: &[&str]) -> Option<&Value> {
+        self.get(&self.default_for(package, keys)?)
     }
 
     /// The texts of a list, or of a lone value that stands for one.

@@ -4,7 +4,7 @@ use reconcile::drift::Topic;
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use base::finding::Finding;
 use base::requirement::names::identity;
@@ -14,7 +14,7 @@ use formats::{Product, Role as SiteRole};
 use reconcile::drift::Subject;
 
 use super::Sync;
-use crate::edit::{Data, KeyPath, below, entries, key_path};
+use crate::edit::{Data, KeyPath, below, entries, key_path, lists};
 use crate::import::{self, Need, Role};
 use crate::lift::{Round, View};
 
@@ -182,210 +182,141 @@ struct Edit<'a> {
     external: Option<(String, Value)>,
 }
 
+impl Dependency<'_> {
+    /// The manifest's list that it belongs in.
+    fn list(&self, is_link: bool) -> &'static str {
+        match (self.is_constraint, is_link) {
+            (true, _) => "constraints",
+            (false, true) => "links",
+            (false, false) => "run",
+        }
+    }
+}
+
 impl Edit<'_> {
     fn apply(&self, data: &mut Data, dependency: &Dependency<'_>) {
         let (format, path) = (self.product.format, self.view.package_path(self.package));
-        let declared: Vec<_> = dependency
-            .declared
-            .iter()
-            .copied()
-            .filter(|needed| matches!(needed.reason, Reason::Link | Reason::Declared))
-            .collect();
-        let is_component = |needed: &&Declaration| {
-            format == Format::Wheel
-                && needed.target.is_some_and(|id| self.fleet.packages[id].is_toolkit)
-        };
-        let forms = dependency.need.as_ref().map_or(&[][..], |need| &need.forms);
-        let list_of = |is_link: bool| {
-            if dependency.is_constraint {
-                "constraints"
-            } else if is_link {
-                "links"
-            } else {
-                "run"
-            }
+        let list_of = |needed: &Declaration| dependency.list(needed.reason == Reason::Link);
+        let remove = |data: &mut Data, needed: &Declaration| {
+            lists::replace(data, &path, list_of(needed), format, &needed.key, Vec::new());
         };
         // Toolkit components are extras of one wheel, and each stays for as long as its extra does.
-        let (components, others): (Vec<&Declaration>, Vec<&Declaration>) =
-            declared.into_iter().partition(is_component);
-        let has_extras = |needed: &Declaration| {
-            let in_cell = |cell| {
-                self.product.with_role(SiteRole::Run).any(|site| {
-                    site.holds(cell)
-                        && site.identity == dependency.identity
-                        && needed.extras.iter().all(|extra| site.has_extra(extra))
-                })
-            };
-            self.product
-                .cells
-                .iter()
-                .filter(|cell| needed.when.holds(**cell))
-                .all(|cell| in_cell(*cell))
-        };
-        let kept: Vec<_> = components
-            .iter()
-            .filter(|needed| has_extras(needed))
-            .flat_map(|needed| &needed.extras)
-            .collect();
-        let remove = |data: &mut Data, needed: &Declaration| {
-            let list = list_of(needed.reason == Reason::Link);
-            replace(data, &path, list, format, &needed.key, Vec::new());
-        };
-        for needed in components.iter().filter(|needed| !has_extras(needed)) {
-            remove(data, needed);
-        }
-        let known = forms
-            .first()
-            .and_then(|(_, form)| {
-                self.fleet.by_written_name(format, &self.view.repo().toolkits[0].fill(&form.name))
-            })
-            .map(|id| &self.fleet.packages[id]);
-        let known = known.filter(|package| !package.is_toolkit || format == Format::Conda);
-        let key = others
-            .first()
-            .map(|needed| needed.key.clone())
-            .or(known.map(|package| package.key.clone()))
-            .or_else(|| {
-                let (key, settings) = self.external.clone()?;
-                data.set(&key_path(["external", &key]), settings);
-                Some(key)
-            });
-        let is_link = others
-            .first()
-            .map_or(self.is_link && key.is_some(), |needed| needed.reason == Reason::Link);
-        let list = list_of(is_link);
-        let old = key
-            .as_ref()
-            .and_then(|key| take(&mut data.clone(), &path, list, format, key).into_iter().next());
-        let given = known
-            .and_then(|package| package.naming.wheel.as_ref())
-            .map_or(&[][..], |naming| &naming.extras);
-        let entry = |(when, form): &(_, import::Form)| {
-            let extras = form
-                .extras
-                .iter()
-                .filter(|extra| !given.contains(extra) && !kept.contains(extra))
-                .cloned()
-                .collect();
-            let form = import::Form { name: form.name.clone(), extras };
-            let is_literal = known.is_none()
-                && self.external.is_none()
-                && key.as_ref().is_none_or(|key| family(key) != family(&form.name));
-            let mut entry =
-                form.entry(key.as_ref().filter(|_| !is_literal).unwrap_or(&form.name), *when);
-            if let Some(old) = &old {
-                let carried = ["pin", "suffix"]
-                    .into_iter()
-                    .filter_map(|key| Some((key, old.get(key)?.clone())));
-                entry = carried.fold(
-                    entries::with_spec(&entry, entries::spec_of(old)),
-                    |entry, (key, value)| entries::with_key(&entry, key, value),
-                );
+        let (mut kept_extras, mut others) = (Vec::new(), Vec::new());
+        for needed in &dependency.declared {
+            match needed.reason {
+                Reason::Link | Reason::Declared if !self.is_component(needed) => {
+                    others.push(*needed)
+                }
+                Reason::Link | Reason::Declared
+                    if self.has_extras(needed, &dependency.identity) =>
+                {
+                    kept_extras.extend(&needed.extras)
+                }
+                Reason::Link | Reason::Declared => remove(data, needed),
+                _ => {}
             }
-            (kept.is_empty() || !form.extras.is_empty()).then_some(entry)
+        }
+        let key = match others.first() {
+            Some(needed) => Some(needed.key.clone()),
+            None => self.key_in_manifest(data, dependency),
         };
-        let new: Vec<_> = forms.iter().filter_map(entry).collect();
+        let list = match others.first() {
+            Some(needed) => list_of(needed),
+            None => dependency.list(self.is_link && key.is_some()),
+        };
+        let mut new = self.new_entries(dependency, key.as_deref(), &kept_extras);
+        if let Some(key) = &key
+            && let Some(old) = lists::take(&mut data.clone(), &path, list, format, key).first()
+        {
+            new = new.iter().map(|entry| with_settings_of(old, entry)).collect();
+        }
         let name =
             key.or_else(|| Some(entries::name_of(new.first()?)?.to_owned())).unwrap_or_default();
-        for needed in others
-            .iter()
-            .filter(|needed| needed.key != name || list_of(needed.reason == Reason::Link) != list)
-        {
+        for needed in others.iter().filter(|needed| needed.key != name || list_of(needed) != list) {
             remove(data, needed);
         }
-        let is_dropped = |leaf: &KeyPath| {
-            data.get(leaf).and_then(Value::as_str).is_some_and(|key| {
-                !new.is_empty() && (key == name || identity(key) == dependency.identity)
-            })
-        };
-        if let Some(leaf) =
-            entries::leaves(data, &below(&path, &["drop"])).into_iter().find(is_dropped)
-        {
-            data.remove(&leaf, 1);
+        if !new.is_empty() {
+            stop_dropping(data, &path, &name, &dependency.identity);
         }
-        replace(data, &path, list, format, &name, new);
+        lists::replace(data, &path, list, format, &name, new);
+    }
+
+    fn is_component(&self, needed: &Declaration) -> bool {
+        self.product.format == Format::Wheel
+            && needed.target.is_some_and(|id| self.fleet.packages[id].is_toolkit)
+    }
+
+    /// Whether the product has the extras of `needed` in every cell that declares them.
+    fn has_extras(&self, needed: &Declaration, identity: &str) -> bool {
+        let sites = self.product.with_role(SiteRole::Run).filter(|site| {
+            site.identity == identity && needed.extras.iter().all(|extra| site.has_extra(extra))
+        });
+        let mut cells = self.product.cells.iter().filter(|cell| needed.when.holds(**cell));
+        cells.all(|cell| sites.clone().any(|site| site.holds(*cell)))
+    }
+
+    /// The package of the manifest that the checkout's entry names.
+    fn known_package(&self, dependency: &Dependency<'_>) -> Option<&Package> {
+        let (format, (_, form)) = (self.product.format, dependency.need.as_ref()?.forms.first()?);
+        let id =
+            self.fleet.by_written_name(format, &self.view.repo().toolkits[0].fill(&form.name))?;
+        Some(&self.fleet.packages[id])
+            .filter(|package| !package.is_toolkit || format == Format::Conda)
+    }
+
+    /// The key of that package. It is declared under `external` first, if `import` would do so.
+    fn key_in_manifest(&self, data: &mut Data, dependency: &Dependency<'_>) -> Option<String> {
+        if let Some(package) = self.known_package(dependency) {
+            return Some(package.key.clone());
+        }
+        let (key, settings) = self.external.clone()?;
+        data.set(&key_path(["external", &key]), settings);
+        Some(key)
+    }
+
+    /// The entries that say what the checkout has, without the extras that it gets anyway.
+    fn new_entries(
+        &self,
+        dependency: &Dependency<'_>,
+        key: Option<&str>,
+        kept_extras: &[&String],
+    ) -> Vec<Value> {
+        let known = self.known_package(dependency);
+        let naming = known.and_then(|package| package.naming.wheel.as_ref());
+        let given = naming.map_or(&[][..], |naming| &naming.extras);
+        let is_declared = known.is_some() || self.external.is_some();
+        let mut new = Vec::new();
+        for (when, form) in dependency.need.iter().flat_map(|need| &need.forms) {
+            let mut form = form.clone();
+            form.extras.retain(|extra| !given.contains(extra) && !kept_extras.contains(&extra));
+            let key = key.filter(|key| is_declared || family(key) == family(&form.name));
+            if kept_extras.is_empty() || !form.extras.is_empty() {
+                new.push(form.entry(key.unwrap_or(&form.name), *when));
+            }
+        }
+        new
     }
 }
 
-/// The paths of a package's entries for `key` in one list. A list that it inherits becomes its own first.
-fn find(data: &mut Data, package: &[String], list: &[&str], key: &str) -> Vec<KeyPath> {
-    let path = below(package, list);
-    let matching = |data: &Data, path: &KeyPath| {
-        entries::leaves(data, path)
-            .into_iter()
-            .filter(|leaf| data.get(leaf).and_then(entries::name_of) == Some(key))
-            .collect::<Vec<_>>()
+/// `entry` with the spec and the other keys that `old` has.
+fn with_settings_of(old: &Value, entry: &Value) -> Value {
+    let mut entry = entries::with_spec(entry, entries::spec_of(old));
+    for key in ["pin", "suffix"] {
+        if let Some(value) = old.get(key) {
+            entry = entries::with_key(&entry, key, value.clone());
+        }
+    }
+    entry
+}
+
+/// Takes a dependency out of a package's `drop`.
+fn stop_dropping(data: &mut Data, package: &[String], name: &str, its_identity: &str) {
+    let is_it = |leaf: &KeyPath| {
+        let key = data.get(leaf).and_then(Value::as_str);
+        key.is_some_and(|key| key == name || identity(key) == its_identity)
     };
-    let layers = [below(&package[..2], &["defaults"]), key_path(["defaults"])];
-    let inherited = layers.iter().find_map(|layer| data.get(&below(layer, list))).cloned();
-    if let Some(inherited) = inherited.filter(|_| {
-        data.get(&path).is_none()
-            && (list.len() == 1 || data.get(&path[..path.len() - 1]).is_some())
-    }) {
-        data.set(&path, inherited);
-    }
-    matching(data, &path)
-}
-
-/// Removes and returns the entries for `key` that a format gets, from its own list and the shared one.
-fn take(data: &mut Data, package: &[String], list: &str, format: Format, key: &str) -> Vec<Value> {
-    let paths =
-        [find(data, package, &[list], key), find(data, package, &[&format.to_string(), list], key)]
-            .concat();
-    let mut taken: Vec<_> = paths.iter().rev().filter_map(|path| data.remove(path, 0)).collect();
-    taken.reverse();
-    taken
-}
-
-/// Gives one format of a package these entries for `key`, and leaves the other format's as they are.
-/// Entries that both have stand in the shared list.
-fn replace(
-    data: &mut Data,
-    package: &[String],
-    list: &str,
-    format: Format,
-    key: &str,
-    new: Vec<Value>,
-) {
-    let (before, other) = (data.clone(), format.other());
-    let is_in_both = list != "constraints"
-        && data
-            .get(&below(
-                package,
-                &[&other.to_string(), if other == Format::Conda { "recipe" } else { "path" }],
-            ))
-            .is_some();
-    let theirs =
-        if is_in_both { take(&mut before.clone(), package, list, other, key) } else { Vec::new() };
-    let (in_conda, in_wheel) = if format == Format::Conda { (new, theirs) } else { (theirs, new) };
-    let bare = |entry: &Value| entries::with_extras(entry, &[]);
-    let (shared, own_wheel): (Vec<_>, Vec<_>) = in_wheel
-        .into_iter()
-        .partition(|entry| !is_in_both || in_conda.iter().any(|other| bare(other) == bare(entry)));
-    let (only_conda, own_conda): (Vec<_>, Vec<_>) = in_conda
-        .into_iter()
-        .filter(|entry| !shared.iter().any(|other| bare(other) == bare(entry)))
-        .partition(|_| !is_in_both && list != "constraints");
-    for (keys, wanted) in [
-        (vec![list], [shared, only_conda].concat()),
-        (vec!["conda", list], own_conda),
-        (vec!["wheel", list], own_wheel),
-    ] {
-        let (path, found) = (below(package, &keys), find(data, package, &keys, key));
-        found.iter().zip(&wanted).for_each(|(path, entry)| data.set(path, entry.clone()));
-        for surplus in found.iter().skip(wanted.len()).rev() {
-            if *surplus == path { data.set(&path, json!([])) } else { _ = data.remove(surplus, 0) }
-        }
-        wanted.into_iter().skip(found.len()).for_each(|entry| data.push(&path, entry));
-        let has_inherited = [below(&package[..2], &["defaults"]), key_path(["defaults"])]
-            .iter()
-            .any(|layer| data.get(&below(layer, &keys)).is_some());
-        if !has_inherited
-            && data.get(&path) == Some(&json!([]))
-            && before.get(&path) != Some(&json!([]))
-        {
-            data.remove(&path, 0);
-        }
+    if let Some(leaf) = entries::leaves(data, &below(package, &["drop"])).into_iter().find(is_it) {
+        data.remove(&leaf, 1);
     }
 }
 

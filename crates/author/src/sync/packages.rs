@@ -85,7 +85,7 @@ fn add(sync: &mut Sync<'_>, round: &Round<'_>, view: &View<'_>, product: &Produc
     {
         return;
     }
-    let defaults = [below(&view.path(), &["defaults"]), key_path(["defaults"])];
+
     sync.attempt(view, (&product.path, Some(product.line)), |data| {
         let folder = below(&path, &[&format, folder_key(product.format)]);
         if data.get(&folder).is_some() {
@@ -93,9 +93,8 @@ fn add(sync: &mut Sync<'_>, round: &Round<'_>, view: &View<'_>, product: &Produc
         } else if data.get(&path).is_some() {
             data.set(&below(&path, &[&format]), fresh[&format].take());
         } else {
-            let is_default = |key: &String, value: &mut Value| {
-                defaults.iter().find_map(|layer| data.get(&below(layer, &[key]))) == Some(value)
-            };
+            let is_default =
+                |key: &String, value: &mut Value| data.inherited(&path, &[key]) == Some(value);
             fresh
                 .as_object_mut()
                 .into_iter()
@@ -162,7 +161,6 @@ pub(super) fn lift_settings(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<()
             let Some(package) = drift.package.map(|id| &round.fleet().packages[id]) else {
                 continue;
             };
-            let path = view.package_path(package);
             let fresh = |format| {
                 view.comparison
                     .declared_products(format)
@@ -230,10 +228,7 @@ fn runtime(
     } else {
         json!({"conda": cudart.conda, "wheel": cudart.wheel})
     };
-    let inherited =
-        [below(&view.path(), &["defaults", "cudart"]), key_path(["defaults", "cudart"])]
-            .into_iter()
-            .find_map(|path| data.get(&path));
+    let inherited = data.inherited(&path, &["cudart"]);
     (below(&path, &["cudart"]), if inherited == Some(&value) { Value::Null } else { value })
 }
 

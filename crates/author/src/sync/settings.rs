@@ -13,7 +13,7 @@ use formats::Source;
 use reconcile::drift::Subject;
 
 use super::Sync;
-use crate::edit::{Data, KeyPath, below, entries, key_path};
+use crate::edit::{Data, KeyPath, below, entries};
 use crate::lift::blocks::{self, Item, add_with_variables, path_in};
 use crate::lift::{Round, View, contradiction};
 
@@ -281,17 +281,12 @@ pub(super) fn lift_recurring(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(
             sync.attempt(first.view, ("", None), |data| {
                 let name = blocks::add_block(data, &homeless, &first.package.key);
                 for own in users.iter().map(|user| &stated[*user]) {
-                    let list = below(&own.view.package_path(own.package), &["conda", "blocks"]);
-                    let layers = [
-                        list.clone(),
-                        below(&own.view.path(), &["defaults", "conda", "blocks"]),
-                        key_path(["defaults", "conda", "blocks"]),
-                    ];
-                    let mut names = layers
-                        .iter()
-                        .find(|path| data.get(path).is_some())
-                        .map(|path| data.texts(path))
-                        .unwrap_or_default();
+                    let package = own.view.package_path(own.package);
+                    let list = below(&package, &["conda", "blocks"]);
+                    let mut names = match data.default_for(&package, &["conda", "blocks"]) {
+                        Some(default) if data.get(&list).is_none() => data.texts(&default),
+                        _ => data.texts(&list),
+                    };
                     names.push(name.clone());
                     data.set(&list, names);
                 }
