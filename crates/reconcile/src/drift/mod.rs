@@ -13,6 +13,8 @@ mod release;
 mod selectors;
 mod slots;
 mod specs;
+#[cfg(test)]
+mod tests;
 mod topic;
 mod unknown;
 mod wheel;

@@ -216,7 +216,10 @@ impl<'a> Comparison<'a> {
                 let remedy = self.mend(&readers, first, *cell, desired);
                 let mut drifts: Vec<_> = managed
                     .iter()
-                    .map(|(reader, (cell, desired))| remedy(self.differs(reader, *cell, desired)))
+                    .map(|(reader, (cell, desired))| Drift {
+                        remedy: remedy.clone(),
+                        ..self.differs(reader, *cell, desired)
+                    })
                     .collect();
                 drifts.sort_by_key(|drift| {
                     !matches!(drift.subject, Subject::Spec { role: Role::Run, .. })
