@@ -208,7 +208,10 @@ fn no_group_is_made_for_a_list_of_includes_that_cannot_take_it() {
      common:
        - {output_types: pyproject, packages: [attrs]}";
     let printed = fed_wheel("", "run: [zarr]", rest).renders();
-    assert_holds(&printed, &["[manual-step]", "dependencies.yaml:5", "an alias shares this list"]);
+    assert_holds(
+        &printed,
+        &["[manual-step]", "dependencies.yaml:5", "must not change share this place"],
+    );
 }
 
 #[test]

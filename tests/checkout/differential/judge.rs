@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 
 use super::Checkout;
+use super::wishes::VARIABLE;
 use super::wishes::{EXTRA, LINK, Need, Package, Spec, When, Wishes};
 
 const RUNTIME: &str = "cuda-cudart";
@@ -106,6 +107,13 @@ impl Pair<'_> {
     /// What the manifest asks of the list's entries for `name`, and has not got.
     fn omission(&self, name: &str) -> Option<&'static str> {
         let (old, new) = (self.old.named(name), self.new.named(name));
+        if name == "python" && self.wishes.drops_oldest_python {
+            return new.iter().any(|entry| entry.admits.contains("3.11")).then_some("allows 3.11");
+        }
+        if name == VARIABLE.to_lowercase() {
+            let is_due = self.wishes.sets_variable && self.new.role == "script";
+            return (is_due && new.is_empty()).then_some("is not set");
+        }
         let pin = self.wishes.pins.get(name);
         let all_have = |spec: &Spec| new.iter().all(|entry| entry.admits == spec.admits);
         if let Some(package) = self.shipped_by {
@@ -151,6 +159,13 @@ impl Pair<'_> {
     /// A change to the list's entries for `name` that nothing in the manifest asks for.
     fn side_effect(&self, name: &str) -> Option<&'static str> {
         let (old, new) = (self.old.named(name), self.new.named(name));
+        if name == "python" && self.wishes.drops_oldest_python {
+            let keeps_the_others = new.iter().all(|entry| entry.admits.contains("3.12 3.13"));
+            return (!keeps_the_others || new.len() != old.len()).then_some("changed unasked");
+        }
+        if name == VARIABLE.to_lowercase() && self.wishes.sets_variable {
+            return None;
+        }
         let is_runtime = [RUNTIME, HEADERS].contains(&name);
         let may_come = self.sharers.iter().any(|package| {
             let is_wanted = |need| self.shipped_by.is_none() || self.new.wants(need);
@@ -199,9 +214,16 @@ pub fn faults(
     before: &Meaning,
     after: &Meaning,
 ) -> Vec<Fault> {
-    assert!(!before.lists.is_empty() && before.lists.len() == after.lists.len());
+    let is_dropped = |list: &&List| wishes.drops_cuda_12 && list.value("cuda") == "12.9";
+    let staying = |meaning: &Meaning| meaning.lists.iter().filter(|list| !is_dropped(list)).count();
+    assert!(staying(before) > 0 && staying(before) == staying(after));
     let mut faults = Vec::new();
-    for old in &before.lists {
+    // The wheels' own lists are asked for with both majors, whatever the files say.
+    if let Some(list) = after.lists.iter().filter(is_dropped).find(|list| list.role != "run") {
+        let message = format!("{} is still made for CUDA 12", list.owner);
+        faults.push(Fault { name: "cuda".to_owned(), package: None, is_omission: true, message });
+    }
+    for old in before.lists.iter().filter(|list| !is_dropped(list)) {
         let new = after.beside(old, &old.role).expect("the same lists as before");
         let owner = wishes.packages.get(&*old.owner);
         let sharers = match (owner, checkout.shared_with.get(&*old.owner)) {
@@ -220,7 +242,11 @@ pub fn faults(
             faults.push(Fault { name: name.to_owned(), package, is_omission, message });
         };
         let listed = old.entries.iter().chain(&new.entries).map(|entry| entry.name.as_str());
-        for name in listed.chain(super::wishes::NAMES).chain([LINK]).collect::<BTreeSet<_>>() {
+        for name in listed
+            .chain(super::wishes::NAMES)
+            .chain([LINK, &VARIABLE.to_lowercase()])
+            .collect::<BTreeSet<_>>()
+        {
             if let Some(what) = pair.side_effect(name) {
                 note(name, false, what);
             }

@@ -7,7 +7,8 @@ use super::dice::Dice;
 use super::wishes::{EXTRA, NAMES};
 use crate::case::DEPENDENCIES;
 
-const SPECS: [&str; 6] = ["", ">=1", ">=1.5,<2", ">=2.0,<3", "==1.5.*", "<3"];
+const SPECS: [&str; 8] =
+    ["", ">=1", ">=1.5,<2", ">=2.0,<3", "==1.5.*", "<3", " >= 1.5, < 2", "~=1.5"];
 const OUTPUTS: [&str; 6] = [
     "[conda, requirements, pyproject]",
     "[conda, requirements, pyproject]",

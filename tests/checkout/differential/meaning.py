@@ -23,11 +23,12 @@ from unittest import mock
 import yaml
 
 VERSIONS = ["0.5", "1.0", "1.5", "2.0", "2.5", "2.5.1", "3.0", "26.10"]
+PYTHONS = ["3.11", "3.12", "3.13"]
 ARCHES = ["x86_64", "aarch64"]
 
 
 def entry(name, admits, **more):
-    admitted = [version for version in VERSIONS if admits(version)]
+    admitted = [*filter(admits, PYTHONS if name == "python" else VERSIONS)]
     return {"name": name, "admits": "any" if admitted == VERSIONS else " ".join(admitted), **more}
 
 
@@ -64,6 +65,12 @@ def rattler_lists(item, arch):
         "test": tests[0] if tests else [],
         "ignored": ignores.get("by_name", []) + ignores.get("from_package", []),
     }
+    script = recipe["build"].get("script", {})
+    script = script if isinstance(script, dict) else {"content": script}
+    # The script's variables and its one command are compared as if they were requirements.
+    commands = script.get("content") or []
+    commands = [commands] if isinstance(commands, str) else commands
+    lists["script"] = [*script.get("env", {}), *commands]
     variant = item["build_configuration"]["variant"]
     return recipe_lists(recipe["package"]["name"], arch, variant, lists)
 
@@ -104,6 +111,7 @@ def conda_build(checkout):
                 "constraint": needs.get("run_constrained"),
                 "test": output.meta.get("test", {}).get("requires"),
                 "ignored": ignores[0] + ignores[1],
+                "script": [text.split("=")[0] for text in build.get("script_env") or []],
             }
             yield from recipe_lists(output.name(), arch, output.config.variant, lists)
 

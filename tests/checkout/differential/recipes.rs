@@ -9,10 +9,13 @@ use crate::case::{META, RECIPE, VARIANTS};
 
 /// Only entries for other platforms have this spec, so a search shows that they are untouched.
 pub const FOREIGN_SPEC: &str = ">=0.1";
-const SPECS: [&str; 5] = [">=1", ">=1.5,<2", ">=2.0,<3", "1.5.*", "<3"];
+const SPECS: [&str; 8] =
+    [">=1", ">=1.5,<2", ">=2.0,<3", "1.5.*", "<3", ">=1.5, <2", "<2|>=3", "~=1.5"];
 const GPU: &str = "cuda_compiler_version != \"None\"";
 /// `$FLAVOR` is not set when a builder reads the recipe, but the tool cannot know that.
-const CONDITIONS: [&str; 9] = [
+const CONDITIONS: [&str; 11] = [
+    "level == 2",
+    "level == \"2\"",
     "x86_64",
     "aarch64",
     "linux",
@@ -91,7 +94,7 @@ impl Writer<'_> {
     fn conditional(&mut self, condition: &str, then: &str, otherwise: Option<&str>) -> String {
         let is_plain = !then.contains('{') && otherwise.is_none_or(|text| !text.contains('{'));
         let can_be_selector =
-            !["is_o", "cuda_major", "flavor"].iter().any(|word| condition.contains(word));
+            !["is_o", "cuda_major", "flavor", "level"].iter().any(|word| condition.contains(word));
         let or_else = |format: &dyn Fn(&str) -> String| otherwise.map(format).unwrap_or_default();
         if is_plain && self.dice.one_in(3) && (!self.is_meta || otherwise.is_some()) {
             let rest = or_else(&|text| format!(" else {text:?}"));
@@ -189,8 +192,15 @@ impl Writer<'_> {
         // conda-build parses each output on its own.
         self.anchors.clear();
         let mut lists = self.build_lists(has_cpu_variant);
-        let runtime = self.dice.one_in(3).then(|| self.of_cuda("cuda-cudart", has_cpu_variant));
-        lists += &self.list("run", &runtime.unwrap_or_default());
+        let mut first = String::new();
+        if self.dice.one_in(3) {
+            first = self.of_cuda("cuda-cudart", has_cpu_variant);
+        }
+        if self.dice.one_in(2) {
+            first += &format!("- python >={}\n", self.tag("oldest"));
+            self.own.insert("oldest".to_owned(), "3.11");
+        }
+        lists += &self.list("run", &first);
         if self.dice.one_in(3) {
             lists +=
                 &self.list(if self.is_meta { "run_constrained" } else { "run_constraints" }, "");
@@ -226,6 +236,13 @@ impl Writer<'_> {
                 indented(&shared, 4)
             ),
         };
+        // In rattler-build, each output inherits the top level's script and tests.
+        if !self.is_meta {
+            let tests = indented(&self.list("run", ""), 6);
+            text = format!(
+                "build:\n  script:\n    content: make\ntests:\n  - script: [pytest]\n    requirements:\n{tests}{text}"
+            );
+        }
         for name in ["a", "b"] {
             text += &match (self.is_meta, has_shared_build) {
                 (true, _) => format!("  - name: {name}\n"),
@@ -245,8 +262,13 @@ impl Writer<'_> {
                 "${{ env.get(\"FLAVOR\", default=\"plain\") }}",
             ),
         };
-        let fixed =
-            [("cuda_major", major), ("flavor", flavor), ("is_on", "true"), ("is_off", "false")];
+        let fixed = [
+            ("cuda_major", major),
+            ("flavor", flavor),
+            ("is_on", "true"),
+            ("is_off", "false"),
+            ("level", "2"),
+        ];
         let own = self.own.iter().map(|(name, value)| (name.as_str(), format!("{value:?}")));
         let all = fixed.map(|(name, value)| (name, value.to_owned())).into_iter().chain(own);
         if self.is_meta {

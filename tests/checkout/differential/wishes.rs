@@ -9,6 +9,7 @@ pub const NAMES: [&str; 5] = ["attrs", "dask", "numba", "scipy", "zarr"];
 /// A library of the fleet, which no generated file has yet.
 pub const LINK: &str = "libbase";
 pub const EXTRA: &str = "fast";
+pub const VARIABLE: &str = "JOBS";
 
 /// A spec, and which of the versions in `meaning.py` it admits.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +51,10 @@ pub struct Package {
 #[derive(Debug)]
 pub struct Wishes {
     pub manages_pins: bool,
+    pub drops_oldest_python: bool,
+    pub drops_cuda_12: bool,
+    /// Whether every package gets a variable in its build script.
+    pub sets_variable: bool,
     pub pins: BTreeMap<&'static str, Spec>,
     pub packages: BTreeMap<&'static str, Package>,
     are_wheels: bool,
@@ -59,6 +64,9 @@ impl Wishes {
     pub fn random(dice: &mut Dice, packages: &[&'static str], are_wheels: bool) -> Self {
         let mut wishes = Self {
             manages_pins: dice.one_in(2),
+            drops_oldest_python: dice.one_in(3),
+            drops_cuda_12: dice.one_in(5),
+            sets_variable: !are_wheels && dice.one_in(3),
             pins: BTreeMap::new(),
             packages: packages.iter().map(|name| (*name, Package::default())).collect(),
             are_wheels,
@@ -89,11 +97,24 @@ impl Wishes {
 
     pub fn manifest(&self) -> String {
         let pins = self.pins.iter().map(|(name, spec)| format!("{name}: {:?}", spec.text));
-        let top = format!(
-            "{}cuda: [\"12.9\", \"13.3\"]\npins: {{{}}}\nexternal: {{{LINK}: {{release: fleet}}}}",
-            if self.manages_pins { "manage: [pins]\n" } else { "" },
-            pins.collect::<Vec<_>>().join(", ")
-        );
+        let words = [
+            ("pins", self.manages_pins),
+            ("python", self.drops_oldest_python),
+            ("cuda", self.drops_cuda_12),
+            ("blocks", self.sets_variable),
+        ];
+        let managed = words.iter().filter(|(_, is_managed)| *is_managed).map(|(word, _)| word);
+        let top = [
+            format!("manage: {:?}", Vec::from_iter(managed)),
+            format!("cuda: {:?}", &["12.9", "13.3"][usize::from(self.drops_cuda_12)..]),
+            format!(
+                "python: {:?}",
+                &["3.11", "3.12", "3.13"][usize::from(self.drops_oldest_python)..]
+            ),
+            format!("pins: {{{}}}", pins.collect::<Vec<_>>().join(", ")),
+            format!("external: {{{LINK}: {{release: fleet}}}}"),
+        ]
+        .join("\n");
         let lines = self.packages.iter().map(|(key, package)| self.line(key, package));
         crate::case::manifest(&top, &lines.collect::<Vec<_>>().join("\n"))
     }
@@ -112,6 +133,9 @@ impl Wishes {
         let run: Vec<_> = package.run.iter().map(entry).collect();
         let format = match self.are_wheels {
             true => format!("wheel: {{path: python/{key}}}"),
+            false if self.sets_variable => {
+                format!("conda: {{recipe: recipe, settings: {{env: {{{VARIABLE}: '8'}}}}}}")
+            }
             false => "conda: {recipe: recipe}".to_owned(),
         };
         format!(
