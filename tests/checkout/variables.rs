@@ -89,3 +89,27 @@ fn a_variant_for_another_platform_stays() {
     let case = Case::new("manage: [pins]\npins: {zlib: '>=1.3'}", PACKAGE);
     case.file(META, recipe).file(VARIANTS, variants).patches();
 }
+
+#[test]
+fn import_records_classifiers_that_lag_and_keeps_managing_python() {
+    let sandbox = crate::common::Sandbox::new();
+    let project = |name: &str, pythons: &[&str]| {
+        let classifiers: Vec<_> = pythons
+            .iter()
+            .map(|python| format!("Programming Language :: Python :: {python}"))
+            .collect();
+        let text = format!(
+            "[project]\nname = \"{name}\"\nrequires-python = \">=3.11\"\nclassifiers = {classifiers:?}\n"
+        );
+        sandbox.write(&format!("demo/python/{name}/pyproject.toml"), text);
+    };
+    project("ahead", &["3.11", "3.12", "3.13"]);
+    project("behind", &["3.11", "3.12"]);
+    sandbox.write("repos.yaml", sandbox.recipegen("import demo").expect_code(0).stdout);
+    assert!(sandbox.read("repos.yaml").contains("unlisted_pythons: [\"3.13\"]"));
+    sandbox.recipegen("render --checkout demo --check").expect_code(0);
+    sandbox.recipegen("bump python --drop 3.11").expect_code(0);
+    sandbox.recipegen("render --checkout demo").expect_code(0);
+    let behind = sandbox.read("demo/python/behind/pyproject.toml");
+    assert!(!behind.contains("3.11") && !behind.contains("3.13"), "{behind}");
+}

@@ -130,6 +130,9 @@ pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Impor
     step(&mut data, &mut notes, &mut |round, data| {
         lift::specs::add_pins(round, data);
         lift::blocks::add_all(round, data);
+        lift::versions::add_unlisted_pythons(round, data);
+    })?;
+    step(&mut data, &mut notes, &mut |round, data| {
         last_notes.extend(manage_what_is_true(round, data, Progress::Outlined));
     })?;
     for round in 1..=MAX_ROUNDS {

@@ -3,8 +3,13 @@
 use std::collections::BTreeSet;
 
 use base::condition::{CudaVersion, PythonVersion};
+use base::requirement::Format;
 use fleet::model::DEFAULT_TOOLKITS;
+use formats::Roster;
 use formats::Versions;
+
+use super::Round;
+use crate::edit::{Data, below};
 
 fn texts<T: ToString>(versions: impl IntoIterator<Item = T>) -> Vec<String> {
     versions.into_iter().map(|version| version.to_string()).collect()
@@ -49,5 +54,24 @@ fn pythons_from(floor: PythonVersion, versions: &Versions) -> Vec<PythonVersion>
             (floor.minor..=last.minor).map(|minor| PythonVersion { minor, ..floor }).collect()
         }
         _ => floor.and_later(),
+    }
+}
+
+/// Records the newest Pythons that a wheel's classifiers lack, which `render` would otherwise add.
+pub fn add_unlisted_pythons(round: &Round<'_>, data: &mut Data) {
+    for view in &round.views {
+        let rosters = view.comparison.checkout.rosters();
+        for (_, product, package) in view.comparison.declared_products(Format::Wheel) {
+            let own = rosters.iter().filter(|roster| roster.path == product.path);
+            let last = own.flat_map(Roster::pythons).map(|(_, python)| python).max();
+            let pythons = view.repo().pythons.iter();
+            let unlisted = texts(pythons.filter(|python| last.is_some_and(|last| last < **python)));
+            if !unlisted.is_empty() {
+                data.set(
+                    &below(&view.package_path(package), &["wheel", "unlisted_pythons"]),
+                    unlisted,
+                );
+            }
+        }
     }
 }

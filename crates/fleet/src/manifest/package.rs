@@ -167,6 +167,8 @@ pub struct Wheel {
     pub excludes: Option<Vec<Text>>,
     /// Declare a `cmake.prefix` entry point. The default for a library.
     pub entry_point: Option<bool>,
+    /// Supported Pythons that its classifiers leave out.
+    pub unlisted_pythons: Option<Vec<Text>>,
     /// scikit-build's `wheel.packages`. The default is the import name; `[]` leaves it alone.
     pub packages: Option<Vec<Text>>,
     /// scikit-build's `wheel.install-dir`. A library's default is its import name; `false` leaves it alone.

@@ -1,6 +1,7 @@
 //! A resolved package.
 
 use base::condition::Condition;
+use base::condition::PythonVersion;
 use base::finding::Position;
 use base::packaging::{
     Cudart, OnFailure, PYPROJECT_FILE, Prefer, Preload, Release, Returns, Settings,
@@ -205,6 +206,8 @@ pub struct WheelBuild {
     pub import: String,
     pub excludes: Vec<String>,
     pub entry_point: bool,
+    /// Supported Pythons that its classifiers leave out.
+    pub unlisted_pythons: Vec<PythonVersion>,
     pub packages: Vec<String>,
     pub has_default_packages: bool,
     pub install_dir: Option<String>,

@@ -67,6 +67,10 @@ impl Resolver<'_> {
             path_at: path.at,
             excludes: self.each(written.excludes.iter().flatten(), Shape::LibraryPattern),
             entry_point: written.entry_point.unwrap_or(is_library),
+            unlisted_pythons: match written.unlisted_pythons.as_deref() {
+                None | Some([]) => Vec::new(),
+                Some(listed) => self.pythons(listed),
+            },
             ..WheelBuild::default()
         };
         if written

@@ -27,13 +27,22 @@ impl Comparison<'_> {
         }
         drifts.extend(self.checkout.version_sites().iter().filter_map(|site| support.site(site)));
         for roster in self.checkout.rosters().iter().enumerate() {
-            drifts.extend(support.roster(roster));
+            drifts.extend(support.roster(roster, self.unlisted_pythons(roster.1)));
         }
         if drifts.iter().all(|drift| drift.stage().is_none()) {
             let files = self.checkout.dependency_files.iter();
             drifts.extend(files.flat_map(|file| unserved_environments(file, Subject::Python)));
         }
         drifts.into_iter().map(|drift| drift.because(repo.pythons_at)).collect()
+    }
+
+    /// The Pythons that the manifest leaves out of a wheel's classifiers.
+    fn unlisted_pythons(&self, roster: &Roster<'_>) -> &[PythonVersion] {
+        let mut wheels = self.declared_products(Format::Wheel);
+        let wheel = wheels.find(|(_, product, _)| product.path == roster.path);
+        wheel
+            .and_then(|(.., package)| package.wheel.as_ref())
+            .map_or(&[], |wheel| &wheel.unlisted_pythons)
     }
 }
 
@@ -126,11 +135,11 @@ impl Support<'_> {
     }
 
     /// New items come first, since the ones that go may be their models.
-    fn roster(&self, at: (usize, &Roster<'_>)) -> Vec<Drift> {
+    fn roster(&self, at: (usize, &Roster<'_>), unlisted: &[PythonVersion]) -> Vec<Drift> {
         let (roster, listed) = (at.1, at.1.pythons());
         let name = &roster.name;
         let drift = |message| Drift::new(Subject::Python, roster.path, roster.line, message);
-        if let Some(python) = self.missing_from(roster, &listed) {
+        if let Some(python) = self.missing_from(roster, &listed, unlisted) {
             let older = listed.iter().filter(|(_, own)| *own < python);
             // Of a Python's several builds, the first is the usual one.
             let nearest = older.clone().rev().max_by_key(|(_, own)| *own);
@@ -166,6 +175,7 @@ impl Support<'_> {
         &self,
         roster: &Roster<'_>,
         listed: &[(usize, PythonVersion)],
+        unlisted: &[PythonVersion],
     ) -> Option<PythonVersion> {
         let last = listed.iter().map(|(_, python)| *python).max()?;
         let is_due = |python: PythonVersion| {
@@ -185,6 +195,6 @@ impl Support<'_> {
         };
         let absent =
             self.supported.iter().filter(|python| listed.iter().all(|(_, own)| own != *python));
-        absent.copied().find(is_wanted)
+        absent.copied().filter(|python| !unlisted.contains(python)).find(is_wanted)
     }
 }
