@@ -57,18 +57,24 @@ pub fn add_pins(round: &Round<'_>, data: &mut Data) {
         }
     }
     for (key, tables) in by_key {
-        let users = |table: &SpecTable| {
-            tables
-                .iter()
-                .filter(|(_, other)| {
-                    other.specs.is_empty() == table.specs.is_empty() && table.covers(other)
-                })
-                .count()
+        // Most repos have the same table, so each is compared with the distinct ones only.
+        let mut distinct: Vec<(&SpecTable, usize)> = Vec::new();
+        for (_, table) in &tables {
+            match distinct.iter_mut().find(|(known, _)| *known == table) {
+                Some((_, count)) => *count += 1,
+                None => distinct.push((table, 1)),
+            }
+        }
+        let users = |table: &SpecTable| -> usize {
+            let is_covered = |other: &SpecTable| {
+                other.specs.is_empty() == table.specs.is_empty() && table.covers(other)
+            };
+            distinct.iter().filter(|(other, _)| is_covered(other)).map(|(_, count)| count).sum()
         };
-        let usual = tables
+        let usual = distinct
             .iter()
             .rev()
-            .map(|(_, table)| table)
+            .map(|(table, _)| *table)
             .max_by_key(|table| (users(table), table.specs.len()));
         let shared = usual.filter(|table| !table.specs.is_empty() && users(table) > 1);
         // Where all spell a name alike, the pin does too.

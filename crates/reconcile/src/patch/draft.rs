@@ -60,16 +60,15 @@ impl<'a> Draft<'a> {
         edited.drifts.extend(drifts);
     }
 
-    /// The line of the unedited file that a line of the draft comes from, or stands nearest to.
-    pub fn original_line(&self, path: &str, line: Option<usize>) -> Option<usize> {
-        let Some(Edited { before: Some(before), after, .. }) = self.files.get(path) else {
-            return line;
+    /// For each line of an edited file, the line that it comes from or stands nearest to.
+    pub fn original_lines(&self, path: &str) -> Option<Vec<usize>> {
+        let edited = self.files.get(path)?;
+        let diff = similar::TextDiff::from_lines(edited.before.as_ref()?, &edited.after);
+        let of_run = |op: &similar::DiffOp| {
+            let old = op.old_range();
+            (0..op.new_range().len())
+                .map(move |offset| old.start + offset.min(old.len().saturating_sub(1)) + 1)
         };
-        let index = line?.saturating_sub(1);
-        let diff = similar::TextDiff::from_lines(before, after);
-        let found = diff.ops().iter().find(|op| op.new_range().contains(&index))?;
-        let offset =
-            (index - found.new_range().start).min(found.old_range().len().saturating_sub(1));
-        Some(found.old_range().start + offset + 1)
+        Some(diff.ops().iter().flat_map(of_run).collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use base::finding::Place;
 use base::rules::checkout::UNREADABLE_ENTRY;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
@@ -187,9 +187,18 @@ impl<'a> Planner<'a> {
             .chain(bound)
             .collect();
         set.unchanged += looked_at.iter().filter(|path| !draft.files.contains_key(**path)).count();
+        let mut originals = HashMap::new();
         for drift in &patched.left {
             if let Remedy::Tell(rule, help) = &drift.remedy {
-                let line = draft.original_line(&drift.path, drift.line);
+                let original = originals
+                    .entry(&drift.path)
+                    .or_insert_with(|| draft.original_lines(&drift.path));
+                let line = match original {
+                    Some(lines) => {
+                        drift.line.and_then(|line| lines.get(line.saturating_sub(1)).copied())
+                    }
+                    None => drift.line,
+                };
                 set.findings.push(Drift { line, ..drift.clone() }.finding(fleet, rule, help));
             }
         }

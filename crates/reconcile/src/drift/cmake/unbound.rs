@@ -1,5 +1,7 @@
 //! Build files that the manifest does not name, when a package's runtime has just moved.
 
+use std::collections::HashMap;
+
 use indexmap::IndexSet;
 
 use base::finding::list;
@@ -24,6 +26,13 @@ const SHARED_FLAGS: [&str; 3] = ["runtime_library=shared", "cudart shared", "cud
 /// What is built there is not shipped with the package, and may choose for itself.
 const APART: [&str; 7] =
     ["test", "tests", "example", "examples", "bench", "benchmarks", "thirdparty"];
+
+/// What scripts pass to a build to choose its runtime.
+struct Flags {
+    has_static: bool,
+    /// A file and a line.
+    first_shared: Option<(String, usize)>,
+}
 
 impl Comparison<'_> {
     pub(super) fn unbound(&self, moved: &IndexSet<PackageId>, drifts: &mut Vec<Drift>) {
@@ -56,7 +65,7 @@ impl Comparison<'_> {
             return;
         }
         let project = Project::read(self.tree);
-        let mut seen = IndexSet::new();
+        let (mut seen, mut flags) = (IndexSet::new(), HashMap::new());
         for package in packages.into_iter().map(|id| &fleet.packages[id]) {
             let mut found = contrary_lines(&project, fleet, self.repo, package);
             if package.supplies_cudart && package.over_dynamic.conda.is_empty() {
@@ -66,7 +75,7 @@ impl Comparison<'_> {
                     below.filter(|link| link.conda.is_none()).map(|link| &*link.key).collect(),
                 ));
             } else if found.is_empty() && is_unseen(&package) {
-                found.extend(self.unproven(&project, package));
+                found.extend(self.unproven(&project, package, &mut flags));
             }
             drifts.extend(
                 found.into_iter().filter(|drift| seen.insert((drift.path.clone(), drift.line))),
@@ -80,9 +89,8 @@ impl Comparison<'_> {
         Some((&self.checkout.products[product].path, self.checkout.products[product].line))
     }
 
-    /// A step if no build file can be seen to link the static runtime.
-    fn unproven(&self, project: &Project, package: &Package) -> Option<Drift> {
-        let (path, line) = self.place_of(package)?;
+    /// The flags in a recipe or `pyproject.toml`, and in the build scripts that it may call.
+    fn flags_near(&self, path: &str) -> Flags {
         let is_script = |file: &&String| {
             [".sh", ".cmake", "setup.py", "Makefile"].iter().any(|end| file.ends_with(end))
                 && (folder_of(file) == folder_of(path)
@@ -90,16 +98,28 @@ impl Comparison<'_> {
                     || name_of(file).contains("build"))
         };
         let files = self.tree.files();
-        let texts: Vec<_> = [path]
-            .into_iter()
-            .chain(files.iter().filter(is_script).map(String::as_str))
+        let paths = [path].into_iter().chain(files.iter().filter(is_script).map(String::as_str));
+        let texts: Vec<_> = paths
             .filter_map(|file| Some((file, self.tree.scan(file)?.to_ascii_lowercase())))
             .collect();
         let find = |flags: &[&str]| {
             texts.iter().find_map(|(file, text)| {
-                Some((*file, line_number(text, flags.iter().find_map(|flag| text.find(flag))?)))
+                let at = flags.iter().find_map(|flag| text.find(flag))?;
+                Some(((*file).to_owned(), line_number(text, at)))
             })
         };
+        Flags { has_static: find(&STATIC_FLAGS).is_some(), first_shared: find(&SHARED_FLAGS) }
+    }
+
+    /// A step if no build file can be seen to link the static runtime.
+    fn unproven<'s>(
+        &'s self,
+        project: &Project,
+        package: &Package,
+        flags: &mut HashMap<&'s str, Flags>,
+    ) -> Option<Drift> {
+        let (path, line) = self.place_of(package)?;
+        let flags = flags.entry(path).or_insert_with(|| self.flags_near(path));
         let drift = |(path, line), what: &str| {
             Drift::new(
                 Subject::Consequence,
@@ -110,15 +130,16 @@ impl Comparison<'_> {
             .of(Some(package))
             .because(package.cudart_at)
         };
-        if let Some(place) = find(&SHARED_FLAGS) {
+        if let Some(place) = flags.first_shared.as_ref().map(|(file, line)| (file.as_str(), *line))
+        {
             return Some(
                 drift(place, "this line chooses the shared runtime")
                     .step("link the static runtime here"),
             );
         }
         let mut choices = project.files.iter().flat_map(|file| &file.choices);
-        let is_proven = choices.any(|choice| choice.cudart == Some(Cudart::Static))
-            || find(&STATIC_FLAGS).is_some();
+        let is_proven =
+            choices.any(|choice| choice.cudart == Some(Cudart::Static)) || flags.has_static;
         let help = "make its build link the static runtime, and check the result with `audit`; list a CMake file that does so under `cmake`";
         (!is_proven).then(|| {
             drift((path, line), "no build file here can be seen to link the static runtime")
