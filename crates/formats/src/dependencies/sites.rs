@@ -104,14 +104,19 @@ impl Dependencies {
                     if role == Role::Run { role } else { special_role(list, text).unwrap_or(role) };
                 let written =
                     (node.range.clone(), self.document.quotes(node), self.document.line(node));
-                let Some(mut site) =
-                    Site::of_text(&described(role, syntax), format, text, written, (index, place))
-                else {
-                    continue;
+                let mut read_as = |role, cells: Option<&[Cell]>| {
+                    let list = described(role, syntax);
+                    let mut site =
+                        Site::of_text(&list, format, text, written.clone(), (index, place))?;
+                    site.cells =
+                        cells.map_or_else(|| self.stands_for(index, &site, grid), <[Cell]>::to_vec);
+                    Some(with_marker(site, grid)).filter(|sites| !sites.is_empty())
                 };
-                site.cells =
-                    chosen_in.map_or_else(|| self.stands_for(index, &site, grid), <[Cell]>::to_vec);
-                sites.extend(with_marker(site, grid));
+                // A marker may rule out every cell that chooses the list. The generator still
+                // writes the entry where it is given no matrix.
+                let found = read_as(role, chosen_in)
+                    .or_else(|| chosen_in.and_then(|_| read_as(Role::Fallback, None)));
+                sites.extend(found.into_iter().flatten());
             }
         }
         sites
