@@ -250,8 +250,11 @@ pub fn faults(
             if let Some(what) = pair.side_effect(name) {
                 note(name, false, what);
             }
-            // The manifest speaks of builds with CUDA.
-            if let Some(what) = pair.omission(name).filter(|_| !old.is_for_cpu()) {
+            // The manifest speaks of builds with CUDA. An output that only installs from a shared
+            // build leaves the variables to that.
+            let only_installs = old.role == "script" && before.beside(old, "shared").is_some();
+            if let Some(what) = pair.omission(name).filter(|_| !old.is_for_cpu() && !only_installs)
+            {
                 note(name, true, what);
             }
         }
