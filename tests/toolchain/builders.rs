@@ -105,6 +105,10 @@ impl Builder {
 
     /// Builds and tests the recipe in `folder`, into a channel that later builds draw on.
     pub fn build(self, sandbox: &Sandbox, folder: &str) {
+        // Two builders of one kind would fill their package cache at once, and trip over each other.
+        let kind = if self == Self::CondaBuild { "conda-build" } else { "rattler-build" };
+        let turn = std::fs::File::create(tool("").join(format!("{kind}.lock"))).unwrap();
+        turn.lock().unwrap();
         let mut builder = command(sandbox, self.program());
         match self {
             Self::CondaBuild => {
