@@ -207,6 +207,23 @@ pub fn selector(line: &str) -> Option<&str> {
     }
 }
 
+/// The expression of an entry that is all one `... if ...`.
+pub fn inline_choice(text: &str) -> Option<&str> {
+    let tag = tags(text)
+        .next()?
+        .ok()
+        .filter(|tag| tag.range.start <= 1 && tag.range.end == text.len())?;
+    let is_choice =
+        tag.kind == TagKind::Expression && split_outside_brackets(tag.body, " if ").len() > 1;
+    is_choice.then_some(tag.body)
+}
+
+/// What stands before and after the first `separator` outside brackets and strings, trimmed.
+pub fn split_first<'t>(text: &'t str, separator: &str) -> (&'t str, &'t str) {
+    let first = split_outside_brackets(text, separator)[0];
+    (first.trim(), text.get(first.len() + separator.len()..).unwrap_or_default().trim())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,7 +6,7 @@ use base::requirement::{Requirement, Spec};
 use base::text::{self, Edit, Obstacle};
 use base::yaml::{Node, Quotes, Style, Value, spell};
 
-use super::sites::{inline_choice, split_first};
+use super::jinja::{inline_choice, split_first};
 use super::walk::{Entry, Place};
 use super::{Recipe, section_keys};
 use crate::{Role, Site};
