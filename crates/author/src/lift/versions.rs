@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use base::condition::{CudaVersion, PythonVersion};
 use base::requirement::Format;
 use fleet::model::DEFAULT_TOOLKITS;
-use formats::Roster;
-use formats::Versions;
+use formats::{Roster, Versions};
 
 use super::Round;
 use crate::edit::{Data, below};

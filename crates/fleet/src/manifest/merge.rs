@@ -43,8 +43,8 @@ merge_fields!(Block: env secrets drop_secrets string context build);
 merge_fields!(Tests: imports commands);
 merge_fields!(CudartTable: conda wheel);
 merge_fields!(Loader: prefer env folder returns on_failure preload);
-merge_fields!(Wheel: name path import suffix backend links run cmake excludes entry_point unlisted_pythons packages
-    install_dir py_api);
+merge_fields!(Wheel: name path import suffix backend links run cmake excludes entry_point
+    unlisted_pythons packages install_dir py_api);
 merge_fields!(Conda: name recipe links run constraints build host cmake generate dialect
     shared_build compilers script env blocks settings build_string abi3 per_cuda noarch run_export ignore_run_exports
     variants tests);

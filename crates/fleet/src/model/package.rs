@@ -1,7 +1,6 @@
 //! A resolved package.
 
-use base::condition::Condition;
-use base::condition::PythonVersion;
+use base::condition::{Condition, PythonVersion};
 use base::finding::Position;
 use base::packaging::{
     Cudart, OnFailure, PYPROJECT_FILE, Prefer, Preload, Release, Returns, Settings,

@@ -49,6 +49,11 @@ impl Resolver<'_> {
 
     /// The Pythons that `written` lists, oldest first; the fleet's if it is empty.
     pub(super) fn pythons(&mut self, written: &[Text]) -> Vec<PythonVersion> {
+        let pythons = self.python_versions(written);
+        if pythons.is_empty() { self.fleet.pythons.clone() } else { pythons }
+    }
+
+    pub(super) fn python_versions(&mut self, written: &[Text]) -> Vec<PythonVersion> {
         let mut pythons = Vec::new();
         for text in written {
             match PythonVersion::parse(text) {
@@ -66,7 +71,7 @@ impl Resolver<'_> {
         }
         pythons.sort();
         pythons.dedup();
-        if pythons.is_empty() { self.fleet.pythons.clone() } else { pythons }
+        pythons
     }
 
     pub(super) fn mentions(&mut self, written: &[Elsewhere]) -> Vec<Mention> {

@@ -67,10 +67,8 @@ impl Resolver<'_> {
             path_at: path.at,
             excludes: self.each(written.excludes.iter().flatten(), Shape::LibraryPattern),
             entry_point: written.entry_point.unwrap_or(is_library),
-            unlisted_pythons: match written.unlisted_pythons.as_deref() {
-                None | Some([]) => Vec::new(),
-                Some(listed) => self.pythons(listed),
-            },
+            unlisted_pythons: self
+                .python_versions(written.unlisted_pythons.as_deref().unwrap_or_default()),
             ..WheelBuild::default()
         };
         if written
