@@ -183,7 +183,10 @@ impl<'a> Comparison<'a> {
             let sites = lists.into_iter().flat_map(|list| {
                 file.sites_of(list, Role::Run, Some(&[*cell]), &self.checkout.grid)
             });
-            let sites: Vec<_> = sites.filter(|site| site.format == Format::Wheel).collect();
+            // An entry whose marker rules the cell out is read as a fallback, and gives it nothing.
+            let sites: Vec<_> = sites
+                .filter(|site| site.format == Format::Wheel && site.role() == Role::Run)
+                .collect();
             match (&sites[..], lacking.iter().find(|(own, _)| own == cell)) {
                 ([site], Some((_, wanted))) => self.is_as_wanted(wheel, site, wanted),
                 (sites, wanted) => sites.is_empty() && wanted.is_none(),
