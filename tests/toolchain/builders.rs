@@ -103,12 +103,17 @@ impl Builder {
         serde_json::from_value(run(&mut python).expect_code(0).json()).unwrap()
     }
 
-    /// Builds and tests the recipe in `folder`, into a channel that later builds draw on.
-    pub fn build(self, sandbox: &Sandbox, folder: &str) {
-        // Two builders of one kind would fill their package cache at once, and trip over each other.
+    /// Waits until nothing else fills this builder's package cache. Two at once trip over each other.
+    pub fn cache_turn(self) -> std::fs::File {
         let kind = if self == Self::CondaBuild { "conda-build" } else { "rattler-build" };
         let turn = std::fs::File::create(tool("").join(format!("{kind}.lock"))).unwrap();
         turn.lock().unwrap();
+        turn
+    }
+
+    /// Builds and tests the recipe in `folder`, into a channel that later builds draw on.
+    pub fn build(self, sandbox: &Sandbox, folder: &str) {
+        let _turn = self.cache_turn();
         let mut builder = command(sandbox, self.program());
         match self {
             Self::CondaBuild => {

@@ -90,7 +90,7 @@ fn builds_the_example(builder: Builder) -> Sandbox {
     assert!(!needs_cudart(&sandbox, "unpacked/librelay/lib/librelay.so"));
     assert_eq!(audit(&sandbox).expect_code(0).rules(), ["mixed-cudart"]);
 
-    let _turn = build_turn();
+    let _turn = Builder::CondaBuild.cache_turn();
     // A newer Python than the one that built it, since the extension is abi3.
     let mut conda = command(&sandbox, "conda/bin/conda");
     conda.args(["create", "--yes", "--override-channels", "-c"]).arg(sandbox.path("channel"));
