@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use author::bump::Bump;
-use author::bump::pin::PinChange;
+use author::bump::PinChange;
 use author::edit::Data;
 use author::import::{Checkout, import};
 use author::lift::Source;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::json;
 
 use author::bump;
-use author::bump::pin::PinChange;
+use author::bump::PinChange;
 use author::edit::{self, Data};
 use base::finding::{Failure, count, tidy};
 use fleet::model::{Fleet, Managed};
@@ -63,9 +63,9 @@ struct Pin {
     #[arg(long, value_name = "V", group = "change")]
     floor: Option<String>,
     /// Require a version below this one
-    #[arg(long, value_name = "V", group = "change", conflicts_with = "no_cap")]
+    #[arg(long, value_name = "V", group = "change")]
     cap: Option<String>,
-    /// Remove the upper bound
+    /// Remove the upper bound; with --cap, replace even a tighter one
     #[arg(long, group = "change")]
     no_cap: bool,
     /// Rule out this version; may be repeated
@@ -114,6 +114,7 @@ impl Bump {
         let text = edited_text(session, &bump.data)?;
         let file = session.file()?;
         let (lines, name) = (changed_lines(&file.text, &text), file.path.display().to_string());
+        let untied = edit::untied_aliases(&file.text, &text);
         file.save(text)?;
         let placed =
             bump.notes.into_iter().map(|(path, note)| match edit::position_of(&file.text, &path) {
@@ -134,7 +135,7 @@ impl Bump {
         };
         let report = Report {
             text: paint_diff(shown),
-            findings: tidy(placed.collect()),
+            findings: tidy(placed.chain(untied).collect()),
             summary: Some(summary),
             ..Report::default()
         };

@@ -1,9 +1,13 @@
 //! `bump`: one change to a pin, a release or a supported version, made everywhere in the manifest.
 
 pub mod cuda;
-pub mod pin;
+mod pin;
+mod pin_change;
 pub mod python;
 pub mod release;
+mod within;
+
+pub use pin_change::PinChange;
 
 use base::finding::Finding;
 use base::rules::checkout::HIDDEN_PIN;

@@ -1,66 +1,19 @@
 //! `bump pin`.
 
+use base::condition::CudaVersion;
+use fleet::model::UNDECIDED;
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use base::finding::Finding;
 use base::requirement::names::{identity, is_namesake};
 use base::requirement::range::{self, is_within};
-use base::requirement::{Format, Requirement, Spec, check_spec, cuda_major_in, tidy_spec};
+use base::requirement::{Format, Requirement, Spec, check_spec, cuda_major_in};
 use base::rules::input::INVALID_SPEC;
-use fleet::model::UNDECIDED;
 
+use super::pin_change::{Directed, Owner, PinChange};
 use super::{Bump, refusal};
 use crate::edit::{ANY, Holder, KeyPath, PinPlace, SpecTable, below, entries, key_path};
-
-/// A whole new spec, changes to single clauses, or the first and then the others.
-#[derive(Default)]
-pub struct PinChange<'a> {
-    pub spec: Option<&'a str>,
-    pub floor: Option<&'a str>,
-    pub cap: Option<&'a str>,
-    pub lifts_cap: bool,
-    pub excluded: &'a [String],
-}
-
-impl PinChange<'_> {
-    fn applied_to(&self, spec: &str) -> String {
-        let text = tidy_spec(self.spec.unwrap_or(if spec == UNDECIDED { "" } else { spec }));
-        // What cannot be read is passed on as it is, and then refused with the cause.
-        let Some(mut spec) = Spec::intended(&text) else { return text };
-        // The cap goes first, so that a floor above the old one does not take an alternative away.
-        if self.lifts_cap || self.cap.is_some() && spec.has_alternatives() {
-            spec = spec.without_cap();
-        }
-        if let Some(floor) = self.floor {
-            spec = spec.with_floor(floor);
-        }
-        if let Some(cap) = self.cap.filter(|_| !self.lifts_cap) {
-            spec = spec.with_cap(cap);
-        }
-        let spec = self.excluded.iter().fold(spec, |spec, version| spec.excluding(version));
-        if spec.is_empty() { ANY.to_owned() } else { spec.to_string() }
-    }
-
-    fn check(&self) -> Result<(), Finding> {
-        // An unset shell variable looks like this, and must not remove a pin.
-        if self.spec.is_some_and(|spec| spec.chars().all(|c| c.is_whitespace() || ",|".contains(c)))
-        {
-            return Err(Finding::new(INVALID_SPEC, "the spec is empty")
-                .help("write one such as '>=2.0,<3', or '*' to allow any version"));
-        }
-        let versions =
-            self.floor.into_iter().chain(self.cap).chain(self.excluded.iter().map(String::as_str));
-        let is_version = |text: &&str| {
-            text.starts_with(|c: char| c.is_ascii_digit() || c == '{')
-                && !text.contains([',', '|', ' '])
-                && (text.contains(['{', '*']) || range::version(text).is_some())
-        };
-        versions.into_iter().find(|text| !is_version(text)).map_or(Ok(()), |text| {
-            Err(Finding::new(INVALID_SPEC, format!("`{}` is not a version", text.escape_debug()))
-                .help("write one version without an operator, such as 2.1"))
-        })
-    }
-}
 
 impl Bump<'_> {
     pub fn pin(&mut self, name: &str, change: &PinChange<'_>) -> Result<(), Finding> {
@@ -81,49 +34,58 @@ impl Bump<'_> {
         let has_spec = |path: &KeyPath| {
             self.data.get(path).is_some_and(|pin| !self.table(pin).specs.is_empty())
         };
-        let has_own_spec = |path: &KeyPath| {
-            self.data.get(path).and_then(entries::spec_of).is_some_and(|spec| spec != ANY)
-        };
         let of_fleet = pins
             .iter()
             .find(|pin| pin.holder == Holder::Fleet && has_spec(&pin.path))
+            .or_else(|| pins.iter().find(|pin| pin.holder == Holder::Fleet))
             .map_or_else(|| key_path(["pins", &key]), |pin| pin.path.clone());
-        let paths = || pins.iter().map(|pin| &pin.path);
-        let is_new = !has_spec(&of_fleet)
-            && (change.spec.is_some()
-                || !paths().any(has_spec) && !listed.iter().any(has_own_spec));
-        if is_new && change.applied_to("") == ANY && change.spec.is_none() {
-            return Err(refusal(
-                format!("{key} has no pin, and so no cap to remove"),
-                "give it a whole spec, or check the name",
-            ));
-        }
+        let of_pins = pins.iter().filter_map(|pin| self.data.get(&pin.path).cloned());
+        let of_entries = listed.iter().filter_map(|path| entries::spec_of(self.data.get(path)?));
+        let tables: Vec<_> = of_pins.chain(of_entries).map(|pin| self.table(&pin)).collect();
+        let fleet_table = self.data.get(&of_fleet).map(|pin| self.table(pin)).unwrap_or_default();
+        let directed = Directed::new(*change, &fleet_table, &tables);
+
+        let is_new = change.spec.is_some() && fleet_table.specs.is_empty();
         if is_new {
-            let formats =
-                paths().chain(&listed).filter_map(|path| self.data.get(path)).map(|pin| {
-                    self.table(
-                        &entries::spec_of(pin)
-                            .filter(|_| pin.get("name").is_some())
-                            .unwrap_or(pin.clone()),
-                    )
-                });
-            let mut table = formats
-                .filter(|table| table.is_closed)
-                .reduce(|one, other| one.updated(&other))
-                .unwrap_or_else(|| self.table(&ANY.into()));
-            table = self.changed(&key, table, change, true)?;
-            self.data.set(&of_fleet, table.written(self.data.get(&of_fleet)));
+            self.add_pin(&key, &of_fleet, &directed, tables)?;
         }
         // Lists come after their pins, and must be done before those are written anew.
         for pin in pins.iter().rev().filter(|pin| !is_new || pin.path != of_fleet) {
-            self.change_pin(&key, pin, change, &of_fleet)?;
+            self.change_pin(&key, pin, &directed, &of_fleet)?;
         }
         for path in &listed {
-            self.change_entry(&key, path, change)?;
+            self.change_entry(&key, path, &directed)?;
         }
+        self.amend_the_rest(&key, &of_fleet, change, &pins)?;
         for pin in pins.iter().filter(|pin| !matches!(pin.holder, Holder::List(_))) {
             self.settle_exceptions(&key, &pin.path, &of_fleet);
         }
+        Ok(())
+    }
+
+    /// Gives the fleet a whole spec, for the formats that the `known` specs are for.
+    fn add_pin(
+        &mut self,
+        key: &str,
+        path: &KeyPath,
+        change: &Directed<'_>,
+        known: Vec<SpecTable>,
+    ) -> Result<(), Finding> {
+        let closed = known.into_iter().filter(|table| table.is_closed);
+        let table = closed
+            .reduce(|one, other| one.updated(&other))
+            .unwrap_or_else(|| self.table(&ANY.into()));
+        let spec = change.change.applied_to("");
+        let is_readable = |(format, cuda): &(Format, CudaVersion)| {
+            spec == ANY || check_spec(*format, &cuda.fill(&spec)).is_ok()
+        };
+        // A new spec may leave out a format that cannot read it.
+        let mut readable = table.clone();
+        readable.specs.retain(|place, _| is_readable(place));
+        readable.is_closed |= readable.specs.len() < table.specs.len();
+        let table = if readable.specs.is_empty() { table } else { readable };
+        let table = self.changed(key, path, (Owner::Fleet, "the pin"), table, change)?;
+        self.data.set(path, table.written(self.data.get(path)));
         Ok(())
     }
 
@@ -188,122 +150,87 @@ impl Bump<'_> {
         }
     }
 
-    fn table(&self, pin: &Value) -> SpecTable {
+    pub(super) fn table(&self, pin: &Value) -> SpecTable {
         SpecTable::read(pin, &self.fleet.toolkits)
     }
 
-    /// A table after the change. In a pin that `is_new`, a spec may leave out a format that cannot read it.
+    /// The table at `path` after the change. `whose` is what a note calls its owner.
     fn changed(
-        &self,
+        &mut self,
         key: &str,
+        path: &KeyPath,
+        (owner, whose): (Owner, &str),
         mut table: SpecTable,
-        change: &PinChange<'_>,
-        is_new: bool,
+        directed: &Directed<'_>,
     ) -> Result<SpecTable, Finding> {
-        let old = std::mem::take(&mut table.specs);
-        if table.follows_releases && change.spec.is_none() {
+        if table.follows_releases && directed.change.spec.is_none() {
             return Err(refusal(
                 format!("{key} is pinned to a release, which has no floor or cap"),
                 "give it a whole spec, or move it with `bump release NEW --from OLD`",
             ));
         }
-        let mut invalid = None;
-        for ((format, cuda), spec) in &old {
-            let new = change.applied_to(spec);
-            let was_valid = spec == ANY || check_spec(*format, &cuda.fill(spec)).is_ok();
-            match check_spec(*format, &cuda.fill(&new)).err().filter(|_| new != ANY) {
-                Some(why) if was_valid && !is_new => {
-                    return Err(Finding::new(
-                        INVALID_SPEC,
-                        format!("`{}` is not a valid {format} spec", new.escape_debug()),
-                    )
-                    .help(why));
-                }
-                Some(why) => {
-                    invalid = Some(
-                        Finding::new(
-                            INVALID_SPEC,
-                            format!("`{}` is not a valid spec", new.escape_debug()),
-                        )
-                        .help(why),
-                    )
-                }
-                None if range::releases(*format, &cuda.fill(&new))
-                    .is_some_and(|fitting| fitting.is_empty()) =>
-                {
-                    let was = if spec == ANY || change.spec.is_some() {
-                        String::new()
-                    } else {
-                        format!(", which is what `{spec}` would become")
-                    };
-                    return Err(Finding::new(
-                        INVALID_SPEC,
-                        format!("no version of {key} fits `{new}`{was}"),
-                    )
-                    .help("move the floor and the cap together, or give a whole spec"));
-                }
-                None => _ = table.specs.insert((*format, *cuda), new),
+        let mut remarks = IndexMap::new();
+        for ((format, cuda), spec) in &mut table.specs {
+            let (change, own) = directed.for_spec(owner, *format, &cuda.fill(spec));
+            for remark in own {
+                remarks.entry(remark).or_insert_with(|| spec.clone());
             }
+            let new = change.applied_to(spec);
+            check_result(key, &change, (*format, *cuda), spec, &new)?;
+            *spec = new;
         }
-        table.is_closed = invalid.is_some()
-            || table.is_closed
-                && Format::ALL.iter().any(|format| old.keys().all(|(own, _)| own != format));
-        invalid.filter(|_| table.specs.is_empty()).map_or(Ok(table), Err)
+        for (remark, spec) in remarks {
+            let (message, help) = remark.worded(&format!("{whose} of {key}"), &spec);
+            self.leave(path, message, help);
+        }
+        table.is_closed &=
+            Format::ALL.iter().any(|format| table.specs.keys().all(|(own, _)| own != format));
+        Ok(table)
     }
 
     fn change_pin(
         &mut self,
         key: &str,
         PinPlace { path, holder, .. }: &PinPlace,
-        change: &PinChange<'_>,
+        directed: &Directed<'_>,
         of_fleet: &KeyPath,
     ) -> Result<(), Finding> {
         let Some(pin) = self.data.get(path).cloned() else { return Ok(()) };
         let old = self.table(&pin);
-        let is_list = matches!(holder, Holder::List(_));
-        if let Holder::List(list) = holder
-            && change.spec.is_none()
-            && old.is_bare()
-        {
-            let message =
-                format!("the list `{list}` has no spec for {key} on purpose, and stays as it is");
-            self.leave(path, message, "to have it follow the pin, take it out of `lists`");
+        if old.specs.is_empty() {
             return Ok(());
         }
-        // A list whose floor lets pre-releases in is there for them, and goes on doing so.
-        let takes_prereleases = |spec: &String| {
-            Spec::parse(spec)
-                .is_some_and(|spec| spec.floor().is_some_and(|floor| floor.ends_with("a0")))
+        let (owner, whose) = match holder {
+            Holder::Fleet => (Owner::Fleet, "the pin".to_owned()),
+            Holder::Repo(repo) => (Owner::Repo, format!("{repo}'s own pin")),
+            Holder::List(list) => (Owner::List, format!("the list `{list}`")),
+            Holder::Dependency => (Owner::List, "this entry".to_owned()),
         };
-        let is_final = |floor: &&str| !floor.contains(char::is_alphabetic);
-        let early = change
-            .floor
-            .filter(is_final)
-            .filter(|_| is_list && old.specs.values().any(takes_prereleases))
-            .map(|floor| format!("{floor}a0"));
-        let change = &PinChange { floor: early.as_deref().or(change.floor), ..*change };
-        let new = match self.changed(key, old.clone(), change, false) {
-            _ if old.specs.is_empty() => return Ok(()),
-            _ if change.spec.is_some() && path != of_fleet => SpecTable::default(),
-            Ok(new) if new.specs == old.specs => return Ok(()),
-            Ok(new) => new,
-            Err(fault) => match holder {
-                Holder::List(list) => {
-                    let message = format!("the list `{list}` keeps its spec: {}", fault.message);
-                    self.leave(path, message, "change it by hand, if it should follow");
-                    return Ok(());
-                }
-                Holder::Repo(repo) => {
-                    let message = format!("in {repo}'s own pin, {}", fault.message);
-                    return Err(Finding::new(fault.rule, message)
-                        .help(fault.help.clone().unwrap_or_default()));
-                }
-                _ => return Err(fault),
+        let early = directed.change.floor.and_then(|floor| early_floor(floor, &old));
+        let mut directed = *directed;
+        if owner == Owner::List {
+            directed.change.floor = early.as_deref().or(directed.change.floor);
+        }
+        let new = if directed.change.spec.is_some() && path != of_fleet {
+            Ok(SpecTable::default())
+        } else {
+            self.changed(key, path, (owner, &whose), old.clone(), &directed)
+        };
+        match (new, owner) {
+            (Ok(new), _) if new.specs == old.specs => {}
+            (Ok(new), _) => match new.written(Some(&pin)) {
+                Value::Null => _ = self.data.remove(path, 1),
+                written => self.data.set(path, written),
             },
-        };
-        match new.written(Some(&pin)) {
-            Value::Null => _ = self.data.remove(path, 1),
-            written => self.data.set(path, written),
+            (Err(fault), Owner::Fleet) => return Err(fault),
+            (Err(fault), Owner::Repo) => {
+                let finding = Finding::new(fault.rule, format!("in {whose}, {}", fault.message));
+                return Err(finding.help(fault.help.clone().unwrap_or_default()));
+            }
+            (Err(fault), Owner::List) => {
+                let message = format!("{whose} keeps its spec: {}", fault.message);
+                self.leave(path, message, "change it by hand, if it should follow");
+            }
         }
         Ok(())
     }
@@ -312,51 +239,41 @@ impl Bump<'_> {
         &mut self,
         key: &str,
         path: &KeyPath,
-        change: &PinChange<'_>,
+        directed: &Directed<'_>,
     ) -> Result<(), Finding> {
-        let Some((entry, spec)) =
-            self.data.get(path).and_then(|entry| Some((entry.clone(), entries::spec_of(entry)?)))
-        else {
-            return Ok(());
-        };
-        let old = self.table(&spec);
-        let is_bare = old.is_bare();
-        // A package may be built against the oldest version that it allows.
-        let is_exact =
-            |spec: &str| Spec::parse(spec).is_some_and(|spec| spec.exact_pin().is_some());
-        let is_held = path.iter().any(|key| key == "host" || key == "build")
-            && old.specs.values().all(|spec| is_exact(spec))
-            && !change.spec.is_some_and(is_exact);
-        if is_bare || is_held {
-            let what =
-                if is_bare { "has no spec on purpose" } else { "is built against one version" };
-            self.leave(
-                path,
-                format!("this entry of {key} {what}, and stays as it is"),
-                "to have it follow the pin, remove its spec",
-            );
-            return Ok(());
-        }
-        let mut own = old.clone();
-        if let Some(format) = Format::ALL
-            .into_iter()
-            .find(|format| path.iter().rev().nth(2).is_some_and(|key| *key == format.to_string()))
-        {
-            own.specs.retain(|(own, _), _| *own == format || spec.is_object());
-        }
-        let new = if change.spec.is_some() {
-            None
-        } else {
-            Some(self.changed(key, own, change, false)?.written(None))
-        };
-        let new = new.map(|new| {
-            if spec.is_string() {
-                new.get("conda").or(new.get("wheel")).cloned().unwrap_or(new)
+        let Some(entry) = self.data.get(path).cloned() else { return Ok(()) };
+        let Some(spec) = entries::spec_of(&entry) else { return Ok(()) };
+        let mut old = self.table(&spec);
+        if let Some(whole) = directed.change.spec {
+            // A package may be built against the oldest version that it allows.
+            let is_exact =
+                |spec: &str| Spec::parse(spec).is_some_and(|spec| spec.exact_pin().is_some());
+            let is_held = path.iter().any(|key| key == "host" || key == "build")
+                && old.specs.values().all(|spec| is_exact(spec))
+                && !is_exact(whole);
+            if old.is_bare() || is_held {
+                let what =
+                    if is_held { "is built against one version" } else { "has no spec on purpose" };
+                let message = format!("this entry of {key} {what}, and stays as it is");
+                self.leave(path, message, "to have it follow the pin, remove its spec");
             } else {
-                new
+                self.data.set(path, entries::with_spec(&entry, None));
             }
-        });
-        self.data.set(path, entries::with_spec(&entry, new));
+            return Ok(());
+        }
+        let section = path.iter().rev().nth(2);
+        if let Some(format) =
+            Format::ALL.into_iter().find(|format| section == Some(&format.to_string()))
+        {
+            old.specs.retain(|(own, _), _| *own == format || spec.is_object());
+        }
+        let new = self.changed(key, path, (Owner::List, "this entry"), old.clone(), directed)?;
+        if new.specs != old.specs {
+            let new = new.written(None);
+            let of_one_format = new.get("conda").or(new.get("wheel")).filter(|_| spec.is_string());
+            self.data
+                .set(path, entries::with_spec(&entry, Some(of_one_format.unwrap_or(&new).clone())));
+        }
         Ok(())
     }
 
@@ -402,4 +319,43 @@ impl Bump<'_> {
             pin => self.data.set(path, pin),
         }
     }
+}
+
+/// A list whose floor lets pre-releases in is there for them, and its new floor does so too.
+fn early_floor(floor: &str, old: &SpecTable) -> Option<String> {
+    let takes_prereleases = |spec: &String| {
+        Spec::parse(spec)
+            .is_some_and(|spec| spec.floor().is_some_and(|floor| floor.ends_with("a0")))
+    };
+    let is_final = !floor.contains(char::is_alphabetic);
+    (is_final && old.specs.values().any(takes_prereleases)).then(|| format!("{floor}a0"))
+}
+
+/// Refuses a spec that the change has made invalid, or that no version fits.
+pub(super) fn check_result(
+    key: &str,
+    change: &PinChange<'_>,
+    (format, cuda): (Format, CudaVersion),
+    old: &str,
+    new: &str,
+) -> Result<(), Finding> {
+    let fault =
+        |spec: &str| if spec == ANY { None } else { check_spec(format, &cuda.fill(spec)).err() };
+    if let Some(why) = fault(new).filter(|_| old == UNDECIDED || fault(old).is_none()) {
+        let message = format!("`{}` is not a valid {format} spec", new.escape_debug());
+        return Err(Finding::new(INVALID_SPEC, message).help(why));
+    }
+    if range::releases(format, &cuda.fill(new)).is_none_or(|fitting| !fitting.is_empty()) {
+        return Ok(());
+    }
+    let is_derived = old != ANY && change.spec.is_none();
+    let was =
+        if is_derived { format!(", which is what `{old}` would become") } else { String::new() };
+    let is_held = is_derived && Spec::parse(old).is_some_and(|spec| spec.exact_pin().is_some());
+    let help = if is_held || change.floor.is_some() && change.cap.is_some() || !is_derived {
+        "give a whole spec that some version fits"
+    } else {
+        "move the floor and the cap together, or give a whole spec"
+    };
+    Err(Finding::new(INVALID_SPEC, format!("no version of {key} fits `{new}`{was}")).help(help))
 }

@@ -1,6 +1,7 @@
 //! The manifest as plain data, which `import`, `bump` and `sync` change. It is then printed afresh,
 //! or written into the text that it came from.
 
+mod aliases;
 mod describe;
 pub mod entries;
 pub mod lists;
@@ -21,6 +22,7 @@ use base::rules::input::UNPATCHABLE;
 use base::yaml::{self, Duplicates, Node};
 use fleet::model::Fleet;
 
+pub use aliases::untied_aliases;
 pub use describe::{Alteration, alterations};
 pub use pins::{Holder, PinPlace};
 pub use print::Comments;
@@ -32,7 +34,7 @@ pub type KeyPath = Vec<String>;
 /// New keys take this order among the manifest's own.
 const KEY_ORDER: &str = "schema requires github manage release cuda other_cuda python copyright base labels after kind summary \
     defaults pins environments blocks elsewhere external repos packages matrix name recipe path spec cudart license links run drop \
-    bundled cmake conda wheel loader constraints settings oldest lists except allow";
+    bundled cmake conda wheel loader constraints settings within lift oldest lists except allow";
 
 pub fn key_path<T: ToString>(keys: impl IntoIterator<Item = T>) -> KeyPath {
     keys.into_iter().map(|key| key.to_string()).collect()

@@ -5,8 +5,7 @@ use base::requirement::{Clause, Operator};
 use base::requirement::{ClauseKind, Spec};
 use fleet::model::Fleet;
 
-use crate::bump::Bump;
-use crate::bump::pin::PinChange;
+use crate::bump::{Bump, PinChange};
 use crate::edit::{Data, SpecTable, key_path};
 
 /// Changes `data` as `bump pin` would, and refuses what it would. Returns its notes.

@@ -53,7 +53,7 @@ impl Spec {
     }
 
     /// The outermost alternative has its bound replaced. The others keep theirs where it is tighter.
-    fn with_bound(&self, new: &Clause) -> Self {
+    pub(super) fn with_bound(&self, new: &Clause) -> Self {
         self.changed(|spec| {
             let outermost = spec.outermost(new.kind());
             for (index, clauses) in spec.alternatives.iter_mut().enumerate() {
@@ -92,7 +92,7 @@ impl Spec {
 
     /// Runs `change` on the spec with every bound written out. The result is then written as
     /// shortly as the spec was, and without the alternatives that nothing fits any more.
-    fn changed(&self, change: impl FnOnce(&mut Self)) -> Self {
+    pub(super) fn changed(&self, change: impl FnOnce(&mut Self)) -> Self {
         let before = self.written_out();
         let mut spec = before.clone();
         change(&mut spec);
@@ -111,7 +111,7 @@ impl Spec {
     }
 
     /// The same spec, with `~=` as a floor and a cap, and no clause whose meaning depends on its place.
-    fn written_out(&self) -> Self {
+    pub(super) fn written_out(&self) -> Self {
         let write_out = |clause: &Clause| {
             let is_series = self.is_prefix(Format::Conda, clause);
             let mut clause = clause.clone();
@@ -134,11 +134,11 @@ impl Spec {
     }
 }
 
-fn is_same(one: &Clause, other: &Clause) -> bool {
+pub(super) fn is_same(one: &Clause, other: &Clause) -> bool {
     Spec::of(vec![one.clone()]).means(Format::Conda, &Spec::of(vec![other.clone()]))
 }
 
-fn is_implied(new: &Clause, clauses: &[Clause]) -> bool {
+pub(super) fn is_implied(new: &Clause, clauses: &[Clause]) -> bool {
     Spec::of(clauses.to_vec())
         .is_within(Format::Conda, (Format::Conda, &Spec::of(vec![new.clone()])))
 }

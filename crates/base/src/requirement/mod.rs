@@ -1,9 +1,11 @@
 //! The text of a dependency, such as `cupy[ctk] >=14,<15`, in conda's and in pip's grammar.
 
+mod amendment;
 mod bounds;
 mod clause;
 mod entry;
 pub mod marker;
+mod merge;
 pub mod names;
 pub mod range;
 mod spec;
@@ -16,6 +18,7 @@ use std::str::FromStr;
 use rattler_conda_version::{ParseStrictness, VersionSpec};
 use serde::Serialize;
 
+pub use amendment::Amendment;
 pub use clause::{Clause, Kind as ClauseKind, Operator};
 pub use entry::Requirement;
 pub use range::same_spec;

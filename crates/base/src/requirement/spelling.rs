@@ -86,10 +86,13 @@ impl Spec {
     pub fn at_oldest(&self, format: Format, oldest: &str) -> Option<Self> {
         let pin = self.exact_pin()?;
         let (old, local) = pin.version.split_at(pin.version.find('+').unwrap_or(pin.version.len()));
+        let is_series = Self::of(vec![pin.clone()]).series(format).is_some();
+        // No series is named for a pre-release: pip rejects `==1.3rc1.*`.
+        let release = oldest.split(char::is_alphabetic).next().unwrap_or(oldest);
+        let oldest = if is_series { release.trim_end_matches('.') } else { oldest };
         let mut parts: Vec<_> = oldest.split('.').collect();
         let length = old.split('.').count();
         let is_numeric = parts.iter().all(|part| part.parse::<u64>().is_ok());
-        let is_series = Self::of(vec![pin.clone()]).series(format).is_some();
         if is_series || is_numeric && parts.len() < length {
             parts.resize(length, "0");
         }

@@ -123,6 +123,10 @@ pub struct PinTable {
     pub cuda: Option<Map<Text>>,
     /// A release of a package that follows releases, spelled for each format.
     pub release: Option<Text>,
+    /// A floor, a cap or exclusions for the entries that no whole spec speaks for. Each keeps its other clauses.
+    pub within: Option<Text>,
+    /// Clauses that those entries lose, such as `<2`; or `cap` for whichever cap they have.
+    pub lift: Option<Text>,
     /// The version for `dependencies: oldest` entries, if that is not the floor.
     pub oldest: Option<Text>,
     /// Lists in hand-written files that have a spec of their own.

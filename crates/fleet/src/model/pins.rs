@@ -5,9 +5,12 @@ use std::collections::HashMap;
 use base::condition::{Cell, Condition};
 use base::finding::{Finding, Position};
 use base::requirement::names::{identity, is_namesake};
-use base::requirement::{Format, cuda_major_in, family};
+use base::requirement::{Amendment, Format, cuda_major_in, family};
 
 use super::{Declaration, Fleet, PackageId, PerFormat, Repo, Version};
+
+/// As a pin's `lift`, this stands for whichever cap an entry has.
+pub const ANY_CAP: &str = "cap";
 
 /// A version for all builds, or one for each CUDA major.
 pub type Choices = Vec<(Condition, Version)>;
@@ -27,6 +30,8 @@ pub struct Pin {
     pub choices: PerFormat<Option<Choices>>,
     /// Why its spec cannot be used in a format. This is reported only if something uses it there.
     pub faults: PerFormat<Vec<Finding>>,
+    /// The clauses for the entries that no whole spec speaks for.
+    pub amendment: Option<Amendment>,
     /// The version for `dependencies: oldest` entries, if that is not the floor.
     pub oldest: Option<String>,
     /// Lists that have a spec of their own, and lists that it leaves alone.

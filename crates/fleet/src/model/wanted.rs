@@ -4,13 +4,14 @@
 //! 1. the package's own spec for that very list;
 //! 2. a pin's `except` and `lists`;
 //! 3. the package's own spec for a list that goes with this one;
-//! 4. the repo's pin, then the fleet's.
+//! 4. the repo's pin, then the fleet's;
+//! 5. the single clauses that the fleet's pin has under `within` and `lift`.
 //!
 //! Only in a list that is not shipped does `except` come first of all.
 
 use base::condition::{Cell, Condition};
 use base::finding::Position;
-use base::requirement::Format;
+use base::requirement::{Amendment, Format, Spec};
 
 use super::{Declaration, Fleet, Package, Pin, Repo, Version, choose};
 
@@ -39,6 +40,8 @@ pub enum Declared<'a> {
 pub enum Wish<'a> {
     /// Never `Unstated`, and never a version that follows from a release series.
     Version(&'a Version),
+    /// The entry's own spec, with some clauses changed.
+    Amended(&'a Amendment),
     /// The list is named as an exception.
     AsItIs,
     /// The pin has a spec that this format cannot read.
@@ -87,7 +90,10 @@ impl Fleet {
             let wish = Wish::Version(&declared.version);
             Some(Ruling { wish, origin: declared.version_at, is_specific: declared.has_own_spec })
         };
-        of_list.or_else(of_package).or_else(|| of_pin(&pins, listed.format, cell))
+        of_list
+            .or_else(of_package)
+            .or_else(|| of_pin(&pins, listed.format, cell))
+            .or_else(|| of_clauses(&pins))
     }
 
     /// A declaration as a generated list has it. It is split by CUDA major if its version differs.
@@ -121,10 +127,18 @@ impl Fleet {
             };
             // The declaration already has the spec of the pin that it names.
             let version = match self.wanted(repo, &listed, *cell) {
-                Some(Ruling { wish: Wish::Version(version), is_specific: true, .. }) => version,
-                _ => &declared.version,
+                Some(Ruling { wish: Wish::Version(version), is_specific: true, .. }) => {
+                    version.clone()
+                }
+                Some(Ruling { wish: Wish::Amended(amendment), .. })
+                    if declared.version == Version::Unstated
+                        && amendment.within != Spec::default() =>
+                {
+                    Version::Spec(amendment.within.clone())
+                }
+                _ => declared.version.clone(),
             };
-            (cell.cuda.major, version.clone())
+            (cell.cuda.major, version)
         };
         let cells = repo.cells();
         let mut versions: Vec<_> =
@@ -160,6 +174,13 @@ fn of_list<'a>(pins: &[&'a Pin], listed: &Listed<'_>, cell: Cell) -> Option<Ruli
         is_hidden |= pin.choices[listed.format].is_some();
     }
     None
+}
+
+fn of_clauses<'a>(pins: &[&'a Pin]) -> Option<Ruling<'a>> {
+    pins.iter().find_map(|pin| {
+        let wish = Wish::Amended(pin.amendment.as_ref()?);
+        Some(Ruling { wish, origin: Some(pin.at), is_specific: false })
+    })
 }
 
 fn of_pin<'a>(pins: &[&'a Pin], format: Format, cell: Cell) -> Option<Ruling<'a>> {

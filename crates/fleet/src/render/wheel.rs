@@ -75,6 +75,8 @@ pub fn project<'a>(
         (_, Version::Spec(spec)) => Some(spec.to_string()),
         _ => None,
     });
+    let spec = spec
+        .or_else(|| pins.iter().find_map(|pin| Some(pin.amendment.as_ref()?.within.to_string())));
     let mut build_requires: Vec<_> = links
         .iter()
         .map(ToString::to_string)

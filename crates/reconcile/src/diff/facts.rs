@@ -1,5 +1,6 @@
 //! What a fleet says of a package or a repo, as named facts that can be compared one by one.
 
+use base::requirement::Amendment;
 use indexmap::{IndexMap, IndexSet};
 
 use base::finding::list;
@@ -98,6 +99,13 @@ impl Facts {
             .all
             .iter()
             .filter_map(|pin| Some((format!("oldest {}", pin.key), pin.oldest.clone()?)));
+        let clauses = |pin: &fleet::model::Pin| {
+            let Amendment { within, lifted, lifts_any_cap } = pin.amendment.as_ref()?;
+            let lifted = if *lifts_any_cap { "its own cap".to_owned() } else { lifted.to_string() };
+            let without = if lifted.is_empty() { lifted } else { format!("without {lifted}") };
+            Some((pin.key.clone(), format!("{within} {without}").trim().to_owned()))
+        };
+        self.add("clause list", Fact::Members(pins.all.iter().filter_map(clauses).collect()));
         self.add("exception list", Fact::Members(rules.map(rule).chain(oldest).collect()));
     }
 

@@ -9,10 +9,13 @@ use base::packaging::Release;
 use base::path::folder_of;
 use base::requirement::names::COMPILER;
 use base::requirement::{Format, Spec};
-use fleet::model::{Declaration, Declared, Listed, Managed, Package, Pin, Reason, Version, Wish};
+use fleet::model::{
+    Declaration, Declared, Listed, Managed, Package, Pin, Reason, Ruling, Version, Wish,
+};
 use formats::{Holds, Role, Site};
 
 use super::Comparison;
+use super::clauses::amended;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wanted {
@@ -27,6 +30,11 @@ pub enum Wanted {
     Unreadable,
     /// The list is named as an exception, so what it says must not change.
     AsItIs,
+    /// The manifest's change cannot be made to this entry's own spec.
+    Disputed {
+        asked: String,
+        help: &'static str,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,18 +81,6 @@ pub(super) fn declarations<'a>(
     all
 }
 
-impl Wanted {
-    fn of(wish: Wish<'_>) -> Self {
-        match wish {
-            Wish::Version(Version::Spec(spec)) => Self::Spec(spec.clone()),
-            Wish::Version(Version::Named(release)) => Self::Release(release.clone()),
-            Wish::Version(_) => Self::Undecided,
-            Wish::AsItIs => Self::AsItIs,
-            Wish::Unreadable => Self::Unreadable,
-        }
-    }
-}
-
 impl<'a> Comparison<'a> {
     /// The requirement of a role that a product's package declares for a site's name in `cell`.
     fn declared(
@@ -128,7 +124,8 @@ impl<'a> Comparison<'a> {
         self.checkout.products[product?].sites.iter().find(is_twin)
     }
 
-    pub fn desired(
+    /// What the manifest alone desires, whatever an older one did.
+    pub(super) fn desired(
         &self,
         product: Option<usize>,
         site: &Site,
@@ -153,8 +150,10 @@ impl<'a> Comparison<'a> {
             declared,
         };
         let ruling = self.fleet.wanted(self.repo, &listed, cell);
-        let ruled =
-            ruling.map(|ruling| (Wanted::of(ruling.wish), ruling.origin, ruling.is_specific));
+        let holds_back = matches!(&ruling, Some(Ruling { wish: Wish::Amended(amendment), .. }) if amendment.holds_back());
+        let ruled = ruling.and_then(|ruling| {
+            Some((wanted_at(site, cell, ruling.wish)?, ruling.origin, ruling.is_specific))
+        });
         let Some((wanted, origin, is_specific)) = ruled.or_else(|| self.compiler_version(site))
         else {
             return self.series_release(site, old_release);
@@ -163,10 +162,14 @@ impl<'a> Comparison<'a> {
         let is_managed = is_reached
             || self.repo.manages(Managed::Pins)
             || is_release && self.repo.manages(Managed::Release);
+        // A spec on a bare `host` or `build` entry would switch off the pin of a variant file.
+        let is_pinned_by_builder =
+            site.list.syntax.is_recipe() && matches!(role, Role::Host | Role::Build);
         let is_beyond_reach = role == Role::Export && !is_release
             || role == Role::Variant && self.declares_variant(site)
             || site.takes_any_version()
                 && !(site.is_shipped() && declared.get().is_some())
+                && (!holds_back || is_pinned_by_builder)
                 && self.stays_bare(site, cell);
         if is_beyond_reach && wanted != Wanted::AsItIs {
             return None;
@@ -287,6 +290,17 @@ impl<'a> Comparison<'a> {
             is_specific: false,
         })
     }
+}
+
+fn wanted_at(site: &Site, cell: Cell, wish: Wish<'_>) -> Option<Wanted> {
+    Some(match wish {
+        Wish::Version(Version::Spec(spec)) => Wanted::Spec(spec.clone()),
+        Wish::Version(Version::Named(release)) => Wanted::Release(release.clone()),
+        Wish::Version(_) => Wanted::Undecided,
+        Wish::Amended(amendment) => amended(site, &amendment.filled(cell.cuda))?,
+        Wish::AsItIs => Wanted::AsItIs,
+        Wish::Unreadable => Wanted::Unreadable,
+    })
 }
 
 /// Some places hold one version, and not a range. Those get the range's floor.

@@ -95,9 +95,15 @@ impl Comparison<'_> {
             Mentioned::NewestPython if has_dot => repo.newest_python().to_string(),
             Mentioned::Floor(name) => {
                 let pins = self.fleet.pins_for(Some(repo), Format::Conda, name, &identity(name));
-                let choices = pins
+                let Some(choices) = pins
                     .iter()
-                    .find_map(|pin| pin.choices.conda.as_ref().or(pin.choices.wheel.as_ref()))?;
+                    .find_map(|pin| pin.choices.conda.as_ref().or(pin.choices.wheel.as_ref()))
+                else {
+                    let floor =
+                        pins.iter().find_map(|pin| pin.amendment.as_ref()?.within.floor())?;
+                    let is_below = range::version(written) < range::version(floor);
+                    return Some(if is_below { floor } else { written }.to_owned());
+                };
                 let Version::Spec(spec) =
                     choose(choices, Cell { cuda: newest, arch: Arch::X86_64 })?
                 else {

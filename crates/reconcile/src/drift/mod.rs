@@ -2,6 +2,7 @@
 //! what is wrong, where, which manifest key says so, and how it is mended.
 
 mod blocks;
+mod clauses;
 mod cmake;
 mod cuda;
 mod desired;
@@ -312,6 +313,8 @@ pub struct Comparison<'a> {
     with_spec: HashSet<(&'a str, &'a str, u32)>,
     /// The dependencies whose entries outside any product may be those of a wheel that was not read.
     of_unread_wheels: HashSet<String>,
+    /// The same checkout beside an older manifest, if only the changes since then are to be made.
+    since: Option<&'a Comparison<'a>>,
 }
 
 impl<'a> std::ops::Deref for Comparison<'a> {
@@ -352,7 +355,12 @@ impl<'a> Comparison<'a> {
             paired,
             with_spec: with_spec.collect(),
             of_unread_wheels: unknown::own_specs(job, tree, checkout),
+            since: None,
         }
+    }
+
+    pub fn since(self, older: Option<&'a Self>) -> Self {
+        Self { since: older, ..self }
     }
 
     /// The release that the checkout's packages pin each other to.
@@ -376,6 +384,7 @@ impl<'a> Comparison<'a> {
             self.mentions(&mut found);
         }
         self.specs(start, done, &mut found);
+        self.amendments(&mut found);
         if self.job.covers(FileKind::Recipes) {
             self.recipes(&mut found.drifts);
         }

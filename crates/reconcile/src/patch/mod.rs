@@ -101,9 +101,11 @@ fn take_first_stage(drifts: &mut Vec<Drift>) -> Vec<Drift> {
 
 impl Mender<'_, '_> {
     fn compare(&self, checkout: &Checkout, start: &Start, done: &[Drift]) -> Compared {
-        let found = Comparison::new(self.job, &self.draft, checkout).find(start, done);
-        let older =
-            self.since.map(|older| Comparison::new(older, &self.draft, checkout).find(start, &[]));
+        let older = self.since.map(|older| Comparison::new(older, &self.draft, checkout));
+        let found = Comparison::new(self.job, &self.draft, checkout)
+            .since(older.as_ref())
+            .find(start, done);
+        let older = older.map(|older| older.find(start, &[]));
         let identity = |drift: &Drift| (drift.topic(), drift.message.clone());
         let older: HashSet<_> =
             older.iter().flat_map(|found| &found.drifts).map(identity).collect();

@@ -130,6 +130,7 @@ impl Resolver<'_> {
         naming.takes_suffix &= wanted.table.and_then(|table| table.suffix).unwrap_or(true);
 
         let repo = self.fleet.packages[consumer].repo;
+        wanted.spec.iter().for_each(|spec| self.refuse_amendment(spec));
         let written =
             wanted.spec.as_ref().and_then(|spec| Some((self.choices(format, spec)?, spec.at)));
         let has_own_spec = written.is_some();

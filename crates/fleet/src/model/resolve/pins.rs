@@ -3,20 +3,23 @@
 use std::collections::HashMap;
 
 use base::condition::Condition;
-use base::requirement::{ALPHA_FLOOR, ClauseKind, Format, Spec, check_spec, range, tidy_spec};
+use base::requirement::{
+    ALPHA_FLOOR, Amendment, ClauseKind, Format, Spec, check_spec, range, tidy_spec,
+};
 use base::rules::input::{CONFLICT, INVALID_SPEC, LITERAL_ALPHA_FLOOR};
 use base::yaml::Spanned;
 
 use super::dependencies::{ANY_TOOLKIT, expand};
 use super::{Resolver, Shape};
 use crate::manifest::{self, Either, Map, Text};
-use crate::model::{Choices, ListRule, PerFormat, Pin, Pins, Reason, UNDECIDED, Version};
+use crate::model::{ANY_CAP, Choices, ListRule, PerFormat, Pin, Pins, Reason, UNDECIDED, Version};
 
 impl Resolver<'_> {
     pub(super) fn resolve_pins(&mut self) {
         let manifest = self.manifest;
         self.fleet.pins = self.pins(&manifest.pins);
         for (id, repo) in manifest.repos.values().enumerate() {
+            repo.pins.values().for_each(|pin| self.refuse_amendment(pin));
             self.fleet.repos[id].pins = self.pins(&repo.pins);
         }
     }
@@ -52,6 +55,7 @@ impl Resolver<'_> {
             if let Either::Long(table) = &value.value {
                 pin.oldest = table.oldest.as_ref().map(|oldest| self.oldest(oldest));
                 pin.lists = self.list_rules(table);
+                pin.amendment = self.amendment(table);
             }
             // Conda tells `a_b` from `a-b`, so two such pins clash only if both reach wheels.
             for format in Format::ALL.into_iter().filter(|format| pin.choices[*format].is_some()) {
@@ -96,6 +100,43 @@ impl Resolver<'_> {
         (choices, faults)
     }
 
+    fn amendment(&mut self, table: &manifest::PinTable) -> Option<Amendment> {
+        let lifts_any_cap = table.lift.as_ref().is_some_and(|lift| lift.trim() == ANY_CAP);
+        let lifted = if lifts_any_cap { &None } else { &table.lift };
+        let [within, lifted] = [&table.within, lifted]
+            .map(|text| text.as_ref().map(|text| self.clauses(text)).unwrap_or_default());
+        let is_stated = table.within.is_some() || table.lift.is_some();
+        is_stated.then_some(Amendment { within, lifted, lifts_any_cap })
+    }
+
+    /// Reads floors, caps and exclusions that both formats take.
+    fn clauses(&mut self, written: &Text) -> Spec {
+        let text = tidy_spec(written);
+        let is_valid = |format| check_spec(format, &ANY_TOOLKIT.fill(&text)).is_ok();
+        match Spec::parse(&text) {
+            Some(spec) if Format::ALL.into_iter().all(is_valid) && !spec.has(ClauseKind::Pin) => {
+                spec
+            }
+            _ => {
+                let message =
+                    format!("`{}` is not a floor, a cap or an exclusion", written.escape_debug());
+                let help =
+                    "write clauses such as `>=1.2`, `<2` or `!=1.5`, with commas between them";
+                self.fault(INVALID_SPEC, written.at, message, help);
+                Spec::default()
+            }
+        }
+    }
+
+    pub(super) fn refuse_amendment(&mut self, pin: &Spanned<manifest::Pin>) {
+        if let Either::Long(table) = &pin.value
+            && let Some(text) = table.within.as_ref().or(table.lift.as_ref())
+        {
+            let message = "only the fleet's pins can have `within` and `lift`".to_owned();
+            self.fault(CONFLICT, text.at, message, "write a whole spec here");
+        }
+    }
+
     fn oldest(&mut self, text: &Text) -> String {
         if !text.starts_with(|c: char| c.is_ascii_digit()) || range::version(text).is_none() {
             let message = format!("`{}` is not a version", text.escape_debug());
@@ -109,6 +150,7 @@ impl Resolver<'_> {
         let rule = |name: &Text, choices| ListRule { name: name.to_string(), at: name.at, choices };
         let mut rules: Vec<_> = table.except.iter().map(|name| rule(name, None)).collect();
         for (name, spec) in &table.lists {
+            self.refuse_amendment(spec);
             rules.push(rule(name, Some(self.choices_per_format(spec).0)));
         }
         rules.sort_by_key(|rule| std::cmp::Reverse(rule.name.matches('/').count()));

@@ -58,7 +58,7 @@ fn is_met(site: &Site, spec: &Demand, wanted: &Wanted, cell: Cell) -> bool {
 
     match wanted {
         Wanted::AsItIs => *spec == site.spec,
-        Wanted::Undecided | Wanted::Unreadable => false,
+        Wanted::Undecided | Wanted::Unreadable | Wanted::Disputed { .. } => false,
         Wanted::Oldest(oldest) => written.at_oldest(site.format, oldest).as_ref() == Some(written),
         Wanted::Release(release) => {
             let pinned = written.series(site.format).and_then(Release::parse);
@@ -103,6 +103,7 @@ fn shown(wanted: &Wanted, cell: Cell) -> String {
         }
         Wanted::Unreadable => "a spec that cannot be written here".to_owned(),
         Wanted::AsItIs => "no change".to_owned(),
+        Wanted::Disputed { asked, .. } => asked.clone(),
     }
 }
 
@@ -121,8 +122,9 @@ impl<'a> Comparison<'a> {
                 .pins_for(Some(self.repo), site.format, &site.name, &site.identity)
                 .is_empty();
         let cells = site.cells.iter().take(if is_known { usize::MAX } else { 1 });
-        let desires = cells
-            .filter_map(|cell| Some((*cell, self.desired(product, site, *cell, old_release)?)));
+        let desires = cells.filter_map(|cell| {
+            Some((*cell, self.desired_change(product, site, *cell, old_release)?))
+        });
         Reader { product, site, desires: desires.collect() }
     }
 

@@ -159,6 +159,7 @@ fn check_writable(site: &Site, wanted: &Wanted) -> Result<(), String> {
         Wanted::Undecided => "write a spec in place of `todo` on that line of the manifest".into(),
         Wanted::Unreadable if site.is_pinned_by_variant() => by_hand("this variant takes one version, and the pin names none"),
         Wanted::Unreadable => "give the pin a spec that both formats can read, or one for each with `{conda: ..., wheel: ...}`".into(),
+        Wanted::Disputed { help, .. } => (*help).into(),
         _ => return Ok(()),
     })
 }

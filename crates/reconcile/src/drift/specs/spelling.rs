@@ -22,7 +22,9 @@ impl Comparison<'_> {
             Wanted::Spec(spec) => cell.map_or(spec.clone(), |cell| spec.filled(cell.cuda)),
             Wanted::Oldest(oldest) => return written.at_oldest(site.format, oldest),
             Wanted::Release(release) => Spec::parse(&release_pin(site, &old, release))?,
-            Wanted::Undecided | Wanted::Unreadable | Wanted::AsItIs => return None,
+            Wanted::Undecided | Wanted::Unreadable | Wanted::AsItIs | Wanted::Disputed { .. } => {
+                return None;
+            }
         };
         if new.build().is_some() {
             return Some(new.strict());
