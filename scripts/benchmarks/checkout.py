@@ -1,5 +1,6 @@
 """Times the commands that read RAPIDS' checkouts, beside rapids-dependency-file-generator."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -18,6 +19,11 @@ from .measure import (
 
 GENERATOR = TOOLS / "venv" / "bin" / "rapids-dependency-file-generator"
 RECIPEGEN: Command = [BINARY, "-m", PROJECT / "repos.yaml"]
+BUMPS = [
+    ["release", "26.12"],
+    ["pin", "cmake", "--floor", "4.1"],
+    ["pin", "setuptools", "--floor", "80"],
+]
 
 
 def copy_of(checkouts: Path, scratch: Path) -> Path:
@@ -29,8 +35,24 @@ def copy_of(checkouts: Path, scratch: Path) -> Path:
     return workspace
 
 
-def compare(what: str, command: Command, peer: float, peer_name: str, target: int) -> None:
-    ours = seconds(command, runs=21)
+def changing_every_repo(workspace: Path, scratch: Path) -> Command:
+    """A render of the next release and a new pin, which also searches every file for the old ones."""
+    manifest = shutil.copy(PROJECT / "repos.yaml", scratch / "changed.yaml")
+    for bump in BUMPS:
+        subprocess.run([BINARY, "-m", manifest, "bump", *bump], capture_output=True, check=True)
+    render: Command = [BINARY, "-m", manifest, "render", "--workspace", workspace]
+    done = subprocess.run([*render, "--check", "--format", "json"], capture_output=True, check=False)
+    changed = {change["repo"] for change in json.loads(done.stdout)["changes"]}
+    unchanged = {path.parent.name for path in workspace.glob("*/VERSION")} - changed
+    if unchanged:
+        raise SystemExit(f"the bumps change nothing in {unchanged}")
+    return render
+
+
+def compare(
+    what: str, command: Command, peer: float, peer_name: str, target: int, reset: Command = ()
+) -> None:
+    ours = seconds(command, runs=21, reset=reset)
     outcome = f"{peer / ours:.0f} times faster"
     row(what, duration(ours), f"{peer_name}: {duration(peer)}", outcome, f"{target} times faster")
 
@@ -54,3 +76,6 @@ def run(setting: Setting) -> None:
     compare("`render --checkout cudf --check`", in_cudf, peers["cudf"], "the generator there", 20)
     memory = max(peak_mebibytes(check), peak_mebibytes(lint))
     row("peak memory of these", f"{memory:.0f} MiB at most", "", "", "under 100 MiB")
+    changing = changing_every_repo(workspace, setting.scratch)
+    what = "`render --workspace`, with a change in every repo"
+    compare(what, changing, sum(peers.values()), in_each, 5, reset=render)

@@ -24,10 +24,17 @@ class Setting:
     checkouts: Path | None
 
 
-def seconds(command: Command, cwd: Path = PROJECT, runs: int = 11, code: int = 0) -> float:
-    """The median wall time of `runs` runs, after one to warm the caches."""
+def seconds(
+    command: Command, cwd: Path = PROJECT, runs: int = 11, code: int = 0, reset: Command = ()
+) -> float:
+    """The median wall time of `runs` runs, after one to warm the caches.
+
+    `reset` runs before each, and is not timed.
+    """
     times = []
     for _ in range(runs + 1):
+        if reset:
+            subprocess.run(reset, capture_output=True, check=True)
         start = time.perf_counter()
         done = subprocess.run(command, cwd=cwd, capture_output=True, check=False)
         times.append(time.perf_counter() - start)

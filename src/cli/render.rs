@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use base::change::{self, Change, ChangeSet, Reason};
-use base::finding::{Failure, Finding, count};
+use base::finding::{Failure, Finding, Severity, count};
 use base::parallel;
 use base::rules::input::{DRIFT, IO, USAGE};
 use base::tree::{Folder, Tree, read_text};
 use fleet::model::{Fleet, Repo, Waivers};
 use fleet::render::{FileKind, Templates};
+use reconcile::check::{self, State};
 use reconcile::plan::{self, Options};
 
 use super::checkouts::Checkouts;
@@ -34,6 +35,9 @@ pub struct Render {
     /// Write nothing; print a diff, and exit with 1 if there is one
     #[arg(long)]
     check: bool,
+    /// Exit with 1 if a step is left to a person; the files are written all the same
+    #[arg(long)]
+    strict: bool,
     /// Add -cuNN to wheel names, and choose their dependencies for this CUDA
     #[arg(long, value_name = "MAJOR")]
     cuda: Option<String>,
@@ -194,6 +198,8 @@ impl Render {
             }
             entry
         });
+        let has_step = findings.iter().any(|finding| finding.severity > Severity::Note);
+        let fails = self.check && !changes.is_empty() || self.strict && has_step;
         let verb = if self.check { "would change" } else { "changed" };
         let report = Report {
             text,
@@ -202,7 +208,7 @@ impl Render {
                 "{} {verb}, {unchanged} up to date",
                 count(changes.len(), "file")
             )),
-            exit: if self.check && !changes.is_empty() { Exit::Findings } else { Exit::Clean },
+            exit: if fails { Exit::Findings } else { Exit::Clean },
             ..Report::default()
         };
         report.with("changes", described.collect::<Vec<_>>())
@@ -218,10 +224,15 @@ pub fn plan_checkouts(
 ) -> Result<ChangeSet, Failure> {
     let mut set =
         plan_each(checkouts, |repo, folder| plan::checkout(fleet, repo, folder, options))?;
+    let trees: Vec<_> =
+        checkouts.iter().map(|(repo, folder)| (*repo, folder as &dyn Tree)).collect();
+    let steps = during("checking the result", || {
+        check::result(fleet, &trees, options, &set, State::Planned)
+    });
+    set.findings.extend(steps);
     let mut findings = plan::hidden_pins(fleet, &set.changes);
     if options.only.is_empty() && (is_workspace || fleet.repos.len() == 1) {
-        let trees = checkouts.iter().map(|(repo, folder)| (*repo, folder as &dyn Tree));
-        let whole = plan::left_out::whole_repos(fleet, trees);
+        let whole = plan::left_out::whole_repos(fleet, trees.into_iter());
         findings.extend(plan::unreached(fleet, &whole, &set.reached));
     }
     set.findings.extend(Waivers::new(fleet).apply(findings));

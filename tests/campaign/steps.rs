@@ -104,3 +104,23 @@ fn a_refusal_to_make_a_draft_is_a_warning() {
     let warning = &output.findings("pull-request-incomplete")[0];
     assert!(warning["message"].as_str().unwrap().contains("Drafts are not supported"), "{warning}");
 }
+
+#[test]
+fn an_old_value_that_is_left_behind_makes_a_draft_unless_run_changes_it() {
+    let forge = StandIn::unpaced();
+    let low = forge.url("acme/low");
+    forge.sandbox.edit("repos.yaml", "defaults:", "manage: [release]\ndefaults:");
+    forge.push_file(&low, "main", "VERSION", "26.08.00\n");
+    forge.push_file(&low, "main", "image.env", "IMAGE=builder:26.08\n");
+    let open = "open --repo low --format json";
+    let mut mended = forge.pr_command(open);
+    mended.args(["--run", "echo IMAGE=builder:26.10 > image.env"]);
+    assert_eq!(rows(&run(&mut mended).expect_code(0), "draft"), ["low false"]);
+
+    assert_eq!(forge.table("open --repo low --execute", "draft"), ["low true"]);
+    let body = forge.body(0);
+    assert!(
+        body.lines().any(|line| line.starts_with("- [ ]") && line.contains("image.env")),
+        "{body}"
+    );
+}

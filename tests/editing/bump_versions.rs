@@ -52,8 +52,10 @@ fn other_files_follow_or_are_named() {
 #[test]
 fn many_notes_of_one_kind_get_one_line_each() {
     let shore = Shore::new();
-    (0..4).for_each(|index| shore.write(&format!("tide/ci/{index}.sh"), "VERSION=26.10\n"));
-    shore.edits("bump release 26.12");
+    (0..4).for_each(|index| shore.add_to_recipe("tide", &format!("tool{index} ==1.0")));
+    for index in 0..4 {
+        shore.edit(MANIFEST, "pins:\n", &format!("pins:\n  tool{index}: {{within: '>=2'}}\n"));
+    }
     insta::assert_snapshot!(shore.recipegen("render --checkout tide").expect_code(0).stderr);
 }
 

@@ -2,6 +2,8 @@
 
 mod bump_pin;
 mod bump_versions;
+mod checks;
+mod clauses;
 #[path = "../common/mod.rs"]
 mod common;
 mod folders;

@@ -242,3 +242,14 @@ pub fn numbers_in(text: &str) -> impl Iterator<Item = Range<usize>> {
         Some(start..start + rest[..length].trim_end_matches('.').len())
     })
 }
+
+/// Where the `#` comment of a line starts, as YAML, TOML, Python and the shell read it.
+pub fn comment_start(line: &str) -> Option<usize> {
+    let is_outside_quotes =
+        |head: &str| ['"', '\''].iter().all(|quote| head.matches(*quote).count().is_multiple_of(2));
+    let starts = line.match_indices('#').map(|(at, _)| at);
+    starts.into_iter().find(|at| {
+        let head = line[..*at].trim_start_matches(BOM);
+        (head.is_empty() || head.ends_with([' ', '\t'])) && is_outside_quotes(head)
+    })
+}

@@ -9,6 +9,7 @@ use base::rules::campaign::BRANCH_IN_USE;
 use base::rules::checkout::{GENERATOR_PENDING, MANUAL_STEP, OUTDATED_ARRAY};
 use base::tree::{Folder, Tree};
 use fleet::model::{Fleet, Repo};
+use reconcile::check::{self, State as Checked};
 use reconcile::plan;
 use reconcile::plan::identity::{self, IfNew};
 
@@ -181,7 +182,9 @@ impl Preparation<'_> {
         // push.
         let starts_over = is_undone && own.first().is_some_and(|latest| latest.asked != asked);
         if is_undone && !starts_over {
-            self.sort_findings(self.plan()?.findings, prepared);
+            let set = self.plan()?;
+            let steps = self.check(&set, Checked::Planned);
+            self.sort_findings([set.findings, steps].concat(), prepared);
         }
         if !starts_over {
             workdir.check_out(&tip)?;
@@ -214,6 +217,18 @@ impl Preparation<'_> {
         plan::checkout(self.campaign.fleet, self.repo, &folder, self.request.options)
     }
 
+    /// The steps that the result of `set` calls for.
+    fn check(&self, set: &ChangeSet, state: Checked) -> Vec<Finding> {
+        let folder = Folder::new(&self.workdir.folder);
+        check::result(
+            self.campaign.fleet,
+            &[(self.repo, &folder)],
+            self.request.options,
+            set,
+            state,
+        )
+    }
+
     /// Writes the manifest's changes, runs `commands`, and then runs the repo's `after` commands if
     /// anything has changed. `is_edited` says that the folder already differs from `commit`.
     fn apply(
@@ -227,6 +242,7 @@ impl Preparation<'_> {
         let ChangeSet { changes, findings, .. } = &applied.set;
         let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
         Failure::check(errors.cloned().collect())?;
+        let mut steps = self.check(&applied.set, Checked::Planned);
         change::write(changes, |_| Folder::new(&workdir.folder))?;
 
         let written: Vec<_> = changes.iter().map(|change| &*change.path).collect();
@@ -248,9 +264,14 @@ impl Preparation<'_> {
             workdir.restore_head(commit)?;
             let changed = workdir.changed_paths(commit, &workdir.stage(&written)?)?;
             self.stamp(changed.iter().filter(|path| !written.contains(&path.as_str())))?;
+            // The commands may have changed what was left behind.
+            let planned = std::mem::replace(&mut steps, self.check(&applied.set, Checked::Written));
+            let done = planned.into_iter().filter(|step| !steps.contains(step));
+            applied.done_by_run.extend(done.map(|step| step.message.clone()));
         }
         applied.tree = workdir.stage(&written)?;
         applied.files = workdir.changed_paths(commit, &applied.tree)?;
+        applied.set.findings.extend(steps);
         Ok(applied)
     }
 

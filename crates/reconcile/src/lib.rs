@@ -1,5 +1,6 @@
 //! From the manifest to checkouts: compare, patch, check and report.
 
+pub mod check;
 pub mod describe;
 pub mod diff;
 pub mod drift;

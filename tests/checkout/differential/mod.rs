@@ -91,6 +91,9 @@ impl Case {
             return Err(format!("one of the anchors {:?} is left unused", after.unused_anchors));
         }
         let findings = render.json()["findings"].as_array().unwrap().clone();
+        if render.stdout.contains("the edit would also") {
+            return Err(format!("the patcher made an edit that its check stopped: {render:?}"));
+        }
         let names_it = |fault: &judge::Fault| {
             findings.iter().any(|finding| {
                 let is_telling = ["manual-step", "unreadable-entry", "unpatchable"];

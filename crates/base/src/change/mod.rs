@@ -1,11 +1,13 @@
 //! What a command would do to files. Checking, writing and pull requests all consume this.
 
+mod overlay;
 mod write;
 
 use std::collections::HashSet;
 
 use crate::finding::{Finding, Position};
 
+pub use overlay::Overlay;
 pub use write::{clear_temporary_files, write};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -70,6 +70,12 @@ pub fn identity(name: &str) -> String {
     }
 }
 
+/// What the identities `libnvcomp-dev` and `nvcomp` have in common.
+pub fn project(identity: &str) -> &str {
+    let base = ["-dev", "-devel", "-static"].into_iter().find_map(|end| identity.strip_suffix(end));
+    base.unwrap_or(identity).trim_start_matches("lib")
+}
+
 /// Whether a package is a part of the CUDA Toolkit, which the two formats cut up in different ways.
 pub fn is_of_toolkit(identity: &str) -> bool {
     const IN_BOTH: [&str; 5] =

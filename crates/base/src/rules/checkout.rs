@@ -10,7 +10,8 @@ rules! {
     UNMANAGED_COPY = "unmanaged-copy", Note, "An entry or repo does not follow a change, because `manage` lacks the word for it.";
     UNMANAGED_RELEASE = "unmanaged-release", Note, "A release pin was added, and the manifest does not manage `release`.";
     UNREADABLE_ENTRY = "unreadable-entry", Note, "An entry was not checked, because only a builder can work out its name or condition; or an environment file could not be read.";
-    OLD_RELEASE = "old-release", Note, "A file still mentions the release that the checkout has just moved on from.";
+    LEFT_BEHIND = "left-behind", Warning, "A file still has a spec, a CUDA version or a Python that the change has just moved on from.";
+    OLD_RELEASE = "old-release", Warning, "A file still mentions the release that the checkout has just moved on from.";
     UNREACHED_PIN = "unreached-pin", Warning, "A pin applies to no entry in the whole workspace.";
     UNMATCHED_TEXT = "unmatched-text", Warning, "A text under `elsewhere` matches nothing in a whole workspace.";
     HIDDEN_PIN = "hidden-pin", Note, "A repo's own setting, or an exception, keeps a place out of a change to the fleet.";

@@ -1,5 +1,8 @@
 //! Every place in the checkouts that states one dependency, and how it stands with the manifest.
 
+use crate::check::left_behind;
+use base::requirement::{Spec, family};
+use formats::{Holds, Site};
 use std::fmt;
 
 use indexmap::{IndexMap, IndexSet};
@@ -18,7 +21,8 @@ pub struct Place {
     repo: String,
     file: String,
     line: usize,
-    role: Role,
+    /// `text` for a line of a file that is only searched.
+    role: String,
     spec: String,
     /// `None` where the manifest says nothing.
     agrees: Option<bool>,
@@ -72,22 +76,45 @@ pub fn places(planner: &Planner<'_>, name: &str) -> Result<(Vec<Place>, Vec<Stri
                 repo: planner.repo.name.clone(),
                 file: site.path().to_owned(),
                 line: site.line,
-                role: site.role(),
+                role: site.role().to_string(),
                 spec: spec.to_owned(),
                 agrees,
                 state,
             });
         }
     }
-    Ok((
-        places.into_iter().collect(),
-        checkout
-            .sites()
-            .map(|(_, site)| site.name.clone())
-            .collect::<IndexSet<_>>()
-            .into_iter()
-            .collect(),
-    ))
+    let mut places = Vec::from_iter(places);
+    places.extend(in_other_text(planner, &checkout, name));
+    let names: IndexSet<_> = checkout.sites().map(|(_, site)| site.name.clone()).collect();
+    Ok((places, Vec::from_iter(names)))
+}
+
+/// The lines that have `name` beside a spec, and that are no entry of a file which the tool reads.
+fn in_other_text(planner: &Planner<'_>, checkout: &Checkout, name: &str) -> Vec<Place> {
+    let wanted = identity(name);
+    let sites: Vec<_> =
+        checkout.sites().map(|(_, site)| site).filter(|site| site.identity == wanted).collect();
+    let names: IndexSet<_> =
+        sites.iter().map(|site| family(&site.name)).chain([family(name), wanted.clone()]).collect();
+    let is_entry = |file: &str, line: usize| {
+        let defines = |site: &&Site| {
+            site.slot
+                .as_ref()
+                .is_ok_and(|slot| slot.path == file && !matches!(slot.holds, Holds::Entry(_)))
+        };
+        sites.iter().any(|site| (site.path(), site.line) == (file, line) || defines(site))
+    };
+    let found = left_behind::mentions(planner.tree, &Vec::from_iter(names));
+    let place = |(file, line, spec): (String, usize, Spec)| Place {
+        repo: planner.repo.name.clone(),
+        file,
+        line,
+        role: "text".to_owned(),
+        spec: spec.tidy().to_string(),
+        agrees: None,
+        state: "only named when it changes".to_owned(),
+    };
+    found.into_iter().filter(|(file, line, _)| !is_entry(file, *line)).map(place).collect()
 }
 
 /// One paragraph for each spec and state, with a row for each repo and role. What differs comes first.
@@ -107,7 +134,7 @@ impl fmt::Display for Places {
             for place in places {
                 rows.entry(&place.repo)
                     .or_default()
-                    .entry(place.role)
+                    .entry(&place.role)
                     .or_default()
                     .entry(&place.file)
                     .or_default()

@@ -28,7 +28,7 @@ use base::packaging::{Release, SettingKey};
 use base::requirement::Format;
 use base::rules::Rule;
 use base::rules::checkout::MANUAL_STEP;
-use base::text::{Edit, Obstacle};
+use base::text::{Edit, Obstacle, Splice};
 use base::tree::Tree;
 use fleet::model::{Fleet, Managed, Package, PackageId, Repo};
 use fleet::render::{FileKind, Renderer};
@@ -40,8 +40,7 @@ use lint::Paired;
 pub use blocks::settings_differ;
 pub use desired::Wanted;
 pub use leftovers::Start;
-pub use mentions::stale_release_notes;
-pub use specs::{Judged, Verdict};
+pub use specs::{Expected, Judged, Verdict};
 pub use topic::{About, Topic};
 
 #[derive(Clone, Debug)]
@@ -55,8 +54,6 @@ pub struct Drift {
     /// The manifest's key that says otherwise.
     pub origin: Option<Position>,
     pub remedy: Remedy,
-    /// The release that its edit moves on from, if it does.
-    pub old_release: Option<Release>,
 }
 
 /// What a drift is about. Dependencies go by their identity.
@@ -159,7 +156,6 @@ impl Drift {
             message,
             origin: None,
             remedy,
-            old_release: None,
         }
     }
 
@@ -233,6 +229,23 @@ impl Drift {
             Remedy::Edit { stage, .. } => Some(stage),
             Remedy::Tell(..) => None,
         }
+    }
+
+    fn splices(&self) -> impl Iterator<Item = &Splice> {
+        let edits = self.actions().iter().filter_map(|action| match &action.work {
+            Work::Edit(edit) => edit.as_ref().ok(),
+            _ => None,
+        });
+        edits.flat_map(|edit| &edit.splices)
+    }
+
+    /// Whether its edits write no new line.
+    pub fn is_within_lines(&self) -> bool {
+        self.splices().all(|splice| !splice.text.contains('\n') && !splice.text.is_empty())
+    }
+
+    pub fn only_inserts(&self) -> bool {
+        self.splices().all(|splice| splice.range.is_empty())
     }
 
     /// Whether it is an edit or a step, and not a mere note.

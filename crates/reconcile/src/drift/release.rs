@@ -15,25 +15,32 @@ impl Comparison<'_> {
     fn release_drift(&self, start: &Start, site: &VersionSite) -> Option<Drift> {
         let (release, written) = (&self.repo.release, &site.written);
         let drift = |message| Drift::new(Subject::Release, &site.path, site.line, message);
-        let old = match (site.meaning, Release::parse(written)) {
-            (Meaning::Release, None) => {
+        let differs =
+            || drift(format!("the version is {written}, but the manifest's release is {release}"));
+        match (site.meaning, Release::parse(written), &start.release) {
+            (Meaning::Release, None, _) => {
                 let message =
                     format!("this line holds no version, but the manifest's release is {release}");
-                return Some(drift(message).step(
-                    "write the version here, or take `release` out of this repo's `manage`",
-                ));
+                let help = "write the version here, or take `release` out of this repo's `manage`";
+                return Some(drift(message).step(help));
             }
-            (Meaning::Release, Some(old)) => old,
-            (Meaning::PackageVersion, Some(old))
-                if old.numbers() == start.release.as_ref()?.numbers() =>
-            {
-                old
+            (Meaning::Release, ..) => {}
+            (Meaning::PackageVersion, Some(old), Some(own)) if old.numbers() == own.numbers() => {}
+            (Meaning::PackageVersion, Some(old), None) if may_precede(&old, release) => {
+                let help = "change it by hand if it is the repo's version; with a `VERSION` file that has it too, it would follow";
+                return Some(differs().step(help));
             }
             _ => return None,
-        };
+        }
         let new = release.in_place_of(written, true);
-        let message = format!("the version is {written}, but the manifest's release is {release}");
-        (new != *written)
-            .then(|| Drift { old_release: Some(old), ..drift(message) }.rewriting(site, &new))
+        (new != *written).then(|| differs().rewriting(site, &new))
     }
+}
+
+/// Whether `old` looks like an earlier release of the same series, and not like a version of its own.
+fn may_precede(old: &Release, new: &Release) -> bool {
+    let ((old_major, old_minor), (major, minor)) = (old.numbers(), new.numbers());
+    let is_near = old_major == major && minor.abs_diff(old_minor) <= 2
+        || minor == 0 && major.abs_diff(old_major) == 1;
+    old.numbers() < new.numbers() && (is_near || old.is_of_series_with(new))
 }

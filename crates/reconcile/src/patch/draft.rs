@@ -54,6 +54,8 @@ impl<'a> Draft<'a> {
         after: String,
         drifts: &[usize],
     ) {
+        #[cfg(test)]
+        let after = crate::check::asked::tests::sabotaged(path, after);
         let fresh = || Edited { before: text, after: String::new(), drifts: IndexSet::new() };
         let edited = self.files.entry(path.to_owned()).or_insert_with(fresh);
         edited.after = after;

@@ -4,6 +4,8 @@
 mod draft;
 mod round;
 
+use crate::drift::{About, Remedy};
+use base::rules::checkout::MANUAL_STEP;
 use std::collections::{HashMap, HashSet};
 
 use base::finding::{Failure, Finding, Position};
@@ -23,6 +25,8 @@ pub struct Patched<'a> {
     pub draft: Draft<'a>,
     /// The checkout before any edit.
     pub before: Checkout,
+    /// The checkout after the last edit, if there was one.
+    pub after: Option<Checkout>,
     /// The drifts that were mended.
     pub done: Vec<Drift>,
     /// Those that are left to a person, and notes.
@@ -42,6 +46,7 @@ struct Compared {
 struct Mender<'a, 'j> {
     job: Job<'j>,
     since: Option<Job<'j>>,
+    held: &'j [HeldBack],
     draft: Draft<'a>,
     start: Start,
     done: Vec<Drift>,
@@ -49,41 +54,64 @@ struct Mender<'a, 'j> {
     attempts: HashMap<(String, String), usize>,
 }
 
-/// Mends all drift, or with `since` only what that older manifest does not have too.
-pub fn mend<'a, 'j>(
-    job: Job<'j>,
-    since: Option<Job<'j>>,
-    tree: &'a dyn Tree,
-    selection: &Selection,
-) -> Result<Patched<'a>, Failure> {
-    let grid = job.repo.grid();
-    let before = Checkout::read(tree, selection, &grid)?;
-    let (draft, start) = (Draft::new(tree), Start::of(&before));
-    let mut mender =
-        Mender { job, since, draft, start, done: Vec::new(), attempts: HashMap::new() };
-    let (mut after, mut tasks, most_rounds) = (None, Vec::new(), most_rounds(job, &before));
-    for _ in 0..most_rounds {
-        let (checkout, first_fresh) = (after.as_ref().unwrap_or(&before), mender.done.len());
-        if tasks.is_empty() {
-            let mut compared = mender.compare(checkout, &mender.start, &mender.done);
-            let fresh = mender.next_edits(checkout, &mut compared.drifts);
-            if fresh.is_empty() {
-                let Mender { draft, done, .. } = mender;
-                let Compared { drifts: left, spared, reached } = compared;
-                return Ok(Patched { draft, before, done, left, spared, reached });
-            }
-            tasks = mender.take_on(checkout, fresh);
-        }
-        tasks = mender.carry_out(checkout, tasks, first_fresh)?;
-        after = Some(Checkout::read(&mender.draft, selection, &grid)?);
+/// Edits that are not to be made, because they would do more than was asked.
+#[derive(Clone)]
+pub struct HeldBack {
+    pub path: String,
+    /// `None` for all edits of the file.
+    pub about: Option<About>,
+    pub excess: String,
+}
+
+impl HeldBack {
+    fn covers(&self, drift: &Drift) -> bool {
+        drift.actions().iter().any(|action| action.path == self.path)
+            && self.about.as_ref().is_none_or(|about| *about == drift.topic().about)
     }
-    let message =
-        format!("gave up after {most_rounds} rounds of edits, each of which called for another");
-    let finding = Finding::new(UNPATCHABLE, message).help("make this change by hand");
-    Err(match mender.done.last() {
-        Some(drift) => finding.in_file(&drift.path, drift.line).into(),
-        None => finding.into(),
-    })
+}
+
+/// A checkout, and the manifest that it is to follow.
+pub struct Patcher<'a, 'j> {
+    pub job: Job<'j>,
+    /// An older manifest. Drift that it has too is left alone.
+    pub since: Option<Job<'j>>,
+    pub tree: &'a dyn Tree,
+    pub selection: Selection,
+}
+
+impl<'a> Patcher<'a, '_> {
+    pub fn mend(&self, held: &[HeldBack]) -> Result<Patched<'a>, Failure> {
+        let Self { job, since, tree, ref selection } = *self;
+        let grid = job.repo.grid();
+        let before = Checkout::read(tree, selection, &grid)?;
+        let (draft, start) = (Draft::new(tree), Start::of(&before));
+        let mut mender =
+            Mender { job, since, held, draft, start, done: Vec::new(), attempts: HashMap::new() };
+        let (mut after, mut tasks, most_rounds) = (None, Vec::new(), most_rounds(job, &before));
+        for _ in 0..most_rounds {
+            let (checkout, first_fresh) = (after.as_ref().unwrap_or(&before), mender.done.len());
+            if tasks.is_empty() {
+                let mut compared = mender.compare(checkout, &mender.start, &mender.done);
+                let fresh = mender.next_edits(checkout, &mut compared.drifts);
+                if fresh.is_empty() {
+                    let Mender { draft, done, .. } = mender;
+                    let Compared { drifts: left, spared, reached } = compared;
+                    return Ok(Patched { draft, before, after, done, left, spared, reached });
+                }
+                tasks = mender.take_on(checkout, fresh);
+            }
+            tasks = mender.carry_out(checkout, tasks, first_fresh)?;
+            after = Some(Checkout::read(&mender.draft, selection, &grid)?);
+        }
+        let message = format!(
+            "gave up after {most_rounds} rounds of edits, each of which called for another"
+        );
+        let finding = Finding::new(UNPATCHABLE, message).help("make this change by hand");
+        Err(match mender.done.last() {
+            Some(drift) => finding.in_file(&drift.path, drift.line).into(),
+            None => finding.into(),
+        })
+    }
 }
 
 /// A limit for drift that reads differently each time, which the count of attempts misses.
@@ -109,8 +137,14 @@ impl Mender<'_, '_> {
         let identity = |drift: &Drift| (drift.topic(), drift.message.clone());
         let older: HashSet<_> =
             older.iter().flat_map(|found| &found.drifts).map(identity).collect();
-        let (spared, drifts) =
+        let (spared, mut drifts): (_, Vec<_>) =
             found.drifts.into_iter().partition(|drift| older.contains(&identity(drift)));
+        for drift in &mut drifts {
+            if let Some(held) = self.held.iter().find(|held| held.covers(drift)) {
+                let help = format!("change it by hand, since the edit would also {}", held.excess);
+                drift.remedy = Remedy::Tell(MANUAL_STEP, help);
+            }
+        }
         Compared { drifts, spared, reached: found.reached }
     }
 

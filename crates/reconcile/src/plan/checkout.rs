@@ -20,10 +20,9 @@ use formats::{self, Checkout, Layout, Selection, VERSION_FILE};
 
 use super::generated::Generated;
 use super::{Options, follow_up};
-use crate::drift::{
-    Comparison, Drift, Found, Job, Remedy, Start, Subject, Topic, stale_release_notes,
-};
-use crate::patch::{self, Patched};
+use crate::check::asked;
+use crate::drift::{Comparison, Drift, Found, Job, Remedy, Start, Subject, Topic};
+use crate::patch::{Patched, Patcher};
 
 /// One repo of a manifest, and its checkout.
 pub struct Planner<'a> {
@@ -111,8 +110,8 @@ impl<'a> Planner<'a> {
     fn plan(&self) -> Result<ChangeSet, Failure> {
         let older = self.options.since.and_then(|older| self.under(older));
         let selection = self.job().selection(self.tree);
-        let patched =
-            patch::mend(self.job(), older.as_ref().map(Self::job), self.tree, &selection)?;
+        let since = older.as_ref().map(Self::job);
+        let patched = asked::mend(&Patcher { job: self.job(), since, tree: self.tree, selection })?;
         let mut set = self.patches(&patched, &self.own_edits(&patched)?);
         let Generated { set: generated, spared } = self.generated(older.as_ref())?;
         set.append(generated);
@@ -248,17 +247,6 @@ impl<'a> Planner<'a> {
         let unchanged =
             patched.before.dependency_files.iter().filter(|file| !is_changed(&file.path));
         notes.extend(unchanged.flat_map(|file| outdated_arrays(file, &patched.before)));
-        let moved_from: Vec<_> =
-            patched.done.iter().filter_map(|drift| drift.old_release.clone()).collect();
-        if !moved_from.is_empty() {
-            let mut stale = stale_release_notes(&patched.draft, &moved_from);
-            stale.retain(|note| {
-                set.changes.iter().all(|change| {
-                    !note.is_in(&change.path) || patched.draft.files.contains_key(&change.path)
-                })
-            });
-            notes.append(&mut stale);
-        }
         notes
     }
 }

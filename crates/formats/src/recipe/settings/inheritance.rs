@@ -46,6 +46,21 @@ impl Recipe {
         }
     }
 
+    /// The commands or the file that build a part, as they are written.
+    pub fn command(&self, part: usize) -> Vec<&str> {
+        let keys = ["build", "script"];
+        let owner = self.owner_of(part, &keys);
+        let scripts = owner.at(&keys).into_iter().chain(owner.get("script"));
+        let is_setting = |key: &Node| matches!(key.text(), Some("env" | "secrets"));
+        let commands = scripts.flat_map(|script| match script.entries() {
+            [] => vec![script],
+            entries => {
+                entries.iter().filter(|(key, _)| !is_setting(key)).map(|(_, value)| value).collect()
+            }
+        });
+        commands.flat_map(Node::descendants).filter_map(Node::text).collect()
+    }
+
     /// How many outputs would get an edit of these keys of a part.
     pub(super) fn heirs(&self, part: usize, keys: &[&str]) -> usize {
         match keys {

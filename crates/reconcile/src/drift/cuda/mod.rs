@@ -3,8 +3,11 @@
 mod lists;
 
 use base::condition::CudaVersion;
+use base::requirement::names::follows_cuda_versions;
+use base::requirement::{Clause, ClauseKind};
 use base::requirement::{Format, cuda_major_in, for_cuda_major};
 use base::text::Splice;
+use formats::Site;
 use formats::{Purpose, Role, Roster};
 
 use super::selectors::unserved_environments;
@@ -95,34 +98,33 @@ impl Comparison<'_> {
 
     /// A list for all versions may still name a wheel of a major that is gone.
     fn names_of_dropped_majors(&self, start: &Start, drifts: &mut Vec<Drift>) {
+        let (stated, oldest) = (&start.versions.cuda_majors, self.repo.toolkits[0].major);
         let is_dropped = |major: &u32| {
-            start.versions.cuda_majors.contains(major) && !self.repo.supports_cuda_major(*major)
+            let was_built = stated.contains(major) || stated.is_empty() && *major < oldest;
+            was_built && !self.repo.supports_cuda_major(*major)
         };
         let mut seen = std::collections::HashSet::new();
         for (_, site) in self.checkout.sites().filter(|(_, site)| site.format == Format::Wheel) {
             let of_extra =
                 || site.extras().into_iter().find_map(|extra| cuda_major_in(&format!("-{extra}")));
-            let Some((major, slot)) = cuda_major_in(&site.name)
-                .or_else(of_extra)
-                .filter(is_dropped)
-                .zip(site.slot.as_ref().ok())
-            else {
-                continue;
-            };
+            let major = cuda_major_in(&site.name).or_else(of_extra).filter(is_dropped);
+            let Some((major, slot)) = major.zip(site.slot.as_ref().ok()) else { continue };
             if site.list.labels.iter().any(|label| label.starts_with("cuda="))
                 || !seen.insert((site.path(), site.line))
             {
                 continue;
             }
-            let drift = Drift::at(
-                Subject::Cuda,
-                site,
-                format!("`{}` is for CUDA {major}, which the manifest does not support", site.text),
-            );
-            let new = for_cuda_major(&site.text, major, self.repo.toolkits[0].major);
+            let message =
+                format!("`{}` is for CUDA {major}, which the manifest does not support", site.text);
+            let drift = Drift::at(Subject::Cuda, site, message);
+            let new = for_cuda_major(&site.text, major, oldest);
             drifts.push(
                 if site.role() == Role::Extra && site.list.labels[0].contains(&major.to_string()) {
                     drift.step("remove this extra")
+                } else if stated.is_empty() || self.has_spec_for_major(site, major) {
+                    drift.step(format!(
+                        "write its name and spec for CUDA {oldest} by hand, or remove it"
+                    ))
                 } else {
                     let splice =
                         Splice { range: slot.range.clone(), text: slot.quotes.around(&new) };
@@ -134,6 +136,20 @@ impl Comparison<'_> {
                 },
             );
         }
+    }
+
+    /// Whether an entry's spec may only fit the builds for `major`, and no pin will replace it.
+    fn has_spec_for_major(&self, site: &Site, major: u32) -> bool {
+        let is_of_major = |clause: &Clause| {
+            let version = &clause.version;
+            let is_bound =
+                clause.kind() != ClauseKind::Floor || version.starts_with(&major.to_string());
+            version.ends_with(&format!("+cu{major}"))
+                || is_bound && follows_cuda_versions(&site.name)
+        };
+        let pins = self.fleet.pins_for(Some(self.repo), site.format, &site.name, &site.identity);
+        site.versions().is_some_and(|spec| spec.clauses().any(is_of_major))
+            && pins.iter().all(|pin| pin.choices.wheel.is_none())
     }
 
     fn recipe_conditions(&self, start: &Start, drifts: &mut Vec<Drift>) {

@@ -50,6 +50,25 @@ pub struct Judged<'a> {
     pub is_specific: bool,
 }
 
+/// What a site should be like once the checkout is mended.
+pub struct Expected<'a> {
+    pub product: Option<usize>,
+    pub site: &'a Site,
+    /// Whether the bytes that define its spec are to change, for its own sake or another reader's.
+    pub is_due: bool,
+    desires: Vec<(Cell, Desired)>,
+}
+
+impl Expected<'_> {
+    /// Whether the site may have this spec in `cell`, or in some cell if none is given.
+    pub fn accepts(&self, spec: &Demand, cell: Option<Cell>) -> bool {
+        let mut desires =
+            self.desires.iter().filter(|(own, _)| cell.is_none_or(|cell| cell == *own)).peekable();
+        desires.peek().is_none()
+            || desires.any(|(cell, desired)| is_met(self.site, spec, &desired.wanted, *cell))
+    }
+}
+
 /// Whether an entry with this spec is as wanted.
 fn is_met(site: &Site, spec: &Demand, wanted: &Wanted, cell: Cell) -> bool {
     let Demand::Spec(written) = spec else {
@@ -178,6 +197,21 @@ impl<'a> Comparison<'a> {
             .collect()
     }
 
+    pub fn expectations(&self) -> Vec<Expected<'a>> {
+        let of_slot = |readers: Vec<Reader<'a>>| {
+            let is_due = readers.iter().any(|reader| {
+                reader.unmet(&reader.site.spec).is_some_and(|(_, desired)| desired.is_managed)
+            });
+            readers.into_iter().map(move |Reader { product, site, desires }| Expected {
+                product,
+                site,
+                is_due,
+                desires,
+            })
+        };
+        self.slots(self.checkout.release.as_ref(), |_| true).into_iter().flat_map(of_slot).collect()
+    }
+
     /// What the checkout builds and asks for, to be laid beside other repos'.
     pub fn inventory(&self) -> Inventory {
         let has_exceptions = |site: &Site| {
@@ -283,13 +317,6 @@ impl<'a> Comparison<'a> {
             format: site.format,
             role: site.role(),
         };
-        let pinned = site
-            .versions()
-            .and_then(|spec| spec.series(site.format))
-            .filter(|_| matches!(desired.wanted, Wanted::Release(_)));
-        Drift {
-            old_release: pinned.and_then(Release::parse),
-            ..Drift::at(subject, site, message).of(package).because(desired.origin)
-        }
+        Drift::at(subject, site, message).of(package).because(desired.origin)
     }
 }

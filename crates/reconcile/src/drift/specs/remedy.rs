@@ -2,6 +2,7 @@
 
 use base::condition::Cell;
 use base::requirement::Spec;
+use base::requirement::names::project;
 use base::rules::checkout::MANUAL_STEP;
 use base::text::Splice;
 use formats::{Demand, Holds, Site, Slot, Source};
@@ -34,7 +35,7 @@ impl Rewrite<'_> {
     fn suits(&self, reader: &Reader<'_>, first: &Reader<'_>) -> bool {
         if reader.desires.is_empty() {
             let is_anothers = reader.is_shipped() && reader.product != first.product;
-            return !is_anothers && project(reader.site) == project(first.site);
+            return !is_anothers && project(&reader.site.identity) == project(&first.site.identity);
         }
         reader.desires.iter().all(|(cell, desired)| {
             is_met(reader.site, &self.result_for(reader.site, *cell), &desired.wanted, *cell)
@@ -162,11 +163,4 @@ fn check_writable(site: &Site, wanted: &Wanted) -> Result<(), String> {
         Wanted::Disputed { help, .. } => (*help).into(),
         _ => return Ok(()),
     })
-}
-
-/// What `libnvcomp-dev` and `nvcomp` have in common.
-fn project(site: &Site) -> &str {
-    let base =
-        ["-dev", "-devel", "-static"].into_iter().find_map(|end| site.identity.strip_suffix(end));
-    base.unwrap_or(&site.identity).trim_start_matches("lib")
 }
