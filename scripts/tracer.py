@@ -149,7 +149,9 @@ def is_named(path: str, number: str, findings: list[dict[str, Any]]) -> bool:
     def names(finding: dict[str, Any]) -> bool:
         listed = finding["message"].rpartition(" on line")[2]
         is_cut_short = listed.endswith(" more")
-        return str(finding["line"]) == number or is_cut_short or number in re.findall(r"\d+", listed)
+        return (
+            str(finding["line"]) == number or is_cut_short or number in re.findall(r"\d+", listed)
+        )
 
     return any(names(one) for one in findings if (one["file"] or "").endswith(path))
 

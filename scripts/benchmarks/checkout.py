@@ -41,7 +41,9 @@ def changing_every_repo(workspace: Path, scratch: Path) -> Command:
     for bump in BUMPS:
         subprocess.run([BINARY, "-m", manifest, "bump", *bump], capture_output=True, check=True)
     render: Command = [BINARY, "-m", manifest, "render", "--workspace", workspace]
-    done = subprocess.run([*render, "--check", "--format", "json"], capture_output=True, check=False)
+    done = subprocess.run(
+        [*render, "--check", "--format", "json"], capture_output=True, check=False
+    )
     changed = {change["repo"] for change in json.loads(done.stdout)["changes"]}
     unchanged = {path.parent.name for path in workspace.glob("*/VERSION")} - changed
     if unchanged:

@@ -103,6 +103,14 @@ impl Case {
         assert!(!printed.contains("warning["), "{printed}");
     }
 
+    /// As `renders`, where `place` keeps an old value on purpose and is named for it.
+    #[track_caller]
+    pub fn patches_and_names(&self, place: &str) {
+        let printed = self.renders();
+        let mut steps = printed.split("\n\n").filter(|one| one.contains("warning[")).peekable();
+        assert!(steps.peek().is_some() && steps.all(|step| step.contains(place)), "{printed}");
+    }
+
     #[track_caller]
     pub fn is_refused(&self) -> String {
         refusal(&self.sandbox(), "render --checkout demo")

@@ -125,7 +125,7 @@ fn the_unsuffixed_fallback_follows_the_suffixed_entries() {
 -          - {matrix: null, packages: [cuda-python>=13.0, nvidia-nccl>=2.19]}
 +          - {matrix: null, packages: [cuda-python>=13.1, nvidia-nccl>=2.25]}"#,
     )
-    .patches();
+    .patches_and_names("dependencies.yaml:24");
 }
 
 #[test]

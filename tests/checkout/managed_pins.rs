@@ -181,7 +181,7 @@ fn a_list_that_the_pin_names_is_left_alone_or_gets_its_own_spec() {
         )
     };
     environment("{zarr: {spec: '>=3', except: [test]}}", &groups("         packages: [zarr>=2]"))
-        .patches();
+        .patches_and_names("dependencies.yaml:11");
     let own = groups("-        packages: [zarr>=2]\n+        packages: [zarr>=3.1]");
     environment("{zarr: {spec: '>=3', lists: {test: '>=3.1'}}}", &own).patches();
 }

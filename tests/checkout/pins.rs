@@ -74,7 +74,7 @@ fn host_follows_run_only_where_it_said_the_same() {
        run:
          - numpy ==1.23",
         )
-        .patches();
+        .patches_and_names("recipe.yaml:9");
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn an_unmarked_array_is_patched_entry_by_entry() {
  [project.optional-dependencies]
  test = ["numpy==1.23", "old"]"#,
         )
-        .patches();
+        .patches_and_names("pyproject.toml:13");
 }
 
 #[test]

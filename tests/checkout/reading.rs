@@ -119,7 +119,7 @@ fn an_entry_for_another_platform_is_never_edited() {
             .file(META, &format!(" package: {{name: a}}\n requirements:\n   run:\n{entries}"))
     };
     case("     - zarr >=1  # [win]\n-    - zarr >=1  # [unix]\n+    - zarr >=3  # [unix]")
-        .patches();
+        .patches_and_names("meta.yaml:4");
     let aliased = case("     - &zarr zarr >=1  # [unix]\n     - *zarr  # [win]").renders();
     assert_holds(&aliased, &["[manual-step]", "meta.yaml:4", "another platform"]);
 }

@@ -23,7 +23,7 @@ fn attrs(shore: &Shore) -> [String; 2] {
 #[test]
 fn a_name_without_a_pin_keeps_each_repos_other_clauses() {
     for (option, expected) in [
-        ("--exclude 23.1", [">=22,<25,!=23.1", ">=21,!=23.1"]),
+        ("--exclude 23.1", [">=22,!=23.1,<25", ">=21,!=23.1"]),
         ("--floor 23", [">=23,<25", ">=23"]),
         ("--cap 24", [">=22,<24", ">=21,<24"]),
         ("--no-cap", [">=22", ">=21"]),
@@ -98,7 +98,7 @@ fn since_carries_only_the_clause_that_changed() {
     let shore = on_a_branch_with(">=1.26,<2.8");
     shore.edits("bump pin numpy --exclude 2.2.1");
     let changed = shore.render("--since HEAD");
-    assert_eq!(changed[TIDE], ["-- numpy >=1.26,<2.8", "+- numpy >=1.26,<2.8,!=2.2.1"]);
+    assert_eq!(changed[TIDE], ["-- numpy >=1.26,<2.8", "+- numpy >=1.26,!=2.2.1,<2.8"]);
     assert_eq!(changed["tide/dependencies.yaml"].len(), 2);
 }
 

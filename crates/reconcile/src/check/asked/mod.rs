@@ -48,7 +48,7 @@ impl<'a> Asked<'a> {
 /// Mends a checkout, without the edits that would do more than was asked.
 pub fn mend<'a>(patcher: &Patcher<'a, '_>) -> Result<Patched<'a>, Failure> {
     let mut held = Vec::new();
-    // Each turn holds back more, and a file with no edit has no excess.
+    // Each turn holds back more, and a checkout with no edit has no excess.
     loop {
         let patched = patcher.mend(&held)?;
         let Some(excess) = first_excess(patcher, &patched) else { return Ok(patched) };
@@ -65,8 +65,14 @@ pub fn mend<'a>(patcher: &Patcher<'a, '_>) -> Result<Patched<'a>, Failure> {
         };
         let mut candidates =
             suspects.into_iter().take(MOST_SUSPECTS).map(|about| hold(Some(about)));
-        let culprit = candidates.find(is_cured_by).unwrap_or_else(|| hold(None));
-        held.push(culprit);
+        if let Some(culprit) = candidates.find(is_cured_by) {
+    held.push(culprit);
+} else if patched.draft.files.contains_key(&excess.path) {
+    held.push(hold(None));
+} else {
+    // The file is not edited, so it reads a variable from one that is.
+    held.extend(patched.draft.files.keys().map(|path| HeldBack { path: path.clone(), ..hold(None) }));
+}
     }
 }
 

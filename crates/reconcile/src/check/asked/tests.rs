@@ -125,7 +125,7 @@ fn a_new_spec_that_harms_its_entry_is_stopped() {
 fn a_new_spec_that_harms_something_else_is_stopped() {
     for (fault, cause) in [
         ((RECIPE_PATH, "scipy >=1.2", "scipy >=2.7"), "turn `scipy >=1.2`"),
-        ((RECIPE_PATH, "appnope >=0.1", "appnope >=2"), "turn `appnope >=0.1`"),
+        ((RECIPE_PATH, "appnope >=0.1", "appnope >=2"), "change line 21"),
         ((RECIPE_PATH, "if: osx", "if: linux"), "`appnope >=0.1`"),
         ((RECIPE_PATH, "        - zlib\n", ""), "remove `zlib`"),
         ((RECIPE_PATH, "- zlib\n", "- zlib\n        - zlib\n"), "add `zlib`"),
