@@ -29,7 +29,7 @@ TRACE = "777"
 VERSION = r"\d[\w.]*(?:\.\*|\*)?"
 # What the manual says is not searched.
 NOT_SEARCHED = re.compile(
-    r"change(log|s)|history|news|release.?notes|releases/|whatsnew|\block\b|\.ci_support/"
+    r"change_?(log|s)|history|news|release.?notes|releases/|whatsnew|\block\b|\.ci_support/"
     r"|\.(patch|diff|log|csv|svg|ipynb)$",
     re.IGNORECASE,
 )
@@ -88,7 +88,8 @@ def without_clauses(line: str, operators: str) -> str:
     # `~=1.4` is a floor and a cap, and is written out when one of them moves.
     line = re.sub(r"~=\s*([\d.]+)", as_floor_and_cap, line)
     line = re.sub(rf"(?:{operators})\s*{VERSION}", "", line)
-    return re.sub(r"[\s,*]", "", line)
+    # Conda takes a space or `=` before a build string.
+    return re.sub(r"=(?=\*)|[\s,*]", "", line)
 
 
 def changes_only(operators: str, new: str) -> Callable[[str | None, str | None], bool]:
@@ -153,13 +154,18 @@ def is_named(path: str, number: str, findings: list[dict[str, Any]]) -> bool:
             str(finding["line"]) == number or is_cut_short or number in re.findall(r"\d+", listed)
         )
 
-    return any(names(one) for one in findings if (one["file"] or "").endswith(path))
+    in_file = any(names(one) for one in findings if (one["file"] or "").endswith(path))
+    return in_file or any(f"{path}:{number}" in one["message"] for one in findings)
 
 
 def silent_copies(checkout: Path, pattern: str, findings: list[dict[str, Any]]) -> Iterator[str]:
     for hit in git(checkout, "grep", "-nIiP", pattern).splitlines():
         path, number, line = hit.split(":", 2)
-        code = line if path.endswith((".md", ".rst")) else re.split(r"(?:^|\s)(?:#|//)", line)[0]
+        code = (
+            line
+            if path.endswith((".md", ".rst"))
+            else re.split(r"(?:^|\s)(?:#|//)|^\s*\* ", line)[0]
+        )
         if TRACE in line or not re.search(pattern, code, re.IGNORECASE) or PAST.search(code):
             continue
         lines = (checkout / path).read_text(errors="replace").splitlines()
@@ -178,7 +184,8 @@ def trace(binary: Path, checkout: Path, manifest: Path, bump: Bump) -> tuple[str
         findings += json.loads(done.stdout)["findings"]
         if done.returncode != 0:
             return "refused", [findings[-1]["message"]]
-    changed = list(changed_lines(checkout))
+    # A changed file's copyright notice gets the current year.
+    changed = [pair for pair in changed_lines(checkout) if "Copyright" not in (pair[0] or "")]
     wrong = [f"wrong: {old!r} -> {new!r}" for old, new in changed if not bump.allows(old, new)]
     silent = list(silent_copies(checkout, bump.old_value, findings)) if bump.old_value else []
     if not changed and not findings:

@@ -232,8 +232,7 @@ pub fn plan_checkouts(
     set.findings.extend(steps);
     let mut findings = plan::hidden_pins(fleet, &set.changes);
     if options.only.is_empty() && (is_workspace || fleet.repos.len() == 1) {
-        let whole = plan::left_out::whole_repos(fleet, trees.into_iter());
-        findings.extend(plan::unreached(fleet, &whole, &set.reached));
+        findings.extend(plan::unreached(fleet, &trees, &set.reached));
     }
     set.findings.extend(Waivers::new(fleet).apply(findings));
     Ok(set)

@@ -411,6 +411,6 @@ fn a_campaign_since_a_revision_leaves_a_hand_edit_alone() {
     assert!(recipe_after("").contains("<1.35"));
     let body = gitea.pull("tide", 1)["body"].as_str().unwrap().to_owned();
     let (_, taken_back) = body.split_once("own edits").unwrap_or_else(|| panic!("{body}"));
-    let list = taken_back.split("\n#").next().unwrap();
+    let list = taken_back.split("\nSteps").next().unwrap();
     assert!(list.contains("polars") && !list.contains("numpy"), "{body}");
 }

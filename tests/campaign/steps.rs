@@ -112,15 +112,16 @@ fn an_old_value_that_is_left_behind_makes_a_draft_unless_run_changes_it() {
     forge.sandbox.edit("repos.yaml", "defaults:", "manage: [release]\ndefaults:");
     forge.push_file(&low, "main", "VERSION", "26.08.00\n");
     forge.push_file(&low, "main", "image.env", "IMAGE=builder:26.08\n");
-    let open = "open --repo low --format json";
+    let open = "open --repo low --only versions --format json";
     let mut mended = forge.pr_command(open);
     mended.args(["--run", "echo IMAGE=builder:26.10 > image.env"]);
     assert_eq!(rows(&run(&mut mended).expect_code(0), "draft"), ["low false"]);
 
-    assert_eq!(forge.table("open --repo low --execute", "draft"), ["low true"]);
+    let opened = run(&mut forge.pr_command(&format!("{open} --execute"))).expect_code(0);
+    assert_eq!(rows(&opened, "draft"), ["low true"], "{opened:?}");
     let body = forge.body(0);
     assert!(
-        body.lines().any(|line| line.starts_with("- [ ]") && line.contains("image.env")),
+        body.lines().any(|line| line.starts_with("- ") && line.contains("image.env")),
         "{body}"
     );
 }

@@ -60,3 +60,24 @@ fn a_mistake_that_the_change_makes_is_a_step_and_an_older_one_is_not() {
     shore.edits("bump pin polars --floor 1.31");
     assert_eq!(made(&shore), 0);
 }
+
+#[test]
+fn tracked_files_are_searched_in_a_folder_that_looks_like_an_environment() {
+    let shore = Shore::new();
+    shore.write("tide/tests/conda-meta/history", "");
+    shore.write("tide/tests/needs.txt", "numpy>=2.0,<3.0\n");
+    shore.commit("tide", 0);
+    shore.edits("bump pin numpy --floor 2.1");
+    let output = shore.json("render --checkout tide").expect_code(0);
+    assert_eq!(output.findings("left-behind")[0]["file"], "tide/tests/needs.txt");
+}
+
+#[test]
+fn a_pin_that_reaches_nothing_names_the_copies_of_its_spec() {
+    let shore = Shore::new();
+    shore.write(SCRIPT, "pip install 'hypothesis>=5'\n");
+    shore.edits("bump pin hypothesis --floor 6");
+    let output = shore.json("render --workspace .").expect_code(0);
+    let message = output.findings("unreached-pin")[0]["message"].to_string();
+    assert!(message.contains("tide/ci/test.sh:1"), "{message}");
+}

@@ -36,7 +36,7 @@ pub fn with_manifest(
         inspect_all(fleet, checkouts, options, mistakes_and_drift)?;
     let repos = checkouts.iter().map(|(repo, _)| *repo).collect();
     let whole = left_out::whole_repos(fleet, checkouts.iter().copied());
-    findings.extend(plan::unreached(fleet, &whole, &reached));
+    findings.extend(plan::unreached(fleet, checkouts, &reached));
     Ok(lint::conclude(fleet, findings, inventories, Seen { repos, whole, reached }))
 }
 

@@ -8,7 +8,7 @@ use base::yaml::{self, Duplicates, Node, Value};
 pub fn untied_aliases(old: &str, new: &str) -> Vec<Finding> {
     let parse = |text| yaml::parse(text, Duplicates::Keep).ok().map(|parsed| parsed.root);
     let roots = (parse(old), parse(new));
-let mut pending = Vec::from_iter(roots.0.as_ref().zip(roots.1.as_ref()));
+    let mut pending = Vec::from_iter(roots.0.as_ref().zip(roots.1.as_ref()));
     let mut notes = Vec::new();
     while let Some((was, is)) = pending.pop() {
         match (&was.alias, &is.alias) {
@@ -29,8 +29,12 @@ let mut pending = Vec::from_iter(roots.0.as_ref().zip(roots.1.as_ref()));
 
 fn paired_children<'a>(old: &'a Node, new: &'a Node) -> Vec<(&'a Node, &'a Node)> {
     match (&old.value, &new.value) {
-        (Value::Sequence(old), Value::Sequence(new)) if old.len() == new.len() => old.iter().zip(new.iter()).collect(),
-        (Value::Mapping(old), _) => old.iter().filter_map(|(key, value)| Some((value, new.get(key.text()?)?))).collect(),
+        (Value::Sequence(old), Value::Sequence(new)) if old.len() == new.len() => {
+            old.iter().zip(new.iter()).collect()
+        }
+        (Value::Mapping(old), _) => {
+            old.iter().filter_map(|(key, value)| Some((value, new.get(key.text()?)?))).collect()
+        }
         _ => Vec::new(),
     }
 }

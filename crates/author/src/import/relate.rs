@@ -136,7 +136,10 @@ impl Relations {
                     continue;
                 };
                 let key = keys.entry(need.key.clone()).or_insert_with(|| name.clone());
-                if key != name && !self.known.contains_key(name) {
+                // A repo may build a conda package `dask`, and need `dask-core` for the wheel of that name.
+                let is_taken =
+                    packages(repos).any(|other| other.key == *key && other.conda.is_some());
+                if key != name && !self.known.contains_key(name) && !is_taken {
                     conda_names.insert(name.clone(), key.clone());
                 }
             }

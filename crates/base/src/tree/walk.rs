@@ -1,6 +1,7 @@
 //! Lists a repo's own files. The `ignore` crate's walker would ask the system for a `.gitignore` in
 //! every folder, which the folder's listing already shows.
 
+use crate::git::Git;
 use std::fs::FileType;
 use std::path::Path;
 
@@ -60,8 +61,22 @@ impl Walk<'_> {
                     self.files.push(path);
                 }
             }
+        } else {
+            self.add_tracked(folder);
         }
         self.rules.truncate(inherited);
+    }
+
+    /// A folder of test data may look like a build or an environment. What git tracks there is the repo's own.
+    fn add_tracked(&mut self, folder: &str) {
+        let git = if self.is_repo { Git::around(self.root).ok().flatten() } else { None };
+        let listed =
+            git.and_then(|git| git.run(&["ls-files", "-z", "--", folder]).ok()).unwrap_or_default();
+        let is_file = |path: &&str| {
+            self.root.join(path).symlink_metadata().is_ok_and(|found| found.is_file())
+        };
+        let tracked: Vec<_> = listed.split('\0').filter(is_file).map(str::to_owned).collect();
+        self.files.extend(tracked);
     }
 
     /// The nearest `.gitignore` that has a pattern for the path decides.

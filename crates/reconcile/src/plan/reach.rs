@@ -1,5 +1,9 @@
 //! What the manifest says to no effect in a whole workspace.
 
+use super::left_out::whole_repos;
+use crate::check::left_behind;
+use base::requirement::family;
+use base::tree::Tree;
 use std::collections::HashSet;
 
 use base::change::Change;
@@ -8,9 +12,14 @@ use base::requirement::Format;
 use base::rules::checkout::{HIDDEN_PIN, UNMATCHED_TEXT, UNREACHED_PIN};
 use fleet::model::{Fleet, Managed, Mentioned, Pin, Repo};
 
-/// The pins and `elsewhere` texts that speak for no place in the checkouts of `repos`. The fleet's
+/// The pins and `elsewhere` texts that speak for no place in the whole checkouts. The fleet's
 /// own are judged only if every repo that builds something is among them.
-pub fn unreached(fleet: &Fleet, repos: &[&Repo], reached: &HashSet<Position>) -> Vec<Finding> {
+pub fn unreached(
+    fleet: &Fleet,
+    checkouts: &[(&Repo, &dyn Tree)],
+    reached: &HashSet<Position>,
+) -> Vec<Finding> {
+    let repos = &whole_repos(fleet, checkouts.iter().copied());
     if repos.is_empty() {
         return Vec::new();
     }
@@ -56,10 +65,17 @@ pub fn unreached(fleet: &Fleet, repos: &[&Repo], reached: &HashSet<Position>) ->
                     "add `pins` to `manage`, so that it reaches build and test lists too; or remove it"
                 }
             };
+            let own = checkouts
+                .iter()
+                .filter(|(other, _)| repo.is_none_or(|repo| repo.name == other.name));
             findings.push(
                 Finding::new(
                     UNREACHED_PIN,
-                    format!("the pin of {} reaches nothing in {place}", pin.key),
+                    format!(
+                        "the pin of {} reaches nothing in {place}{}",
+                        pin.key,
+                        copies(pin, own)
+                    ),
                 )
                 .help(help)
                 .at(pin.at),
@@ -76,6 +92,21 @@ pub fn unreached(fleet: &Fleet, repos: &[&Repo], reached: &HashSet<Position>) ->
         }
     }
     findings
+}
+
+/// The end of a message that names the other files which have a spec for a pin's dependency.
+fn copies<'a>(pin: &Pin, checkouts: impl Iterator<Item = &'a (&'a Repo, &'a dyn Tree)>) -> String {
+    let names = [family(&pin.key)];
+    let in_checkout = |(repo, tree): &(&Repo, &dyn Tree)| -> Vec<_> {
+        let found = left_behind::mentions(*tree, &names).into_iter();
+        found.map(|(path, line, _)| format!("{}/{path}:{line}", repo.name)).collect()
+    };
+    match &checkouts.flat_map(in_checkout).collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        places => {
+            format!("; its spec stands only in text that is not managed: {}", list(places, 8))
+        }
+    }
 }
 
 /// A note for each repo's own pin that keeps it out of a change which a fleet pin makes elsewhere.

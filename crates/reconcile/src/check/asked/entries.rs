@@ -25,11 +25,24 @@ struct ListKey<'a> {
     label: Option<&'a String>,
 }
 
+/// Whether an entry is in a list that no package ships. It stays the same whichever wheel includes its group.
+fn is_shared(site: &Site) -> bool {
+    !site.is_shipped() && !site.list.syntax.is_recipe()
+}
+
 impl<'a> ListKey<'a> {
     fn of(checkout: &'a Checkout, product: Option<usize>, site: &'a Site) -> Self {
-        let product = product.map(|product| checkout.products[product].name.as_str());
+        let product = product
+            .filter(|_| !is_shared(site))
+            .map(|product| checkout.products[product].name.as_str());
         let label = site.list.labels.first();
-        Self { path: site.path(), product, role: site.role(), format: site.format, label }
+        Self {
+            path: site.path(),
+            product,
+            role: if is_shared(site) { Role::Environment } else { site.role() },
+            format: site.format,
+            label,
+        }
     }
 }
 
@@ -159,7 +172,7 @@ impl<'a> Sides<'a> {
     ) -> Option<(&'a Site, String)> {
         // With other CUDA versions, the same text is read for other cells.
         let cells = |site: &Site| -> Vec<Option<Cell>> {
-            if leeway.changes_cuda || site.cells.is_empty() {
+            if leeway.changes_cuda || site.cells.is_empty() || is_shared(site) {
                 vec![None]
             } else {
                 site.cells.iter().copied().map(Some).collect()

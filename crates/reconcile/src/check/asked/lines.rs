@@ -123,21 +123,24 @@ impl File<'_> {
             })
         };
         let is_entry_gone = |line: usize| {
-    let code = &old[line][..comment_start(old[line]).unwrap_or(0)];
-    let mut written = changes.iter().flat_map(|op| &new[op.new_range()]).flat_map(|line| words(line));
-    words(code).next().is_some_and(|name| !written.any(|word| word == name))
-};
-changes.iter().flat_map(|op| op.old_range()).find_map(|index| {
+            let code = &old[line][..comment_start(old[line]).unwrap_or(0)];
+            let mut written =
+                changes.iter().flat_map(|op| &new[op.new_range()]).flat_map(|line| words(line));
+            words(code).next().is_some_and(|name| !written.any(|word| word == name))
+        };
+        changes.iter().flat_map(|op| op.old_range()).find_map(|index| {
             // A selector of conda-build is a condition, which the check of the entries covers.
             let own = comment(old[index])
                 .filter(|text| !text.is_empty() && !old[index].trim_end().ends_with(']'))?;
+            if extent == Extent::Removes && (loses_code_near(index) || is_entry_gone(index)) {
+                return None;
+            }
             let is_kept = gained
                 .iter_mut()
                 .find(|(text, left)| **left > 0 && text.contains(&own))
                 .map(|(_, left)| *left -= 1)
                 .is_some();
-            let may_go = extent == Extent::Removes && (loses_code_near(index) || is_entry_gone(index));
-            (!is_kept && !may_go).then(|| format!("remove the comment on line {}", index + 1))
+            (!is_kept).then(|| format!("remove the comment on line {}", index + 1))
         })
     }
 
@@ -163,7 +166,9 @@ changes.iter().flat_map(|op| op.old_range()).find_map(|index| {
         let mut closed =
             (1..).zip(self.before.lines()).filter(|(number, _)| !self.open_lines.contains(number));
         // `null` is an empty list, and goes when the list gets an entry.
-let (number, _) = closed.find(|(_, line)| !self.words(line).all(|word| word == "null" || new.any(|other| other == word)))?;
+        let (number, _) = closed.find(|(_, line)| {
+            !self.words(line).all(|word| word == "null" || new.any(|other| other == word))
+        })?;
         Some(format!("change line {number}, or one above it"))
     }
 }

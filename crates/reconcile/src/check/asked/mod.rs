@@ -66,13 +66,19 @@ pub fn mend<'a>(patcher: &Patcher<'a, '_>) -> Result<Patched<'a>, Failure> {
         let mut candidates =
             suspects.into_iter().take(MOST_SUSPECTS).map(|about| hold(Some(about)));
         if let Some(culprit) = candidates.find(is_cured_by) {
-    held.push(culprit);
-} else if patched.draft.files.contains_key(&excess.path) {
-    held.push(hold(None));
-} else {
-    // The file is not edited, so it reads a variable from one that is.
-    held.extend(patched.draft.files.keys().map(|path| HeldBack { path: path.clone(), ..hold(None) }));
-}
+            held.push(culprit);
+        } else if patched.draft.files.contains_key(&excess.path) {
+            held.push(hold(None));
+        } else {
+            // The file is not edited, so it reads a variable from one that is.
+            held.extend(
+                patched
+                    .draft
+                    .files
+                    .keys()
+                    .map(|path| HeldBack { path: path.clone(), ..hold(None) }),
+            );
+        }
     }
 }
 

@@ -33,7 +33,10 @@ impl Comparison<'_> {
         let is_series = old.series(site.format).is_some() && new.series(Format::Conda).is_some();
         let new = if is_series {
             new.spelled_like(Format::Conda, &old)
-        } else if self.takes_alpha_floor(site) {
+        } else if self.takes_alpha_floor(site)
+            && (self.checkout.dependency_files.iter().any(|file| file.path == site.path())
+                || self.checkout.sites().any(|(_, other)| other.has_alpha_floor()))
+        {
             new.with_alpha_floor().spelled_like(site.format, &old)
         } else {
             new.spelled_like(site.format, &old)
