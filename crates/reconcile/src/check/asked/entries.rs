@@ -56,6 +56,9 @@ struct Sides<'a> {
 struct Leeway<'a> {
     /// The projects whose entries may come and go.
     listed: HashSet<String>,
+    /// The dependencies whose wheels have a CUDA major in their name. A major that has no list of its own
+    /// reads their fallback.
+    with_major: HashSet<&'a str>,
     changes_runtime: bool,
     changes_cuda: bool,
     changes_python: bool,
@@ -91,6 +94,12 @@ impl<'a> Leeway<'a> {
             changes_runtime: !listed.is_empty()
                 || asked.any(|subject| matches!(subject, Subject::Runtime { .. })),
             listed,
+            with_major: patched
+                .before
+                .sites()
+                .filter(|(_, site)| cuda_major_in(&site.name).is_some())
+                .map(|(_, site)| site.identity.as_str())
+                .collect(),
             changes_cuda: asked.any(|subject| *subject == Subject::Cuda),
             changes_python: asked.any(|subject| *subject == Subject::Python),
             changes_values: asked.any(|subject| {
@@ -112,6 +121,7 @@ impl<'a> Leeway<'a> {
         let is_chosen_by = |key: &str| site.list.labels.iter().any(|label| label.starts_with(key));
         let is_of_cuda = follows_cuda_versions(&site.identity) || site.identity == PATHFINDER_WHEEL;
         let has_major = cuda_major_in(&site.name).is_some()
+            || site.format == Format::Wheel && self.with_major.contains(site.identity.as_str())
             || site.extras().iter().any(|extra| extra.starts_with("cu"));
         let is_by_version =
             site.cells.is_empty() || matches!(site.role(), Role::Versioned | Role::Fallback);
