@@ -53,11 +53,11 @@ class Replayer:
     scratch: Path
     verbose: bool = False
 
-    def checkout(self, repo: str, revision: str) -> Path:
+    def checkout(self, repo: str, revision: str, patterns: list[str] = SPARSE) -> Path:
         path = self.scratch / repo
         if not path.exists():
             run("git", "clone", "-q", "--shared", "--no-checkout", self.git.format(repo=repo), path)
-            run("git", "-C", path, "sparse-checkout", "set", "--no-cone", *SPARSE)
+            run("git", "-C", path, "sparse-checkout", "set", "--no-cone", *patterns)
         run("git", "-C", path, "checkout", "-qf", revision)
         run("git", "-C", path, "clean", "-qfd")
         return path
@@ -109,17 +109,16 @@ class Replayer:
             total = sum(
                 (self.commit(campaign, repo, told) for repo in campaign["commits"]), Counter[str]()
             )
-            print(row(campaign["name"], total))
+            print(self.row(campaign["name"], total))
             totals[campaign["kind"]] += total
             totals["all"] += total
         return totals
 
-
-def row(name: str, total: Counter[str]) -> str:
-    return (
-        f"{name:28} facts {total['made']:5}/{total['expected']:<5} ({total['made'] / max(total['expected'], 1):4.0%})"
-        f"  strays {total['strays']:4}  whole commits {total['whole']:3}/{total['commits']}"
-    )
+    def row(self, name: str, total: Counter[str]) -> str:
+        return (
+            f"{name:28} facts {total['made']:5}/{total['expected']:<5} ({total['made'] / max(total['expected'], 1):4.0%})"
+            f"  strays {total['strays']:4}  whole commits {total['whole']:3}/{total['commits']}"
+        )
 
 
 def main() -> None:
@@ -145,7 +144,7 @@ def main() -> None:
         totals = replayer.score(chosen, options.mode == "told")
     print()
     for kind, total in sorted(totals.items(), key=lambda item: item[0] == "all"):
-        print(row(kind, total))
+        print(replayer.row(kind, total))
 
 
 if __name__ == "__main__":
