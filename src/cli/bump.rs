@@ -13,12 +13,14 @@ use fleet::model::{Fleet, Managed};
 use super::output::{Report, paint_diff};
 use super::session::Session;
 
-/// Change a pin, the release, or the supported CUDA or Python versions in the manifest
+/// Change a pin, a name, the release, the branch, or the CUDA or Python versions in the manifest
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   rapids-recipegen bump pin numpy --floor 2.1
   rapids-recipegen bump release 26.12
+  rapids-recipegen bump branch release/26.10
+  rapids-recipegen bump rename pynvml nvidia-ml-py
   rapids-recipegen bump cuda --add 13.4
   rapids-recipegen bump python --add 3.15 --drop 3.11
 
@@ -34,12 +36,19 @@ enum What {
     Pin(Pin),
     /// Move the fleet to a new release, or with --from a repo that has its own version series
     Release {
-        /// The new release, such as 26.12
+        /// The new release, such as 26.12, or a hotfix such as 26.10.01
         new: String,
         /// Move what is on this release: the fleet, repos, externals and pins [default: the fleet's]
         #[arg(long, value_name = "OLD")]
         from: Option<String>,
     },
+    /// Set the branch that `{branch}` stands for under `elsewhere`
+    Branch {
+        /// Such as release/26.10, or main
+        name: String,
+    },
+    /// Rename a dependency in every list. It keeps its place, its spec and its comments
+    Rename { old: String, new: String },
     /// Add or drop a CUDA version. A new minor becomes its major's toolkit; `--drop 12` drops every 12.x
     Cuda(Versions),
     /// Add or drop a Python version
@@ -100,17 +109,23 @@ impl Bump {
                     lifts_cap: *no_cap,
                     excluded: exclude,
                 };
-                bump.pin(name, &change).map(|()| Managed::Pins)
+                bump.pin(name, &change).map(|()| Some(Managed::Pins))
             }
             What::Release { new, from } => {
-                bump.release(new, from.as_deref()).map(|()| Managed::Release)
+                bump.release(new, from.as_deref()).map(|()| Some(Managed::Release))
             }
-            What::Cuda(Versions { add, drop }) => bump.cuda(add, drop).map(|()| Managed::Cuda),
+            What::Branch { name } => bump.branch(name).map(|()| None),
+            What::Rename { old, new } => bump.rename(old, new).map(|()| None),
+            What::Cuda(Versions { add, drop }) => {
+                bump.cuda(add, drop).map(|()| Some(Managed::Cuda))
+            }
             What::Python(Versions { add, drop }) => {
-                bump.python(add, drop).map(|()| Managed::Python)
+                bump.python(add, drop).map(|()| Some(Managed::Python))
             }
         }?;
-        bump.note_unmanaged(managed);
+        if let Some(what) = managed {
+            bump.note_unmanaged(what);
+        }
         let text = edited_text(session, &bump.data)?;
         let file = session.file()?;
         let (lines, name) = (changed_lines(&file.text, &text), file.path.display().to_string());

@@ -168,8 +168,8 @@ impl Render {
     fn report(&self, session: &Session, set: ChangeSet) -> Report {
         let ChangeSet { changes, mut findings, unchanged, .. } = set;
         let diff = |change: &Change| match self.checkouts.checkout {
-            Some(_) => change.diff(&change.path),
-            None => change.diff(&format!("{}/{}", change.repo, change.path)),
+            Some(_) => change.diff(""),
+            None => change.diff(&change.repo),
         };
         let text = if self.check {
             paint_diff(changes.iter().map(diff).collect())
@@ -177,10 +177,13 @@ impl Render {
             changes
                 .iter()
                 .map(|change| {
+                    let shown = |path| session.shown_path(&change.repo, path);
+                    let from = change.moved_from.as_ref().map(|old| format!("{} to ", shown(old)));
                     format!(
-                        "{}d {}\n",
+                        "{}d {}{}\n",
                         change.action(),
-                        session.shown_path(&change.repo, &change.path)
+                        from.unwrap_or_default(),
+                        shown(&change.path)
                     )
                 })
                 .collect()
@@ -193,8 +196,8 @@ impl Render {
             .extend(changes.iter().filter(is_worth_saying).map(|change| drift(session, change)));
         let described = changes.iter().filter(|_| session.format == OutputFormat::Json).map(|change| {
             let mut entry = serde_json::json!({"repo": change.repo, "path": change.path, "action": change.action()});
-            if self.check {
-                entry["diff"] = diff(change).into();
+            if let Some(old) = &change.moved_from { entry["from"] = old.as_str().into(); }
+if self.check { entry["diff"] = diff(change).into();
             }
             entry
         });
@@ -266,23 +269,20 @@ fn drift(session: &Session, change: &Change) -> Finding {
         (change.reasons.len() > MOST)
             .then(|| format!("\nand {} more", change.reasons.len() - MOST)),
     );
-    let finding =
-        Finding::new(DRIFT, format!("`render` would {} {}{reasons}", change.action(), change.path))
-            .help(if reasons.is_empty() {
-                "run `rapids-recipegen render` without `--check`"
-            } else {
-                plan::KEEP_EITHER
-            })
-            .repo(&change.repo)
-            .in_file(
-                &change.path,
-                change
-                    .reasons
-                    .iter()
-                    .filter_map(|reason| reason.line)
-                    .min()
-                    .or(change.first_line()),
-            );
+    let finding = Finding::new(
+        DRIFT,
+        format!("`render` would {} {}{reasons}", change.action(), change.old_path()),
+    )
+    .help(if reasons.is_empty() {
+        "run `rapids-recipegen render` without `--check`"
+    } else {
+        plan::KEEP_EITHER
+    })
+    .repo(&change.repo)
+    .in_file(
+        change.old_path(),
+        change.reasons.iter().filter_map(|reason| reason.line).min().or(change.first_line()),
+    );
     match &change.packages[..] {
         [only] => finding.package(only),
         _ => finding,

@@ -3,6 +3,7 @@
 use author::lift::Source;
 use author::sync;
 use author::sync::behind::{self, Standing};
+use base::change::Change;
 use base::finding::{Failure, Finding, count};
 use base::rules::input::USAGE;
 use fleet::render::Templates;
@@ -71,7 +72,8 @@ impl Sync {
         let text = edited_text(session, &synced.data)?;
         let edits: Vec<_> = synced.alterations.iter().map(ToString::to_string).collect();
         let (name, is_changed) = (file.path.display().to_string(), text != file.text);
-        let diff = file.change_to(text.clone()).diff(base::path::name_of(&name));
+        let path = base::path::name_of(&name).to_owned();
+        let diff = Change { path, ..file.change_to(text.clone()) }.diff("");
         if !self.check {
             session.file()?.save(text)?;
         }

@@ -1,173 +1,14 @@
 //! Whole campaigns against a real Gitea, over HTTP, in private repos.
 
-use std::net::TcpListener;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
-use crate::common::{Sandbox, run, tool};
+use crate::common::{Sandbox, run};
 use crate::operator::{BRANCH, LOADER, Operator, eventually, rows};
 use crate::steps;
 
-const NOBODY: u32 = 65534;
+use crate::gitea_server::Gitea;
+
 const TITLE: &str = "Update packaging to match the fleet manifest";
-
-const SETTINGS: &str = "
-[server]
-HTTP_ADDR = 127.0.0.1
-HTTP_PORT = {port}
-ROOT_URL = http://127.0.0.1:{port}/
-OFFLINE_MODE = true
-DISABLE_SSH = true
-[database]
-DB_TYPE = sqlite3
-SQLITE_JOURNAL_MODE = WAL
-SQLITE_TIMEOUT = 20000
-[security]
-INSTALL_LOCK = true
-PASSWORD_HASH_ALGO = pbkdf2$1$50
-[git.config]
-core.fsync = none
-receive.autogc = false
-[cron.update_checker]
-ENABLED = false
-[picture]
-DISABLE_GRAVATAR = true
-ENABLE_FEDERATED_AVATAR = false
-[mirror]
-ENABLED = false
-[actions]
-ENABLED = false
-[api]
-MAX_RESPONSE_ITEMS = 2
-[log]
-LEVEL = Warn
-";
-
-struct Gitea {
-    server: Child,
-    address: String,
-    _home: Sandbox,
-    /// Owns the organization, reviews and merges.
-    maintainer: String,
-    /// Runs the campaigns.
-    bot: String,
-}
-
-impl Drop for Gitea {
-    fn drop(&mut self) {
-        _ = self.server.kill();
-        _ = self.server.wait();
-    }
-}
-
-impl Gitea {
-    fn start() -> Self {
-        let home = Sandbox::new();
-        // Held while the database is set up, so that no other test is given the port.
-        let reserved = TcpListener::bind("127.0.0.1:0").unwrap();
-        let port = reserved.local_addr().unwrap().port();
-        home.write("custom/conf/app.ini", SETTINGS.replace("{port}", &port.to_string()));
-        // Gitea refuses to run as root, and the user it runs as may not reach the project.
-        let binary = tool("forge/bin/gitea").canonicalize().unwrap();
-        if std::fs::hard_link(&binary, home.path("gitea")).is_err() {
-            // By `cp`, for the reason given at `Operator::script`.
-            run(home.command("cp").arg(&binary).arg("gitea")).expect_code(0);
-        }
-        let is_root = home.path("").metadata().unwrap().uid() == 0;
-        for path in ["", "custom", "custom/conf", "custom/conf/app.ini"].map(|path| home.path(path))
-        {
-            std::os::unix::fs::chown(&path, is_root.then_some(NOBODY), None).unwrap();
-            std::fs::set_permissions(path, PermissionsExt::from_mode(0o700)).unwrap();
-        }
-        let gitea = |arguments: &str| {
-            let mut command = Command::new(home.path("gitea"));
-            command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-            command
-                .env("HOME", home.path(""))
-                .env("GITEA_WORK_DIR", home.path(""))
-                .env("USER", "gitea");
-            // Gitea starts anew for each git hook, and spends much of that collecting garbage.
-            command.env("GOGC", "800");
-            if is_root {
-                command.uid(NOBODY).gid(NOBODY);
-            }
-            command.current_dir(home.path("")).args(arguments.split(' '));
-            command
-        };
-        run(&mut gitea("migrate")).expect_code(0);
-        let [maintainer, bot] = ["maintainer", "bot"].map(|name| {
-            let create = format!(
-                "admin user create --username {name} --email {name}@example.invalid \
-                 --random-password --must-change-password=false --access-token"
-            );
-            run(&mut gitea(&create))
-                .expect_code(0)
-                .stdout
-                .split_whitespace()
-                .find(|word| word.len() == 40 && word.chars().all(|c| c.is_ascii_hexdigit()))
-                .unwrap()
-                .to_owned()
-        });
-        drop(reserved);
-        let server = gitea("web").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let gitea =
-            Self { server, address: format!("127.0.0.1:{port}"), _home: home, maintainer, bot };
-        eventually("Gitea to start", || gitea.request("GET", "/version", &Value::Null).is_some());
-        gitea
-    }
-
-    /// The maintainer's request. `None` unless it succeeds.
-    fn request(&self, method: &str, path: &str, body: &Value) -> Option<Value> {
-        let config =
-            ureq::Agent::config_builder().proxy(None).timeout_global(Some(Duration::from_secs(60)));
-        let request = ureq::http::Request::builder()
-            .method(method)
-            .uri(format!("http://{}/api/v1{path}", self.address))
-            .header("Authorization", format!("token {}", self.maintainer))
-            .header("Content-Type", "application/json");
-        let mut response =
-            config.build().new_agent().run(request.body(body.to_string()).unwrap()).ok()?;
-        Some(serde_json::from_str(&response.body_mut().read_to_string().ok()?).unwrap_or_default())
-    }
-
-    #[track_caller]
-    fn call(&self, method: &str, path: &str, body: Value) -> Value {
-        self.request(method, path, &body).unwrap_or_else(|| panic!("{method} {path} failed"))
-    }
-
-    fn pull(&self, repo: &str, number: u32) -> Value {
-        self.call("GET", &format!("/repos/acme/{repo}/pulls/{number}"), Value::Null)
-    }
-
-    fn merge(&self, repo: &str, number: u32) {
-        let path = format!("/repos/acme/{repo}/pulls/{number}/merge");
-        eventually("a merge", || self.request("POST", &path, &json!({"Do": "squash"})).is_some());
-    }
-
-    fn url(&self, repo: &str) -> String {
-        format!("http://maintainer:{}@{}/acme/{repo}.git", self.maintainer, self.address)
-    }
-
-    /// Makes `repos`, on which the bot has `permission`.
-    fn fleet(&self, repos: &[&str], permission: &str) -> Operator {
-        self.call("POST", "/orgs", json!({"username": "acme"}));
-        for repo in repos {
-            let settings =
-                json!({"name": repo, "private": true, "auto_init": true, "readme": "Default"});
-            self.call("POST", "/orgs/acme/repos", settings);
-            self.call(
-                "PUT",
-                &format!("/repos/acme/{repo}/collaborators/bot"),
-                json!({"permission": permission}),
-            );
-        }
-        Operator::new(&format!("http://{}/api/v1", self.address), &self.bot)
-    }
-}
 
 #[test]
 #[ignore = "needs scripts/provision.py"]
@@ -394,9 +235,7 @@ fn a_campaign_since_a_revision_leaves_a_hand_edit_alone() {
     });
     sandbox.write("repos.yaml", include_str!("../fixtures/shore/repos.yaml"));
     sandbox.edit("repos.yaml", "  tide:\n", "  tide:\n    github: acme/tide\n");
-    operator.git(&["init"]);
-    operator.git(&["add", "repos.yaml"]);
-    operator.git(&["commit", "--message", "Start"]);
+    commit_manifest(&operator);
     sandbox.recipegen("bump pin numpy --floor 2.1").expect_code(0);
 
     let recipe_after = |options: &str| {
@@ -413,4 +252,100 @@ fn a_campaign_since_a_revision_leaves_a_hand_edit_alone() {
     let (_, taken_back) = body.split_once("own edits").unwrap_or_else(|| panic!("{body}"));
     let list = taken_back.split("\nSteps").next().unwrap();
     assert!(list.contains("polars") && !list.contains("numpy"), "{body}");
+}
+
+/// tide on `main` and on a release branch, and its manifest in git, with `more` at the top level.
+fn with_a_release_branch(gitea: &Gitea, more: &str, change: impl Fn(&Sandbox, &str)) -> Operator {
+    let (operator, url) = (gitea.fleet(&["tide"], "write"), gitea.url("tide"));
+    let sandbox = &operator.sandbox;
+    for branch in ["release/26.08", "main"] {
+        operator.in_clone(&url, branch, |git| {
+            sandbox.copy("tests/fixtures/shore/tide", "person");
+            change(sandbox, branch);
+            git(&["add", "--all"]);
+            git(&["commit", "--message", "Start"]);
+        });
+    }
+    sandbox.write("repos.yaml", include_str!("../fixtures/shore/repos.yaml"));
+    sandbox.edit(
+        "repos.yaml",
+        "repos:\n  tide:\n",
+        &format!("{more}\nrepos:\n  tide:\n    github: acme/tide\n"),
+    );
+    operator
+}
+
+fn commit_manifest(operator: &Operator) {
+    operator.git(&["init"]);
+    operator.git(&["add", "repos.yaml"]);
+    operator.git(&["commit", "--message", "Start"]);
+}
+
+#[test]
+#[ignore = "needs scripts/provision.py"]
+fn an_exclusion_goes_to_main_and_to_a_release_branch_with_an_older_floor() {
+    let gitea = Gitea::start();
+    let operator = with_a_release_branch(&gitea, "", |sandbox, branch| {
+        let floor = if branch == "main" { ">=13.6.0" } else { ">=13.4.0" };
+        for (path, text) in
+            sandbox.files("person").into_iter().filter(|(path, _)| !path.starts_with(".git"))
+        {
+            sandbox.write(
+                &format!("person/{path}"),
+                text.replace("polars", "cupy").replace(">=1.30,<1.35", floor),
+            );
+        }
+    });
+    let (sandbox, url) = (&operator.sandbox, gitea.url("tide"));
+    sandbox.write(
+        "repos.yaml",
+        sandbox.read("repos.yaml").replace("polars", "cupy").replace(">=1.30,<1.35", ">=13.6.0"),
+    );
+    commit_manifest(&operator);
+    sandbox.recipegen("bump pin cupy --exclude 14.1.1").expect_code(0);
+
+    let open = "open --repo tide --only recipes,wheels --since HEAD --execute";
+    for (number, branch, base, floor) in
+        [(1, "fix", "main", "13.6.0"), (2, "backport", "release/26.08", "13.4.0")]
+    {
+        assert_eq!(
+            operator.table(&format!("{open} --branch {branch} --base {base}"), "action"),
+            ["tide create"]
+        );
+        assert_eq!(gitea.pull("tide", number)["base"]["ref"], base);
+        operator.in_clone(&url, branch, |git| {
+            let diff = git(&["diff", "-U0", &format!("origin/{base}")]);
+            let marked = |mark: &str| {
+                Vec::from_iter(
+                    diff.lines().filter_map(|line| line.strip_prefix(mark)).map(str::trim),
+                )
+            };
+            assert_eq!(marked("- "), [format!("- cupy>={floor}"), format!("- cupy >={floor}")]);
+            assert_eq!(
+                marked("+ "),
+                Vec::from_iter(marked("- ").iter().map(|line| format!("{line},!=14.1.1")))
+            );
+        });
+    }
+    let clash = operator.pr(&format!("{open} --branch fix --base release/26.08")).expect_code(1);
+    assert_eq!(clash.rules(), ["branch-in-use"]);
+}
+
+#[test]
+#[ignore = "needs scripts/provision.py"]
+fn a_move_is_a_rename_in_the_pull_request() {
+    let gitea = Gitea::start();
+    let entry = "elsewhere: [{files: '.devcontainer/**', path: 'cuda{cuda}'}]";
+    let operator = with_a_release_branch(&gitea, entry, |sandbox, _| {
+        sandbox.write("person/.devcontainer/cuda13.3/settings.json", "{}\n")
+    });
+    operator.sandbox.recipegen("bump cuda --add 13.4").expect_code(0);
+    let open = "open --repo tide --only recipes,versions";
+    let shown = run(&mut operator.pr_command(&format!("{open} --diff"))).expect_code(0).stdout;
+    assert!(shown.contains("rename to .devcontainer/cuda13.4/settings.json"), "{shown}");
+    for action in ["tide create", "tide unchanged"] {
+        assert_eq!(operator.table(&format!("{open} --execute"), "action"), [action]);
+    }
+    let files = gitea.call("GET", "/repos/acme/tide/pulls/1/files", Value::Null);
+    assert_eq!(files[0]["previous_filename"], ".devcontainer/cuda13.3/settings.json");
 }

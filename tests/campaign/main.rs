@@ -8,6 +8,7 @@ mod commands;
 mod faults;
 mod forks;
 mod gitea;
+mod gitea_server;
 mod github;
 mod killed;
 mod messages;

@@ -58,6 +58,10 @@ fn a_new_group_is_in_block_style_and_has_the_alpha_floor() {
          packages:
            - attrs
 +  depends_on_libb:
++    common:
++      - output_types: conda
++        packages:
++          - libb>=26.8,>=0.0.0a0
 +    specific:
 +      - output_types: [requirements, pyproject]
 +        matrices:

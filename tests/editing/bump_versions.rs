@@ -181,3 +181,39 @@ fn bad_input_is_refused() {
         assert!(printed.contains(cause), "{arguments}: {printed}");
     }
 }
+
+#[test]
+fn a_new_major_splits_host_as_it_splits_run() {
+    let shore = Shore::new();
+    let entry = "    - if: cuda_major == \"12\"\n      then: twig >=12\n      else: twig >=13\n";
+    let recipe = "tide/recipe/recipe.yaml";
+    shore.edit(recipe, "context:\n", "context:\n  cuda_major: ${{ env.get(\"CUDA_MAJOR\") }}\n");
+    for list in ["  host:\n", "  run:\n"] {
+        shore.edit(recipe, list, &format!("{list}{entry}"));
+    }
+    shore.edit(MANIFEST, "pins:\n", "pins:\n  twig: {cuda: {12: \">=12\", 13: \">=13\"}}\n");
+    shore.edit(MANIFEST, "&recipe {recipe: recipe}", "{recipe: recipe, run: [twig]}");
+    shore.edit(MANIFEST, "*recipe", "{recipe: recipe}");
+    shore.edits("bump cuda --add 14.0");
+    shore.edit(MANIFEST, "todo", "\">=14\"");
+    shore.render("");
+    for major in [12, 13, 14] {
+        let lines = format!("- if: cuda_major == \"{major}\"\n      then: twig >={major}\n");
+        assert_eq!(shore.read(recipe).matches(&lines).count(), 2, "{}", shore.read(recipe));
+    }
+}
+
+#[test]
+fn the_newest_python_and_toolkit_can_be_dropped_again() {
+    let shore = Shore::new();
+    let before = shore.checkouts();
+    for (added, dropped) in
+        [("python --add 3.14", "python --drop 3.14"), ("cuda --add 13.4", "cuda --drop 13.4")]
+    {
+        shore.edits(&format!("bump {added}"));
+        assert!(!shore.render("").is_empty());
+        shore.edits(&format!("bump {dropped}"));
+        shore.render("");
+        assert_eq!(shore.checkouts(), before, "{dropped}");
+    }
+}

@@ -6,11 +6,14 @@ mod checks;
 mod clauses;
 #[path = "../common/mod.rs"]
 mod common;
+mod discovery;
+mod elsewhere;
 mod folders;
 mod git_url;
 mod history;
 mod mistakes;
 mod properties;
+mod renames;
 #[path = "../common/runner.rs"]
 mod runner;
 mod shore;

@@ -52,19 +52,38 @@ fn a_new_link_reaches_the_conda_environment_and_the_build_of_the_wheel() {
         ("build_libkiln", "pyproject", "\"libsand-cu12==4.7.*,>=0.0.0a0\""),
         ("run_libkiln", "pyproject", "\"libsand-cu12==4.7.*,>=0.0.0a0\""),
     ] {
-        let mut generator = sandbox.command(tool("venv/bin/rapids-dependency-file-generator"));
-        generator.current_dir(sandbox.path("out/kiln"));
-        generator.args([
-            "--file-key",
-            key,
-            "--output",
-            output,
-            "--matrix",
-            "cuda=12.9;cuda_suffixed=true",
-        ]);
-        let printed = run(&mut generator).expect_code(0).stdout;
+        let printed = generated(&sandbox, key, output);
         assert!(printed.contains(entry), "{key}:\n{printed}");
     }
+}
+
+#[test]
+#[ignore = "needs scripts/provision.py"]
+fn a_new_wheel_with_a_suffix_is_fed_by_the_generator() {
+    let sandbox = kiln();
+    let slip = "    packages:\n      slip: {kind: pure, run: [libsand], wheel: {path: python/slip, suffix: true}}\n      libkiln:";
+    sandbox.edit(MANIFEST, "    packages:\n      libkiln:", slip);
+    sandbox.edit(MANIFEST, "manage: [blocks]", "manage: [blocks, release]");
+    let output = sandbox.recipegen("render --checkout out/kiln --format json").expect_code(0);
+    assert_eq!(steps(&output), [""; 0]);
+    assert!(
+        sandbox.read("out/kiln/python/slip/pyproject.toml").contains("rapids_build_backend.build")
+    );
+    for (key, output, entry) in [
+        ("py_run_slip", "pyproject", "\"libsand-cu12==4.7.*"),
+        ("all", "conda", "- libsand==4.7.*"),
+    ] {
+        let printed = generated(&sandbox, key, output);
+        assert!(printed.contains(entry), "{key}:\n{printed}");
+    }
+}
+
+/// What the generator prints for an entry of `files`, for CUDA 12.
+fn generated(sandbox: &Sandbox, key: &str, output: &str) -> String {
+    let mut generator = sandbox.command(tool("venv/bin/rapids-dependency-file-generator"));
+    generator.current_dir(sandbox.path("out/kiln"));
+    generator.args(["--file-key", key, "--output", output]);
+    run(generator.args(["--matrix", "cuda=12.9;cuda_suffixed=true"])).expect_code(0).stdout
 }
 
 const BEACON: &str = "      libbeacon:

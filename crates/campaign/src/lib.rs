@@ -22,6 +22,7 @@ mod readiness;
 mod request;
 mod status;
 
+use base::packaging::RELEASE_BRANCH;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -60,6 +61,8 @@ pub struct Campaign<'a> {
     pub fleet: &'a Fleet,
     pub repos: Vec<&'a Repo>,
     pub branch: &'a str,
+    /// The branch to merge into, if not each repo's usual one.
+    pub base: Option<&'a str>,
     pub forge: &'a Forge<'a>,
     /// The account that holds the forks, if it is not the token's.
     pub fork_owner: Option<&'a str>,
@@ -108,6 +111,18 @@ impl Campaign<'_> {
         self.fork_owner.or(self.forge.user())
     }
 
+    /// The branch of the fleet's release stands for that of a repo's own.
+    fn base_of(&self, repo: &Repo) -> Option<String> {
+        let of_fleet =
+            self.fleet.release.as_ref().map(|release| format!("{RELEASE_BRANCH}{release}"));
+        let base = self.base?;
+        Some(if of_fleet.as_deref() == Some(base) {
+            repo.release.branch_beside(base)
+        } else {
+            base.to_owned()
+        })
+    }
+
     fn look_up(&self, repo: &Repo, findings: &mut Vec<Finding>) -> Result<Found, Finding> {
         let name = repo.github.as_deref().ok_or_else(|| {
             Finding::new(MISSING_KEY, "the manifest does not say where the repo is hosted")
@@ -120,7 +135,10 @@ impl Campaign<'_> {
             let help = format!("write `github: {}`", hosted.name);
             findings.push(moved.help(help).repo(&repo.name).at(repo.at));
         }
-        let base = repo.base.clone().unwrap_or_else(|| hosted.default_branch.clone());
+        let base = self
+            .base_of(repo)
+            .or(repo.base.clone())
+            .unwrap_or_else(|| hosted.default_branch.clone());
         let pull = self.find_pull(&hosted, &base)?;
         Ok(Found { hosted, base, pull })
     }

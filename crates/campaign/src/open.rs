@@ -166,7 +166,7 @@ impl<'a> Campaign<'a> {
             Some(pull @ Pull { number, base: Some(other), .. }) if !pull.targets(base) => {
                 let message =
                     format!("#{number} is open from this branch into `{other}`, not `{base}`");
-                return refuse(message, "choose another `--branch`, or set the repo's `base`");
+                return refuse(message, "choose another `--branch`, or give `--base`");
             }
             Some(Pull { number, head_owner, .. }) if !head_owner.eq_ignore_ascii_case(owner) => {
                 let message =

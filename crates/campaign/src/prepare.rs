@@ -1,5 +1,7 @@
 //! Works out in a clone what a repo's branch should hold. Nothing here writes to the forge.
 
+use formats::generator_command;
+use formats::pyproject::GENERATOR;
 use std::collections::{BTreeSet, HashSet};
 
 use base::change::{self, Change, ChangeSet};
@@ -110,7 +112,9 @@ impl Preparation<'_> {
         if files.is_empty() {
             return Ok(prepared);
         }
-        files.retain(|path| set.changes.iter().all(|change| change.path != *path));
+        files.retain(|path| {
+            set.changes.iter().all(|change| change.path != *path && change.old_path() != path)
+        });
         prepared.changes = set.changes;
         prepared.is_changed_by_run = !run_files.is_empty();
         let run_files: HashSet<_> = run_files.into_iter().collect();
@@ -259,7 +263,13 @@ impl Preparation<'_> {
         if changes.is_empty() && applied.run_files.is_empty() && !is_edited {
             return Ok(applied);
         }
-        shell.run(&repo.after, "the repo's `after` in the manifest")?;
+        let generator = generator_command(&Folder::new(&workdir.folder));
+        let after: Vec<_> = repo
+            .after
+            .iter()
+            .map(|command| if command == GENERATOR { &generator } else { command }.clone())
+            .collect();
+        shell.run(&after, "the repo's `after` in the manifest")?;
         if !commands.is_empty() || !repo.after.is_empty() {
             workdir.restore_head(commit)?;
             let changed = workdir.changed_paths(commit, &workdir.stage(&written)?)?;

@@ -57,8 +57,11 @@ impl Publication<'_> {
         {
             let [from, to] = ["src-prefix=a", "dst-prefix=b"]
                 .map(|side| format!("--{side}/{}/", self.repo.name));
-            let diff =
-                work.workdir.difference(&["-p", &from, &to], &staged.parent, &staged.tree)?;
+            let diff = work.workdir.difference(
+                &["-p", "--find-renames", &from, &to],
+                &staged.parent,
+                &staged.tree,
+            )?;
             self.row.diff = Some(diff + "\n");
         }
         if self.is_held_back(&work.found) {

@@ -5,6 +5,7 @@ pub mod cmake;
 pub mod dependencies;
 mod environments;
 mod format;
+mod generator;
 mod layout;
 pub mod loader;
 pub mod pyproject;
@@ -37,6 +38,7 @@ use self::version_file::VersionFile;
 
 pub use environments::is_environment_file;
 pub use format::FileFormat;
+pub use generator::generator_command;
 pub use layout::{Layout, is_doubtful};
 pub use roster::{Axis, Purpose, Roster};
 pub use site::*;

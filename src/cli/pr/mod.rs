@@ -54,6 +54,9 @@ struct Shared {
     /// The campaign's branch, the same in every repo
     #[arg(long, value_name = "BRANCH")]
     branch: String,
+    /// The branch to merge into, such as release/26.10 [default: each repo's own]
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
     /// The title of the pull requests and commits that `open` makes
     #[arg(long)]
     title: Option<String>,
@@ -186,6 +189,7 @@ impl Shared {
             fleet,
             repos,
             branch: &self.branch,
+            base: self.base.as_deref(),
             cache: self.cache()?,
             forge: &Forge::connect(access, &host)?,
             fork_owner: self.fork.as_ref().and_then(Option::as_deref),
@@ -196,12 +200,11 @@ impl Shared {
     }
 
     fn check_names(&self) -> Result<(), Finding> {
-        if !is_branch_name(&self.branch) {
-            return Err(Finding::new(
-                USAGE,
-                format!("{:?} is not a valid branch name", self.branch),
-            )
-            .help("use letters, digits, `-` and `/`, as in `static-cudart`"));
+        if let Some(name) =
+            self.base.iter().chain([&self.branch]).find(|name| !is_branch_name(name))
+        {
+            return Err(Finding::new(USAGE, format!("{name:?} is not a valid branch name"))
+                .help("use letters, digits, `-` and `/`, as in `static-cudart`"));
         }
         let is_account = |name: &str| {
             name.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -167,13 +167,17 @@ impl Pair<'_> {
             return None;
         }
         let is_runtime = [RUNTIME, HEADERS].contains(&name);
-        let may_come = self.sharers.iter().any(|package| {
-            let is_wanted = |need| self.shipped_by.is_none() || self.new.wants(need);
-            package.run.get(name).is_some_and(is_wanted)
-                || name == LINK && package.has_link
-                || is_runtime && package.cudart.is_some()
-                || self.new.role == "ignored" && package.drop.contains(&name)
-        });
+        let joins_environment = name == LINK
+            && self.old.owner == "environment"
+            && self.wishes.packages.values().any(|package| package.has_link);
+        let may_come = joins_environment
+            || self.sharers.iter().any(|package| {
+                let is_wanted = |need| self.shipped_by.is_none() || self.new.wants(need);
+                package.run.get(name).is_some_and(is_wanted)
+                    || name == LINK && package.has_link
+                    || is_runtime && package.cudart.is_some()
+                    || self.new.role == "ignored" && package.drop.contains(&name)
+            });
         let may_go = self.sharers.iter().any(|package| {
             let is_unwanted = |need: &Need| match self.shipped_by {
                 Some(_) => !self.new.wants(need),

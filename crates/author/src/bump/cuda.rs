@@ -133,24 +133,28 @@ impl Bump<'_> {
         {
             self.add_major(*model, version, &before);
         }
-        if !axis.is_empty() && !axis.iter().any(|value| CudaVersion::parse(value) == Some(version))
-        {
-            let has_patch = axis.iter().all(|value| value.matches('.').count() == 2);
-            let gained = if written.matches('.').count() == 2 {
-                written.to_owned()
-            } else {
-                format!("{version}{}", if has_patch { ".0" } else { "" })
-            };
-            AxisChange {
-                axis: self.fleet.matrix.cuda_axis(),
-                before: axis,
-                gained: Some(gained.clone()),
-                lost: Vec::new(),
-            }
-            .apply(&mut self.data);
-            axis.push(gained);
-        }
+        self.add_to_axis(version, written, axis);
         self.follow_toolkits(&before);
+    }
+
+    fn add_to_axis(&mut self, version: CudaVersion, written: &str, axis: &mut Vec<String>) {
+        if axis.is_empty() || axis.iter().any(|value| CudaVersion::parse(value) == Some(version)) {
+            return;
+        }
+        let has_patch = axis.iter().all(|value| value.matches('.').count() == 2);
+        let gained = if written.matches('.').count() == 2 {
+            written.to_owned()
+        } else {
+            format!("{version}{}", if has_patch { ".0" } else { "" })
+        };
+        AxisChange {
+            axis: self.fleet.matrix.cuda_axis(),
+            before: axis,
+            gained: Some(gained.clone()),
+            lost: Vec::new(),
+        }
+        .apply(&mut self.data);
+        axis.push(gained);
     }
 
     /// A matrix that lists just the toolkits goes on doing so.
@@ -316,6 +320,9 @@ impl Bump<'_> {
                 help,
             ),
             (false, false) => {}
+        }
+        for heir in self.toolkits(&[]).into_iter().filter(|toolkit| !before.contains(toolkit)) {
+            self.add_to_axis(heir, "", axis);
         }
         self.follow_toolkits(&before);
         AxisChange {

@@ -5,6 +5,7 @@ mod pin;
 mod pin_change;
 pub mod python;
 pub mod release;
+mod rename;
 mod within;
 
 pub use pin_change::PinChange;

@@ -113,7 +113,7 @@ impl Bump<'_> {
     }
 
     /// The manifest's own spelling of `name`. A new name is taken, unless it looks misspelt.
-    fn pin_key(&self, name: &str) -> Result<String, Finding> {
+    pub(super) fn pin_key(&self, name: &str) -> Result<String, Finding> {
         if Requirement::parse(name).is_none_or(|parts| parts.name != name) {
             return Err(refusal(
                 format!("`{}` is not a package's name", name.escape_debug()),

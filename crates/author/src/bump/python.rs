@@ -40,9 +40,10 @@ impl Bump<'_> {
             let old = repo.map_or(&fleet.pythons, |repo| &repo.pythons);
             // A repo that supports older Pythons than the fleet is not left with a gap.
             let is_dropped = |python: &PythonVersion| {
-                dropped.contains(python)
-                    && (old[0] >= fleet.pythons[0]
-                        || old.iter().all(|own| own >= python || dropped.contains(own)))
+                let mut kept = old.iter().filter(|own| !dropped.contains(own));
+                let leaves_gap =
+                    kept.clone().any(|own| own < python) && kept.any(|own| own > python);
+                dropped.contains(python) && (old[0] >= fleet.pythons[0] || !leaves_gap)
             };
             if let Some(python) = dropped.iter().find(|python| {
                 old.contains(python) && !is_dropped(python) && self.data.get(&path).is_some()

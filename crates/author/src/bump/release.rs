@@ -1,5 +1,6 @@
-//! `bump release`.
+//! `bump release` and `bump branch`.
 
+use fleet::model::{Mentioned, is_usual_branch};
 use indexmap::IndexSet;
 
 use base::finding::{Finding, list};
@@ -22,7 +23,10 @@ fn parse(text: &str) -> Result<Release, Finding> {
 impl Bump<'_> {
     /// Moves whatever is on the release `from`, which is the fleet's unless it is given.
     pub fn release(&mut self, new: &str, from: Option<&str>) -> Result<(), Finding> {
-        let (data, new) = (&self.data, parse(new).map(|_| new.trim().trim_start_matches('v'))?);
+        // Only a version has the third number of a hotfix. A pin is to the release as a whole.
+        let (data, version, new) =
+            (&self.data, new.trim().trim_start_matches('v'), &parse(new)?.to_string());
+        let is_version = |path: &KeyPath| path.len() == 1 || path.len() == 3 && path[0] == "repos";
         let of_fleet = data.texts(&key_path(["release"])).pop();
         let old = parse(from.or(of_fleet.as_deref()).ok_or_else(|| {
             refusal(
@@ -44,7 +48,9 @@ impl Bump<'_> {
         let mut moves: Vec<_> = stated
             .iter()
             .filter(|(_, release)| release.numbers() == old.numbers())
-            .map(|(path, _)| (path.clone(), new.to_owned()))
+            .map(|(path, _)| {
+                (path.clone(), if is_version(path) { version } else { new }.to_owned())
+            })
             .collect();
 
         // A spec such as `=0.2` is a release pin too, if its package follows releases or nothing else is meant.
@@ -77,6 +83,36 @@ impl Bump<'_> {
             ));
         }
         moves.into_iter().for_each(|(path, value)| self.data.set(&path, value));
+        Ok(())
+    }
+
+    /// Sets the branch that `{branch}` stands for.
+    pub fn branch(&mut self, new: &str) -> Result<(), Finding> {
+        let (fleet, path) = (self.fleet, key_path(["branch"]));
+        let mut mentions = fleet.repos.iter().flat_map(|repo| fleet.mentions_for(repo));
+        if !mentions.any(|mention| matches!(mention.version, Mentioned::Branch { .. })) {
+            let help = "say under `elsewhere` where it stands, as in `{files: RAPIDS_BRANCH, text: \"{branch}\"}`";
+            return Err(refusal(
+                "the manifest does not say where any file names the branch".to_owned(),
+                help,
+            ));
+        }
+        if fleet.branch != new || !fleet.other_branches.is_empty() {
+            self.data.set(&path, new);
+        }
+        if fleet.branch != new
+            && !is_usual_branch(&fleet.branch)
+            && !fleet.other_branches.contains(&fleet.branch)
+        {
+            self.data.push(&key_path(["other_branches"]), fleet.branch.as_str().into());
+        }
+        for repo in &fleet.repos {
+            let own = key_path(["repos", &repo.name, "branch"]);
+            if self.data.get(&own).is_some() && repo.branch != repo.release.branch_beside(new) {
+                let message = format!("{} stays on its own branch, {}", repo.name, repo.branch);
+                self.leave(&own, message, "to have it follow, remove its `branch`");
+            }
+        }
         Ok(())
     }
 }

@@ -32,8 +32,8 @@ pub use spec_table::{ANY, SpecTable, generalized};
 pub type KeyPath = Vec<String>;
 
 /// New keys take this order among the manifest's own.
-const KEY_ORDER: &str = "schema requires github manage release cuda other_cuda python copyright base labels after kind summary \
-    defaults pins environments blocks elsewhere external repos packages matrix name recipe path spec cudart license links run drop \
+const KEY_ORDER: &str = "schema requires github manage release branch other_branches cuda other_cuda python copyright base labels after kind summary \
+    defaults pins renamed environments blocks elsewhere external repos packages matrix name recipe path spec cudart license links run drop \
     bundled cmake conda wheel loader constraints settings within lift oldest lists except allow";
 
 pub fn key_path<T: ToString>(keys: impl IntoIterator<Item = T>) -> KeyPath {
@@ -196,6 +196,16 @@ impl Data {
                 .unwrap_or(entries.len()),
         };
         entries.shift_insert(place, key.clone(), value.into());
+    }
+
+    /// Gives a value another key, in the same place.
+    pub fn rename_key(&mut self, path: &[String], new: &str) -> Option<()> {
+        let (key, above) = path.split_last()?;
+        let entries = self.get_mut(above)?.as_object_mut()?;
+        let place = entries.keys().position(|own| own == key)?;
+        let value = entries.shift_remove(key)?;
+        entries.shift_insert(place, new.to_owned(), value);
+        Some(())
     }
 
     /// Removes a value, and up to `levels` lists and mappings above it that hold nothing else.

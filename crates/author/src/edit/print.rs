@@ -54,7 +54,7 @@ pub fn entry(path: &[String], value: &Value, comments: &Comments) -> Vec<String>
         Value::Array(items)
             if line.len() > room
                 && items.iter().all(Value::is_string)
-                && line.len() < 30 * items.len() =>
+                && (line.len() < 30 * items.len() || path.iter().any(|key| key == "elsewhere")) =>
         {
             let mut filled = vec![format!("{head} [")];
             for (index, item) in items.iter().enumerate() {
@@ -72,7 +72,7 @@ pub fn entry(path: &[String], value: &Value, comments: &Comments) -> Vec<String>
             lines.extend(filled);
         }
         Value::Array(items) if line.len() > room => {
-            inner.extend(items.iter().map(|item| format!("- {}", flow(item))));
+            inner.extend(items.iter().flat_map(|item| list_item(path, item, room)));
             lines.push(head);
         }
         _ => lines.push(line),
@@ -81,6 +81,23 @@ pub fn entry(path: &[String], value: &Value, comments: &Comments) -> Vec<String>
         inner.into_iter().map(|line| if line.is_empty() { line } else { format!("  {line}") }),
     );
     lines
+}
+
+/// An item of a block list. A mapping that is too long for one line gets a line for each key.
+fn list_item(path: &[String], item: &Value, room: usize) -> Vec<String> {
+    let line = format!("- {}", flow(item));
+    let Some(entries) =
+        item.as_object().filter(|_| line.len() > room && path.ends_with(&["elsewhere".to_owned()]))
+    else {
+        return vec![line];
+    };
+    let lines = entries
+        .iter()
+        .flat_map(|(key, value)| entry(&below(path, &["-", key]), value, &Comments::new()));
+    lines
+        .enumerate()
+        .map(|(index, line)| format!("{} {line}", if index == 0 { '-' } else { ' ' }))
+        .collect()
 }
 
 pub fn flow_key(key: &str) -> String {

@@ -2,6 +2,7 @@
 //! order, quotes and flow style stay. An anchored value is edited if all its users want the same,
 //! and is otherwise copied to where it must differ.
 
+use base::requirement::family;
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -247,6 +248,9 @@ impl<'a> Rewriter<'a> {
         if let Some((index, (name, value))) =
             wanted.iter().enumerate().find(|(_, (name, _))| mapping.entry(name).is_none())
         {
+            if let Some(old) = self.key_renamed_to(mapping, name, wanted) {
+                return Ok(vec![self.document.replace(old, name)]);
+            }
             let path = below(&spot.path, &[name]);
             let lines = if mapping.style == Style::Flow {
                 vec![format!("{}: {}", flow_key(name), flow(value))]
@@ -276,6 +280,22 @@ impl<'a> Rewriter<'a> {
             Some(Ok(edit)) => Ok(edit.splices),
             _ => self.replace(spot),
         }
+    }
+
+    /// The key of a dependency that is renamed to `new`. Its entry keeps its place and its comments.
+    fn key_renamed_to<'n>(
+        &self,
+        mapping: &'n Node,
+        new: &str,
+        wanted: &serde_json::Map<String, Value>,
+    ) -> Option<&'n Node> {
+        let renamed = self.root.wanted.get("renamed")?.as_object()?;
+        let (old, _) = renamed.iter().find(|(_, name)| *name == new)?;
+        let is_old = |name: &str| family(name) == family(old) && !wanted.contains_key(name);
+        self.document
+            .own_entries(mapping)
+            .map(|(key, _)| key)
+            .find(|key| key.text().is_some_and(is_old))
     }
 
     fn insert_entry(

@@ -9,7 +9,6 @@ use base::packaging::{Cudart, OnFailure, Prefer, Preload, Returns};
 use base::requirement::{Format, family};
 use fleet::model::{ANY_OLDER_MINOR, Kind, default_variable};
 use formats::loader::Loader;
-use formats::pyproject::GENERATOR;
 
 use super::needs::{Form, Need, Role};
 use super::relate::{Known, Relations};
@@ -75,7 +74,7 @@ pub fn manifest(repos: &[FoundRepo], relations: &Relations) -> Value {
             ),
             ("cuda", unless(&versions::cuda(&repo.versions), &toolkits)),
             ("python", unless(&versions::python(&repo.versions), &pythons)),
-            ("after", json!(is_fed.then_some([GENERATOR]))),
+            ("after", json!(is_fed.then_some([&repo.generator]))),
             (
                 "packages",
                 table(repo.packages.iter().map(|found| (&found.key, emitter.package(found)))),

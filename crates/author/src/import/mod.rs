@@ -131,6 +131,7 @@ pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Impor
         lift::specs::add_pins(round, data);
         lift::blocks::add_all(round, data);
         lift::versions::add_unlisted_pythons(round, data);
+        lift::elsewhere::add_branches(round, data);
     })?;
     step(&mut data, &mut notes, &mut |round, data| {
         last_notes.extend(manage_what_is_true(round, data, Progress::Outlined));
@@ -151,6 +152,9 @@ pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Impor
     }
     step(&mut data, &mut notes, &mut |round, data| {
         last_notes.extend(manage_what_is_true(round, data, Progress::SpecsLifted))
+    })?;
+    step(&mut data, &mut notes, &mut |round, data| {
+        last_notes.extend(lift::elsewhere::add(round, &Vec::from_iter(&round.views), data));
     })?;
     step(&mut data, &mut notes, &mut |round, _| {
         last_notes.extend(remaining_drift(round));

@@ -21,6 +21,8 @@ pub struct FoundRepo {
     pub name: String,
     pub github: Option<String>,
     pub release: Option<Release>,
+    /// The command that runs the generator.
+    pub generator: String,
     pub versions: Versions,
     pub release_pins: Vec<ReleasePin>,
     pub packages: Vec<Found>,
@@ -158,6 +160,7 @@ pub fn survey(source: &super::Checkout<'_>) -> Result<FoundRepo, Failure> {
         name: source.name.clone(),
         github: source.github.clone(),
         release: release.or(project.release()),
+        generator: formats::generator_command(source.tree),
         versions,
         release_pins: needs::release_pins(&checkout),
         packages,

@@ -1,6 +1,7 @@
 //! Lifts what checkouts say into the manifest's data. `import` and `sync` share this.
 
 pub mod blocks;
+pub mod elsewhere;
 mod entries;
 mod exceptions;
 pub mod specs;

@@ -7,6 +7,7 @@ mod packages;
 mod settings;
 mod versions;
 
+use reconcile::drift::{Drift, Subject};
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
@@ -47,7 +48,7 @@ struct Sync<'a> {
 type Part = fn(&mut Sync<'_>, &Round<'_>) -> Result<(), Finding>;
 
 /// In the order in which each depends on those before.
-const PARTS: [Part; 10] = [
+const PARTS: [Part; 11] = [
     versions::lift,
     packages::lift,
     packages::lift_settings,
@@ -58,6 +59,7 @@ const PARTS: [Part; 10] = [
     settings::lift_recurring,
     remove_unused,
     dependencies::tidy,
+    add_places,
 ];
 
 pub fn sync(
@@ -94,6 +96,22 @@ pub fn sync(
 
 fn resolve(data: &Data) -> Result<Resolved, Failure> {
     data.resolve().map_err(|(failure, _)| failure)
+}
+
+/// A checkout that has yet to get a new version does not show where that version stands.
+fn add_places(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding> {
+    let is_of_versions = |drift: &Drift| {
+        matches!(
+            drift.subject,
+            Subject::Release | Subject::Cuda | Subject::Python | Subject::Mention
+        )
+    };
+    let views =
+        Vec::from_iter(round.views.iter().filter(|view| !view.drifts.iter().any(is_of_versions)));
+    sync.attempt_all(|data| {
+        lift::elsewhere::add(round, &views, data);
+        Ok(())
+    })
 }
 
 fn remove_unused(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding> {

@@ -15,8 +15,13 @@ use crate::lift::{Round, View, contradiction, versions};
 type Reading = fn(&View<'_>, &Round<'_>) -> Option<Vec<String>>;
 
 pub(super) fn lift(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding> {
-    let keys: [(&str, Reading); 4] =
-        [("release", release), ("cuda", cuda), ("other_cuda", other_cuda), ("python", python)];
+    let keys: [(&str, Reading); 5] = [
+        ("release", release),
+        ("branch", branch),
+        ("cuda", cuda),
+        ("other_cuda", other_cuda),
+        ("python", python),
+    ];
     for (key, read) in keys {
         let own = |view: &View<'_>| below(&view.path(), &[key]);
         let (inherited, of_fleet) = (sync.data.texts(&key_path([key])), key_path([key]));
@@ -62,7 +67,7 @@ pub(super) fn lift(sync: &mut Sync<'_>, round: &Round<'_>) -> Result<(), Finding
                 }
                 match &value[..] {
                     _ if path != of_fleet && *value == inherited => _ = data.remove(&path, 0),
-                    [release] if key == "release" => data.set(&path, release.as_str()),
+                    [only] if key == "release" || key == "branch" => data.set(&path, only.as_str()),
                     _ => data.set(&path, value.clone()),
                 }
             });
@@ -115,6 +120,14 @@ fn release(view: &View<'_>, round: &Round<'_>) -> Option<Vec<String>> {
     let release = view.comparison.checkout.release.as_ref();
     standing(view, round, Managed::Release, &Subject::Release)?
         .then_some(vec![release?.to_string()])
+}
+
+fn branch(view: &View<'_>, round: &Round<'_>) -> Option<Vec<String>> {
+    let (branch, file) = crate::lift::elsewhere::stated_branch(view.source.tree)?;
+    let is_edited = standing(view, round, Managed::Elsewhere, &Subject::Mention)?
+        && view.drifts.iter().any(|drift| drift.path == file);
+    (is_edited && view.repo().release.branch_beside(&branch) != view.repo().branch)
+        .then(|| vec![branch])
 }
 
 fn cuda(view: &View<'_>, round: &Round<'_>) -> Option<Vec<String>> {

@@ -3,6 +3,7 @@
 mod overlay;
 mod write;
 
+use crate::path::join;
 use std::collections::HashSet;
 
 use crate::finding::{Finding, Position};
@@ -14,6 +15,8 @@ pub use write::{clear_temporary_files, write};
 pub struct Change {
     pub repo: String,
     pub path: String,
+    /// Where the file is now, if it is to move. `before` is the text there.
+    pub moved_from: Option<String>,
     /// `None` if the file does not exist yet.
     pub before: Option<String>,
     /// `None` if the file is to be removed.
@@ -51,7 +54,7 @@ pub struct ChangeSet {
 
 impl ChangeSet {
     pub fn record(&mut self, change: Change) {
-        if change.before == change.after {
+        if change.before == change.after && change.moved_from.is_none() {
             self.unchanged += 1;
         } else {
             self.changes.push(change);
@@ -69,6 +72,7 @@ impl ChangeSet {
 impl Change {
     pub fn action(&self) -> &'static str {
         match (&self.before, &self.after) {
+            _ if self.moved_from.is_some() => "move",
             (None, _) => "create",
             (_, None) => "remove",
             _ => "update",
@@ -85,19 +89,41 @@ impl Change {
         Some((same.count() + 1).min(before.lines().count().max(1)))
     }
 
-    /// A unified diff that `patch -p1` and `git apply` take, calling the file `shown`.
-    pub fn diff(&self, shown: &str) -> String {
-        // A tab ends a name that holds spaces.
-        let end = if shown.contains(' ') { "\t" } else { "" };
-        let side = |text: &Option<String>, prefix| {
-            text.as_ref().map_or("/dev/null".to_owned(), |_| format!("{prefix}/{shown}{end}"))
+    /// The file's path before the change.
+    pub fn old_path(&self) -> &str {
+        self.moved_from.as_ref().unwrap_or(&self.path)
+    }
+
+    /// Each path that it touches, with the text there before and after.
+    pub fn texts(&self) -> Vec<(&str, Option<&str>, Option<&str>)> {
+        let (before, after) = (self.before.as_deref(), self.after.as_deref());
+        match &self.moved_from {
+            Some(old) => vec![(&self.path, None, after), (old, before, None)],
+            None => vec![(&self.path, before, after)],
+        }
+    }
+
+    /// A unified diff that `patch -p1` and `git apply` take, with `folder` in front of each path.
+    pub fn diff(&self, folder: &str) -> String {
+        let [old, new] = [self.old_path(), &self.path].map(|path| join(folder, path));
+        let side = |text: &Option<String>, prefix, path: &str| {
+            // A tab ends a name that holds spaces.
+            let end = if path.contains(' ') { "\t" } else { "" };
+            text.as_ref().map_or("/dev/null".to_owned(), |_| format!("{prefix}/{path}{end}"))
         };
-        similar::TextDiff::from_lines(
-            self.before.as_deref().unwrap_or_default(),
-            self.after.as_deref().unwrap_or_default(),
-        )
-        .unified_diff()
-        .header(&side(&self.before, "a"), &side(&self.after, "b"))
-        .to_string()
+        let [before, after] =
+            [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
+        let lines = similar::TextDiff::from_lines(before, after)
+            .unified_diff()
+            .header(&side(&self.before, "a", &old), &side(&self.after, "b", &new))
+            .to_string();
+        match self.moved_from {
+            // Without the empty line, git would take the next file's header for this one's.
+            Some(_) => {
+                let lines = if lines.is_empty() { "\n" } else { &lines };
+                format!("diff --git a/{old} b/{new}\nrename from {old}\nrename to {new}\n{lines}")
+            }
+            None => lines,
+        }
     }
 }

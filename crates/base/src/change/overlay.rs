@@ -1,5 +1,6 @@
 //! A checkout as it reads before or after some changes, whatever is on the disk.
 
+use crate::tree::Link;
 use std::borrow::Cow;
 use std::collections::HashMap;
 
@@ -18,14 +19,22 @@ impl<'a> Overlay<'a> {
     pub fn before(tree: &'a dyn Tree, changes: &[&'a Change]) -> Self {
         Self {
             tree,
-            texts: changes.iter().map(|change| (&*change.path, change.before.as_deref())).collect(),
+            texts: changes
+                .iter()
+                .flat_map(|change| change.texts())
+                .map(|(path, before, _)| (path, before))
+                .collect(),
         }
     }
 
     pub fn after(tree: &'a dyn Tree, changes: &[&'a Change]) -> Self {
         Self {
             tree,
-            texts: changes.iter().map(|change| (&*change.path, change.after.as_deref())).collect(),
+            texts: changes
+                .iter()
+                .flat_map(|change| change.texts())
+                .map(|(path, _, after)| (path, after))
+                .collect(),
         }
     }
 
@@ -54,6 +63,10 @@ impl Tree for Overlay<'_> {
             return files;
         }
         Cow::Owned(self.overlaid(files.into_owned(), |_| true))
+    }
+
+    fn links(&self) -> &[Link] {
+        self.tree.links()
     }
 
     fn left_out(&self) -> &[String] {

@@ -33,6 +33,7 @@ pub fn clear_temporary_files(folder: &Folder, paths: &[String]) {
 
 /// Applies `changes`, each in the folder that `folder_of` gives for its repo.
 pub fn write(changes: &[Change], folder_of: impl Fn(&str) -> Folder) -> Result<(), Finding> {
+    let changes = &Vec::from_iter(changes.iter().flat_map(steps));
     let destination = |change: &Change| {
         let target = folder_of(&change.repo).destination(&change.path);
         target.map_err(|finding| finding.repo(&change.repo))
@@ -45,6 +46,18 @@ pub fn write(changes: &[Change], folder_of: impl Fn(&str) -> Folder) -> Result<(
     replace_all(changes, &targets, staged)
 }
 
+/// A move is a new file, and then a removal. A run that is killed between the two loses nothing.
+fn steps(change: &Change) -> impl Iterator<Item = Change> {
+    change.texts().into_iter().map(|(path, before, after)| Change {
+        repo: change.repo.clone(),
+        path: path.to_owned(),
+        moved_from: change.moved_from.clone().filter(|_| after.is_some()),
+        before: before.map(str::to_owned),
+        after: after.map(str::to_owned),
+        ..Change::default()
+    })
+}
+
 /// Does all that can be done without changing a file. `created` gets the folders that it makes.
 fn stage_all(
     changes: &[Change],
@@ -52,8 +65,10 @@ fn stage_all(
     created: &mut Vec<PathBuf>,
 ) -> Result<Vec<Option<TempPath>>, Finding> {
     let mut staged = Vec::new();
-    for (change, target) in changes.iter().zip(targets) {
-        let file = change.after.as_ref().map(|text| stage(target, text, created)).transpose();
+    for (index, (change, target)) in changes.iter().zip(targets).enumerate() {
+        let model = if change.moved_from.is_some() { &targets[index + 1] } else { target };
+        let file =
+            change.after.as_ref().map(|text| stage(target, model, text, created)).transpose();
         staged.push(file.map_err(|error| failure(change, &error, &[]))?);
     }
     for (change, target) in changes.iter().zip(targets) {
@@ -124,8 +139,13 @@ fn check_distinct(changes: &[Change], targets: &[PathBuf]) -> Result<(), Finding
     })
 }
 
-/// Writes `text` beside `target`, with the owner and mode that `target` has or would get.
-fn stage(target: &Path, text: &str, created: &mut Vec<PathBuf>) -> io::Result<TempPath> {
+/// Writes `text` beside `target`, with the owner and mode of `model`, if that exists.
+fn stage(
+    target: &Path,
+    model: &Path,
+    text: &str,
+    created: &mut Vec<PathBuf>,
+) -> io::Result<TempPath> {
     let folder = target.parent().unwrap_or(Path::new("."));
     let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
     created.extend(missing.into_iter().rev().map(Path::to_owned));
@@ -135,7 +155,7 @@ fn stage(target: &Path, text: &str, created: &mut Vec<PathBuf>) -> io::Result<Te
         .prefix(TEMPORARY_PREFIX)
         .make_in(folder, |path| std::fs::File::create_new(path))?;
     file.write_all(text.as_bytes())?;
-    if let Ok(existing) = std::fs::metadata(target) {
+    if let Ok(existing) = std::fs::metadata(model) {
         #[cfg(unix)]
         {
             use std::os::unix::fs::{MetadataExt, fchown};

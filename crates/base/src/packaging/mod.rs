@@ -10,7 +10,7 @@ mod template;
 
 pub use dialect::Dialect;
 pub use loader::{OnFailure, Prefer, Preload, Returns};
-pub use release::Release;
+pub use release::{MAIN_BRANCH, RELEASE_BRANCH, Release};
 pub use runtime::*;
 pub use settings::*;
 pub use template::*;

@@ -84,6 +84,14 @@ pub fn cuda_major_in(name: &str) -> Option<u32> {
 
 /// A name and its extras, as they read for another CUDA major.
 pub fn for_cuda_major(name: &str, old: u32, new: u32) -> String {
+    // From CUDA 13 on, the toolkit's own wheels have no suffix.
+    if let Some((base, rest)) = name.split_once(&format!("-cu{old}"))
+        && new >= 13
+        && base.starts_with("nvidia-")
+        && names::is_of_toolkit(base)
+    {
+        return format!("{base}{rest}");
+    }
     ["cu", "cuda"].iter().fold(name.to_owned(), |name, prefix| {
         name.replace(&format!("{prefix}{old}"), &format!("{prefix}{new}"))
     })
@@ -149,6 +157,18 @@ pub fn check_spec(format: Format, spec: &str) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_toolkits_own_wheels_lose_their_suffix_with_cuda_13() {
+        for (old, new) in [
+            ("nvidia-cublas-cu12", "nvidia-cublas"),
+            ("nvidia-nvtx-cu12", "nvidia-nvtx"),
+            ("nvidia-nccl-cu12", "nvidia-nccl-cu13"),
+            ("cupy-cuda12x", "cupy-cuda13x"),
+        ] {
+            assert_eq!(for_cuda_major(old, 12, 13), new);
+        }
+    }
 
     #[test]
     fn spelling_is_not_meaning() {

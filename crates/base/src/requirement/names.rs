@@ -78,9 +78,9 @@ pub fn project(identity: &str) -> &str {
 
 /// Whether a package is a part of the CUDA Toolkit, which the two formats cut up in different ways.
 pub fn is_of_toolkit(identity: &str) -> bool {
-    const IN_BOTH: [&str; 5] =
-        ["cuda-bindings", "cuda-core", "cuda-python", "cuda-cccl", "cuda-tile"];
-    const LIBRARIES: [&str; 12] = [
+    const IN_BOTH: [&str; 6] =
+        ["nvtx", "cuda-bindings", "cuda-core", "cuda-python", "cuda-cccl", "cuda-tile"];
+    const LIBRARIES: [&str; 14] = [
         "cublas",
         "cuda",
         "cudatoolkit",
@@ -93,6 +93,8 @@ pub fn is_of_toolkit(identity: &str) -> bool {
         "nvfatbin",
         "nvjitlink",
         "nvjpeg",
+        "nvtx",
+        "nvvm",
     ];
     let name = identity.trim_start_matches("nvidia-").trim_start_matches("lib");
     !IN_BOTH.contains(&identity) && LIBRARIES.contains(&name.split('-').next().unwrap_or(name))

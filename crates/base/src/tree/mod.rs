@@ -17,7 +17,7 @@ use crate::rules::input::{ENCODING, INVALID_PATH, IO, LIMIT};
 
 pub use revision::Revision;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Paths are relative to the repo's root, with `/` between folders.
 pub trait Tree: Sync {
@@ -26,6 +26,16 @@ pub trait Tree: Sync {
 
     /// Every file, sorted. Builds, environments and nested repos are left out.
     fn files(&self) -> Cow<'_, [String]>;
+
+    /// The symlinks to files, which `files` leaves out.
+    fn links(&self) -> &[Link] {
+        &[]
+    }
+
+    /// The repository that has the files' history, if there is one.
+    fn git(&self) -> Option<git::Git> {
+        None
+    }
 
     /// The tracked files that a sparse checkout leaves out, sorted. They exist, but are unknown.
     fn left_out(&self) -> &[String] {
@@ -69,9 +79,15 @@ pub trait Tree: Sync {
     }
 }
 
+pub struct Link {
+    pub path: String,
+    /// `None` if the file is outside the repo.
+    pub target: Option<String>,
+}
+
 pub struct Folder {
     root: PathBuf,
-    files: Arc<OnceLock<Vec<String>>>,
+    files: Arc<OnceLock<walk::Listing>>,
     left_out: Vec<String>,
 }
 
@@ -99,10 +115,14 @@ impl Folder {
         _ = std::thread::Builder::new().spawn(move || {
             for (root, files) in pending {
                 if let Some(files) = files.upgrade() {
-                    files.get_or_init(|| walk::files(&root));
+                    files.get_or_init(|| walk::list(&root));
                 }
             }
         });
+    }
+
+    fn listing(&self) -> &walk::Listing {
+        self.files.get_or_init(|| walk::list(&self.root))
     }
 
     pub fn root(&self) -> &Path {
@@ -152,7 +172,15 @@ impl Tree for Folder {
     }
 
     fn files(&self) -> Cow<'_, [String]> {
-        Cow::Borrowed(self.files.get_or_init(|| walk::files(&self.root)))
+        Cow::Borrowed(&self.listing().files)
+    }
+
+    fn links(&self) -> &[Link] {
+        &self.listing().links
+    }
+
+    fn git(&self) -> Option<git::Git> {
+        git::Git::around(&self.root).ok()?
     }
 
     fn list(&self, folder: &str) -> Vec<String> {

@@ -1,6 +1,7 @@
 //! Lists a repo's own files. The `ignore` crate's walker would ask the system for a `.gitignore` in
 //! every folder, which the folder's listing already shows.
 
+use super::Link;
 use crate::git::Git;
 use std::fs::FileType;
 use std::path::Path;
@@ -12,13 +13,27 @@ const FOREIGN_MARKS: [&str; 5] =
     ["CMakeCache.txt", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", ".git"];
 const SKIPPED: [&str; 3] = [".git", "node_modules", "__pycache__"];
 
-/// The path of every file below `root`, sorted.
-pub fn files(root: &Path) -> Vec<String> {
+#[derive(Default)]
+pub struct Listing {
+    /// Sorted.
+    pub files: Vec<String>,
+    pub links: Vec<Link>,
+}
+
+/// Every file below `root`.
+pub fn list(root: &Path) -> Listing {
     let is_repo = root.join(".git").exists();
-    let mut walk = Walk { root, is_repo, rules: Vec::new(), files: Vec::new() };
+    let mut walk = Walk { root, is_repo, rules: Vec::new(), found: Listing::default() };
     walk.visit("");
-    walk.files.sort_unstable();
-    walk.files
+    walk.found.files.sort_unstable();
+    walk.found
+}
+
+/// `None` for a symlink to a folder, or to nothing.
+fn link(root: &Path, path: String) -> Option<Link> {
+    let real = root.join(&path).canonicalize().ok().filter(|real| real.is_file())?;
+    let target = real.strip_prefix(root.canonicalize().ok()?).ok().and_then(Path::to_str);
+    Some(Link { path, target: target.map(str::to_owned) })
 }
 
 struct Walk<'a> {
@@ -27,7 +42,7 @@ struct Walk<'a> {
     /// The `.gitignore` of each folder on the way here, with the length of that folder's path.
     /// Only the repo's own rules count, so that every machine sees the same files.
     rules: Vec<(usize, Gitignore)>,
-    files: Vec<String>,
+    found: Listing,
 }
 
 impl Walk<'_> {
@@ -58,7 +73,9 @@ impl Walk<'_> {
                 if kind.is_dir() {
                     self.visit(&(path + "/"));
                 } else if kind.is_file() {
-                    self.files.push(path);
+                    self.found.files.push(path);
+                } else if kind.is_symlink() {
+                    self.found.links.extend(link(self.root, path));
                 }
             }
         } else {
@@ -76,7 +93,7 @@ impl Walk<'_> {
             self.root.join(path).symlink_metadata().is_ok_and(|found| found.is_file())
         };
         let tracked: Vec<_> = listed.split('\0').filter(is_file).map(str::to_owned).collect();
-        self.files.extend(tracked);
+        self.found.files.extend(tracked);
     }
 
     /// The nearest `.gitignore` that has a pattern for the path decides.
@@ -114,6 +131,6 @@ mod tests {
         }
         std::fs::write(root.path().join(".gitignore"), "*.log\r\n/top.txt\r\nout/\r\n").unwrap();
         std::fs::write(root.path().join("a/.gitignore"), "!keep.log\n/local\n").unwrap();
-        assert_eq!(super::files(root.path()), kept);
+        assert_eq!(super::list(root.path()).files, kept);
     }
 }

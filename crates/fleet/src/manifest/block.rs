@@ -79,12 +79,25 @@ pub struct Environment {
     pub set: Map<Text>,
 }
 
-/// A version that stands in a file which is not about packaging.
+/// A version or a branch that stands in files which are not about packaging.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Elsewhere {
     /// Patterns of paths in the repo. `*` stays within a folder, and `**` does not.
     pub files: Vec<Text>,
     /// Plain text around one placeholder, such as "ci-image:{release}-".
+    #[serde(default)]
     pub text: Vec<Text>,
+    /// The same, in the files' paths. A file moves when the version in its path does.
+    #[serde(default)]
+    pub path: Vec<Text>,
+    /// Only lines that also have this text.
+    #[serde(default)]
+    pub line: Option<Text>,
+    /// Patterns of paths to leave alone.
+    #[serde(default)]
+    pub except: Vec<Text>,
+    /// The repos that it is for, if not all.
+    #[serde(default)]
+    pub repos: Vec<Text>,
 }

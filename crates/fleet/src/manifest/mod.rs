@@ -41,6 +41,10 @@ pub struct Manifest {
     pub manage: Vec<Managed>,
     /// The release of every repo that has none of its own, such as "26.10".
     pub release: Option<Text>,
+    /// The branch that `{branch}` stands for: "main", unless it is given.
+    pub branch: Option<Text>,
+    /// Branches besides "main" and those of releases. `{branch}` replaces them once `branch` is given.
+    pub other_branches: Vec<Text>,
     /// The CUDA toolkits that the fleet builds with. The newest is the default.
     pub cuda: Vec<Text>,
     /// CUDA versions that are supported and not built with. "*" is any older minor, and the default.
@@ -53,6 +57,8 @@ pub struct Manifest {
     pub defaults: Package,
     /// Version specs by dependency name.
     pub pins: Map<Spanned<Pin>>,
+    /// The new name of each dependency that is to be renamed in every list.
+    pub renamed: Map<Text>,
     /// Named blocks of build environment, for `conda.env`.
     pub environments: Map<Environment>,
     /// Named groups of recipe settings, for `conda.blocks`.
@@ -76,6 +82,8 @@ pub struct Repo {
     pub github: Option<Text>,
     /// The current release of a repo that has a version series of its own.
     pub release: Option<Text>,
+    /// The branch that `{branch}` stands for here, if it does not follow the fleet's.
+    pub branch: Option<Text>,
     /// The CUDA toolkits that this repo builds with, if not the fleet's.
     pub cuda: Vec<Text>,
     /// The other CUDA versions that this repo supports, if not the fleet's.
@@ -119,11 +127,20 @@ pub enum Managed {
     Blocks,
     /// What the other words keep, also in `environment.yml`, `requirements.txt` and the tables of uv and pixi.
     EnvironmentFiles,
+    /// The list under `elsewhere`: `sync` adds the new places that it finds.
+    Elsewhere,
 }
 
 impl Managed {
-    pub const ALL: [Self; 6] =
-        [Self::Pins, Self::Release, Self::Cuda, Self::Python, Self::Blocks, Self::EnvironmentFiles];
+    pub const ALL: [Self; 7] = [
+        Self::Pins,
+        Self::Release,
+        Self::Cuda,
+        Self::Python,
+        Self::Blocks,
+        Self::EnvironmentFiles,
+        Self::Elsewhere,
+    ];
 }
 
 impl std::fmt::Display for Managed {

@@ -33,6 +33,18 @@ pub struct Declaration {
     pub at: Position,
 }
 
+impl Declaration {
+    /// Whether a wheel's entry for it differs from one CUDA version to the next.
+    pub fn depends_on_cuda(&self) -> bool {
+        let mut texts = self.extras.iter().chain([&self.name]);
+        let is_by_spec = matches!(&self.version, Version::Spec(spec) if spec.has_placeholder());
+        self.takes_suffix
+            || self.when.depends_on_cuda()
+            || is_by_spec
+            || texts.any(|text| text.contains('{'))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Version {
     /// The manifest has no opinion, so a hand-written spec stays.

@@ -2,6 +2,7 @@
 
 mod declaration;
 mod graph;
+mod mention;
 mod package;
 mod pins;
 mod resolve;
@@ -25,6 +26,7 @@ use base::rules::input::USAGE;
 use crate::manifest::Manifest;
 
 pub use declaration::*;
+pub use mention::{Mention, Mentioned, is_trial_branch, is_usual_branch};
 pub use package::*;
 pub use pins::*;
 pub use resolve::DEFAULT_TOOLKITS;
@@ -68,6 +70,14 @@ impl<T> IndexMut<Format> for PerFormat<T> {
 
 #[derive(Debug, Default)]
 pub struct Fleet {
+    pub release: Option<Release>,
+    pub branch: String,
+    /// Until the manifest gives a branch, a file may name any of `other_branches`.
+    pub is_branch_given: bool,
+    /// Branches whose names do not show that they are branches.
+    pub other_branches: Vec<String>,
+    /// For each dependency that is to be renamed, by its family, the new name.
+    pub renamed: IndexMap<String, Text>,
     /// The versions of each repo that has none of its own.
     pub toolkits: Vec<CudaVersion>,
     pub other_cuda: OtherCuda,
@@ -94,6 +104,7 @@ pub struct Repo {
     pub at: Position,
     pub github: Option<String>,
     pub release: Release,
+    pub branch: String,
     /// The toolkits that it builds with, oldest first. Never empty.
     pub toolkits: Vec<CudaVersion>,
     pub other_cuda: OtherCuda,
@@ -243,6 +254,11 @@ impl Repo {
 
     pub fn grid(&self) -> Grid {
         Grid::new(&self.toolkits, &self.pythons)
+    }
+
+    /// Whether the tool reads packaging files that the manifest does not name.
+    pub fn manages_every_file(&self) -> bool {
+        self.managed.iter().any(|what| ![Managed::Blocks, Managed::Elsewhere].contains(what))
     }
 
     pub fn manages(&self, what: Managed) -> bool {

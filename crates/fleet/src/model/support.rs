@@ -1,9 +1,6 @@
-//! The CUDA and Python versions that a repo supports, and where else its files state a version.
+//! The CUDA and Python versions that a repo supports.
 
 use base::condition::{CudaVersion, PythonVersion};
-use base::finding::Position;
-use base::packaging::Release;
-use base::text::numbers_in;
 
 /// In `other_cuda`, this stands for any older minor that a repo lists.
 pub const ANY_OLDER_MINOR: &str = "*";
@@ -48,59 +45,3 @@ impl super::Repo {
 }
 
 pub const DEFAULT_PYTHON: PythonVersion = PythonVersion { major: 3, minor: 11 };
-
-/// A piece of text around a version, in files that are not about packaging.
-#[derive(Clone, Debug)]
-pub struct Mention {
-    pub files: Vec<glob::Pattern>,
-    /// As written, with its placeholder.
-    pub text: String,
-    pub before: String,
-    pub after: String,
-    pub version: Mentioned,
-    pub at: Position,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Mentioned {
-    /// `None` for the repo's own. `is_padded` keeps the zero of `26.08`.
-    Release {
-        of_other: Option<Release>,
-        is_padded: bool,
-    },
-    Cuda,
-    OldestPython,
-    OldestPythonTag,
-    NewestPython,
-    /// The floor of this pin.
-    Floor(String),
-}
-
-const PATH_MATCHING: glob::MatchOptions = glob::MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    require_literal_leading_dot: false,
-};
-
-impl Mention {
-    pub fn is_for(&self, path: &str) -> bool {
-        self.files.iter().any(|pattern| pattern.matches_with(path, PATH_MATCHING))
-    }
-
-    /// The places in `text` where its version stands.
-    pub fn places<'t>(&'t self, text: &'t str) -> impl Iterator<Item = std::ops::Range<usize>> {
-        let starts: Vec<_> = match self.before.as_str() {
-            "" => numbers_in(text).map(|number| number.start).collect(),
-            before => text.match_indices(before).map(|(at, _)| at + before.len()).collect(),
-        };
-        starts.into_iter().filter_map(|start| {
-            let rest = &text[start..];
-            let whole = numbers_in(rest).next().filter(|number| number.start == 0)?.end;
-            // The text after it may begin with a dot and a digit, as in `{release}.0`.
-            let mut ends =
-                (1..=whole).rev().filter(|end| *end == whole || rest[*end..].starts_with('.'));
-            let end = ends.find(|end| rest[*end..].starts_with(&self.after))?;
-            Some(start..start + end)
-        })
-    }
-}

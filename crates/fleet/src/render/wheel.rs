@@ -55,6 +55,28 @@ pub struct Project<'a> {
     is_compiled: bool,
     /// The folder of its `CMakeLists.txt`, as seen from the wheel's.
     source_dir: Option<String>,
+    /// Set for a wheel whose name takes `-cuNN`, which rapids-build-backend adds.
+    suffixing: Option<Suffixing>,
+}
+
+#[derive(Serialize)]
+struct Suffixing {
+    /// The repo's `dependencies.yaml`, as seen from the wheel's folder.
+    dependencies_file: String,
+    /// The build requirements that the backend chooses by CUDA version.
+    requires: Vec<String>,
+}
+
+/// A build tool, with the spec that the manifest pins it to.
+fn pinned(fleet: &Fleet, repo: &Repo, name: &str) -> String {
+    let pins = fleet.pins_for(Some(repo), Format::Wheel, name, name);
+    let spec = pins.iter().find_map(|pin| match pin.choices.wheel.as_ref()?.last()? {
+        (_, Version::Spec(spec)) => Some(spec.to_string()),
+        _ => None,
+    });
+    let spec = spec
+        .or_else(|| pins.iter().find_map(|pin| Some(pin.amendment.as_ref()?.within.to_string())));
+    format!("{name}{}", spec.unwrap_or_default())
 }
 
 pub fn project<'a>(
@@ -70,20 +92,15 @@ pub fn project<'a>(
     };
     let links = target.dependencies(package.run.wheel.iter().filter(is_built_against));
     let backend = if is_compiled { "scikit-build-core" } else { "setuptools" };
-    let pins = renderer.fleet.pins_for(Some(repo), Format::Wheel, backend, backend);
-    let spec = pins.iter().find_map(|pin| match pin.choices.wheel.as_ref()?.last()? {
-        (_, Version::Spec(spec)) => Some(spec.to_string()),
-        _ => None,
-    });
-    let spec = spec
-        .or_else(|| pins.iter().find_map(|pin| Some(pin.amendment.as_ref()?.within.to_string())));
-    let mut build_requires: Vec<_> = links
-        .iter()
-        .map(ToString::to_string)
-        .chain([format!("{backend}{}", spec.unwrap_or_default())])
-        .collect();
-    build_requires.sort();
     let up = wheel.path.split('/').filter(|part| !part.is_empty()).map(|_| "..");
+    let mut build_requires: Vec<_> = links.iter().map(ToString::to_string).collect();
+    let suffixing = wheel.takes_suffix.then(|| Suffixing {
+        dependencies_file: up.clone().chain(["dependencies.yaml"]).collect::<Vec<_>>().join("/"),
+        requires: std::mem::take(&mut build_requires),
+    });
+    let tools = [backend].into_iter().chain(wheel.takes_suffix.then_some("rapids-build-backend"));
+    build_requires.extend(tools.map(|name| pinned(renderer.fleet, repo, name)));
+    build_requires.sort();
     let source = package
         .cmake
         .wheel
@@ -99,6 +116,7 @@ pub fn project<'a>(
         requires_python: format!(">={}", repo.oldest_python()),
         build_requires,
         is_compiled,
+        suffixing,
         source_dir: source.map(|folder| {
             up.chain(folder.split('/').filter(|part| !part.is_empty()))
                 .collect::<Vec<_>>()

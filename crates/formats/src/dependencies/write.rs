@@ -122,6 +122,32 @@ impl Dependencies {
             .map_or(1, |includes| self.document.appearances(includes))
     }
 
+    /// Adds an entry of `files` that feeds a table of the `pyproject.toml` in `folder`.
+    pub fn add_feed(
+        &self,
+        name: &str,
+        folder: &str,
+        table: &str,
+        key: Option<&str>,
+    ) -> Result<Edit, Obstacle> {
+        let step = " ".repeat(self.document.layout().step);
+        let mut lines = vec![
+            format!("{name}:"),
+            format!("{step}output: pyproject"),
+            format!(
+                "{step}pyproject_dir: {}",
+                spell(if folder.is_empty() { "." } else { folder }, false)
+            ),
+            format!("{step}extras:"),
+            format!("{step}{step}table: {table}"),
+        ];
+        lines.extend(key.map(|key| format!("{step}{step}key: {key}")));
+        lines.push(format!("{step}includes: []"));
+        let (owner, mapping) =
+            self.document.root.entry("files").ok_or("the file has no `files`")?;
+        Ok(self.document.insert_entry(Some(owner), mapping, None, &lines)?.claiming(&mapping.range))
+    }
+
     /// Adds a group after the last one whose name starts with `prefix`, or at the end.
     pub fn add_group(&self, group: &NewGroup, prefix: &str) -> Result<Edit, Obstacle> {
         let layout = self.document.layout();

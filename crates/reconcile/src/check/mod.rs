@@ -5,7 +5,7 @@
 //! - This module lints the result, and `left_behind` searches it. What they find becomes steps.
 
 pub(crate) mod asked;
-pub(crate) mod left_behind;
+pub mod left_behind;
 
 use base::change::{Change, ChangeSet, Overlay};
 use base::finding::{Failure, Finding, Place, Severity};
@@ -139,6 +139,7 @@ impl<'a> Pair<'a> {
         let (planner, after) = read(self.after)?;
         let new = Comparison::new(planner.job(), self.after, &after);
         let mut moves = left_behind::Moves::between(&before, &new);
+        moves.add_branches(&self.changes, &new);
         if let Some((before, after)) = self.generated_recipes() {
             moves.add_specs(&before, &after, &new);
         }

@@ -123,12 +123,15 @@ impl Facts {
         let mut facts = Self::default();
         facts.add_pins(&fleet.pins);
         facts.add_mentions(&fleet.mentions);
+        let renamed = fleet.renamed.iter().map(|(old, new)| (old.clone(), format!("to {new}")));
+        facts.add("rename list", Fact::Members(renamed.collect()));
         facts
     }
 
     pub fn of_repo(repo: &Repo) -> Self {
         let mut facts = Self::default();
         facts.add("release", value(Some(&repo.release)));
+        facts.add("branch", value(Some(&repo.branch)));
         facts.add("cuda", names(&repo.toolkits));
         let OtherCuda { minors, majors, has_any_older_minor } = &repo.other_cuda;
         let others =

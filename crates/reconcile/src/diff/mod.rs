@@ -77,7 +77,7 @@ impl Difference {
 
 /// A file's part of the rendered diff, with the path that `render --out` gives it.
 pub fn file_diff(change: &Change) -> String {
-    change.diff(&format!("{}/{}", change.repo, change.path))
+    change.diff(&change.repo)
 }
 
 /// Plans the new rendering over the old, as `render` would over an earlier `out` folder.

@@ -1,15 +1,14 @@
-//! Versions outside the lists of requirements: wherever `elsewhere` points.
+//! Versions and branches outside the lists of requirements: wherever `elsewhere` points.
 
-use indexmap::IndexSet;
+use std::collections::HashSet;
 
-use base::condition::{Arch, Cell, CudaVersion};
-use base::packaging::Release;
-use base::requirement::names::identity;
-use base::requirement::{Format, range};
-use base::text::{LineStarts, Splice};
-use fleet::model::{Mentioned, Version, choose};
+use base::text::{LineStarts, Splice, splice};
+use fleet::model::Mention;
+use indexmap::{IndexMap, IndexSet};
 
-use super::{Comparison, Drift, Found, Stage, Subject};
+use super::{Action, Comparison, Drift, Found, Stage, Subject, Work};
+
+const LEAVE_OUT: &str = "name it under the entry's `except`";
 
 /// The plain text that a file pattern starts and ends with.
 fn fixed_ends(pattern: &str) -> (&str, &str) {
@@ -20,100 +19,149 @@ fn fixed_ends(pattern: &str) -> (&str, &str) {
 
 impl Comparison<'_> {
     pub(super) fn mentions(&self, found: &mut Found) {
-        let mentions: Vec<_> = self.fleet.mentions.iter().chain(&self.repo.mentions).collect();
+        let (in_paths, in_texts): (Vec<_>, Vec<_>) =
+            self.fleet.mentions_for(self.repo).partition(|mention| mention.is_in_path);
+        for (path, mentions) in self.files_of(&in_texts) {
+            self.in_text(&path, &mentions, found);
+        }
+        let mut taken = HashSet::new();
+        for (path, mentions) in self.files_of(&in_paths) {
+            self.in_path(&path, &mentions, &mut taken, found);
+        }
+    }
+
+    /// Each file that some of `mentions` are for. A symlink's text is that of the file behind it.
+    fn files_of<'m>(&self, mentions: &[&'m Mention]) -> IndexMap<String, Vec<&'m Mention>> {
+        let mut files: IndexMap<_, Vec<_>> = IndexMap::new();
         if mentions.is_empty() {
-            return;
+            return files;
         }
         // Most paths are ruled out by how a pattern starts or ends, which is much quicker to check.
         let patterns = mentions.iter().flat_map(|mention| &mention.files);
         let ends: IndexSet<_> = patterns.map(|pattern| fixed_ends(pattern.as_str())).collect();
-        for path in self.tree.files().iter().filter(|path| {
+        let may_match = |path: &str| {
             ends.iter().any(|(start, end)| path.starts_with(start) && path.ends_with(end))
-        }) {
-            let here: Vec<_> = mentions.iter().filter(|mention| mention.is_for(path)).collect();
-            let Some(text) = here.first().and_then(|_| self.tree.scan(path)) else { continue };
-            for mention in here {
-                for range in mention.places(&text) {
-                    let written = &text[range.clone()];
-                    let Some(wanted) = self.mentioned(&mention.version, written) else { continue };
-                    found.reached.insert(mention.at);
-                    if wanted != written {
-                        let message = format!(
-                            "`{}{written}{}` should have {wanted}",
-                            mention.before, mention.after
-                        );
-                        let drift = Drift::new(
-                            Subject::Mention,
-                            path,
-                            LineStarts::of(&text).number(range.start),
-                            message,
-                        )
-                        .because(mention.at);
-                        found.drifts.push(match self.tree.read(path) {
-                            Ok(_) => drift.edited(
-                                Stage::Replace,
-                                format!("{written} becomes {wanted}"),
-                                Ok(Splice { range, text: wanted }.into()),
-                            ),
-                            Err(_) => drift.step("change it by hand, since the file is not UTF-8"),
-                        });
-                    }
+        };
+        let listed = self.tree.files();
+        let links = self.tree.links().iter().map(|link| (&link.path, link.target.as_ref()));
+        for (path, target) in
+            listed.iter().map(|path| (path, None)).chain(links).filter(|(path, _)| may_match(path))
+        {
+            for mention in mentions.iter().filter(|mention| mention.is_for(path)) {
+                let real = target.filter(|_| !mention.is_in_path).unwrap_or(path);
+                let here = files.entry(real.clone()).or_default();
+                if !here.iter().any(|other| std::ptr::eq(*other, *mention)) {
+                    here.push(*mention);
                 }
             }
         }
+        files
     }
 
-    /// What should stand in the place of `written`. `None` if that is no such version.
-    fn mentioned(&self, version: &Mentioned, written: &str) -> Option<String> {
-        let repo = self.repo;
-        let newest = repo.toolkits[repo.toolkits.len() - 1];
-        let has_dot = written.contains('.');
-        Some(match version {
-            Mentioned::Release { of_other, is_padded } => {
-                Release::parse(written)?;
-                of_other.as_ref().unwrap_or(self.release()).in_place_of(written, *is_padded)
+    /// A file's text, or else why it cannot be changed.
+    fn editable(&self, path: &str) -> Result<String, String> {
+        match self.tree.read(path) {
+            _ if self.tree.links().iter().any(|link| link.path == path) => {
+                Err("it is a symlink".to_owned())
             }
-            Mentioned::Cuda => {
-                let old = CudaVersion::parse(written).filter(|_| has_dot)?;
-                let new = repo
-                    .toolkits
-                    .iter()
-                    .rfind(|toolkit| toolkit.major == old.major)
-                    .unwrap_or(&newest);
-                let patch = if written.matches('.').count() > 1 { ".0" } else { "" };
-                if repo.toolkits.contains(&old) {
-                    written.to_owned()
-                } else {
-                    format!("{new}{patch}")
-                }
-            }
-            Mentioned::OldestPythonTag if !has_dot => repo.oldest_python().tag(),
-            Mentioned::OldestPython if has_dot => repo.oldest_python().to_string(),
-            Mentioned::NewestPython if has_dot => repo.newest_python().to_string(),
-            Mentioned::Floor(name) => {
-                let pins = self.fleet.pins_for(Some(repo), Format::Conda, name, &identity(name));
-                let Some(choices) = pins
-                    .iter()
-                    .find_map(|pin| pin.choices.conda.as_ref().or(pin.choices.wheel.as_ref()))
-                else {
-                    let floor =
-                        pins.iter().find_map(|pin| pin.amendment.as_ref()?.within.floor())?;
-                    let is_below = range::version(written) < range::version(floor);
-                    return Some(if is_below { floor } else { written }.to_owned());
-                };
-                let Version::Spec(spec) =
-                    choose(choices, Cell { cuda: newest, arch: Arch::X86_64 })?
-                else {
-                    return None;
-                };
-                let floor = spec.filled(newest).floor()?.to_owned();
-                if range::version(&floor) == range::version(written) {
-                    written.to_owned()
-                } else {
-                    floor
-                }
-            }
-            _ => return None,
+            Ok(Some(text)) if !text.contains('\0') => Ok(text),
+            Ok(_) => Err("it is a binary file".to_owned()),
+            Err(fault) => Err(fault.message.clone()),
+        }
+    }
+
+    /// Whether a search would see all of a file's text.
+    fn is_searchable(&self, path: &str) -> bool {
+        let is_utf16 =
+            |bytes: &[u8]| bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]);
+        self.tree.bytes(path).is_ok_and(|bytes| {
+            bytes.is_none_or(|bytes| {
+                !is_utf16(&bytes) && bytes.len() as u64 <= base::tree::MAX_FILE_BYTES
+            })
         })
+    }
+
+    fn in_text(&self, path: &str, mentions: &[&Mention], found: &mut Found) {
+        let (text, obstacle) = match self.editable(path) {
+            Ok(text) => (text, None),
+            Err(why) if self.is_searchable(path) => {
+                (self.tree.scan(path).unwrap_or_default(), Some(why))
+            }
+            Err(why) => {
+                let message =
+                    format!("`elsewhere` names this file, and it cannot be searched: {why}");
+                let drift =
+                    Drift::new(Subject::Mention, path, None, message).because(mentions[0].at);
+                return found
+                    .drifts
+                    .push(drift.step(format!("keep it up to date by hand, and {LEAVE_OUT}")));
+            }
+        };
+        let lines = std::cell::LazyCell::new(|| LineStarts::of(&text));
+        let mut places: IndexMap<_, Vec<_>> = IndexMap::new();
+        for mention in mentions {
+            for (range, wanted) in self.fleet.wanted_in((self.repo, self.release()), mention, &text)
+            {
+                found.reached.insert(mention.at);
+                places.entry(range.start).or_default().push((mention, range, wanted));
+            }
+        }
+        for claims in places.into_values() {
+            let Some((mention, range, wanted)) =
+                claims.iter().find(|(_, range, wanted)| text[range.clone()] != *wanted)
+            else {
+                continue;
+            };
+            let written = &text[range.clone()];
+            let shown = format!("{}{written}{}", mention.before, mention.after);
+            let message = format!("`{}` should have {wanted}", shown.trim());
+            let drift = Drift::new(Subject::Mention, path, lines.number(range.start), message)
+                .because(mention.at);
+            let rival = claims
+                .iter()
+                .find(|(_, other_range, other)| other_range == range && other != wanted);
+            found.drifts.push(match (rival, &obstacle) {
+        (Some((rival, _, other)), _) => drift.step(format!("`{}` under `elsewhere` wants {other} here: make one of the two texts longer, or {LEAVE_OUT}", rival.text.escape_debug())),
+        (None, Some(why)) => drift.step(format!("change it by hand, since {why}; or {LEAVE_OUT}")),
+        (None, None) => {
+            let splice = Splice { range: range.clone(), text: wanted.clone() };
+            drift.edited(Stage::Replace, format!("{written} becomes {wanted}"), Ok(splice.into()))
+        }
+    });
+        }
+    }
+
+    /// `taken` holds the paths that other files are to move to.
+    fn in_path(
+        &self,
+        path: &str,
+        mentions: &[&Mention],
+        taken: &mut HashSet<String>,
+        found: &mut Found,
+    ) {
+        let mut splices = IndexSet::new();
+        for mention in mentions {
+            for (range, text) in self.fleet.wanted_in((self.repo, self.release()), mention, path) {
+                found.reached.insert(mention.at);
+                splices.insert(Splice { range, text });
+            }
+        }
+        let new = splice(path, &Vec::from_iter(splices));
+        if new == path {
+            return;
+        }
+        let drift = Drift::new(Subject::Mention, path, None, format!("this file belongs at {new}"))
+            .because(mentions[0].at);
+        let is_free = !self.tree.has(&new) && taken.insert(new.clone());
+        found.drifts.push(match self.editable(path) {
+            _ if !is_free => drift.step(format!(
+                "there is such a file already: remove one of the two, or {LEAVE_OUT}"
+            )),
+            Err(why) => drift.step(format!("move it by hand, since {why}")),
+            Ok(_) => {
+                let action = Action { path: path.to_owned(), work: Work::Move(new), share: None };
+                drift.fixed_by(Stage::Tidy, format!("moved from {path}"), vec![action])
+            }
+        });
     }
 }

@@ -11,6 +11,7 @@ mod mentions;
 mod python;
 mod recipe;
 mod release;
+mod renames;
 mod selectors;
 mod slots;
 mod specs;
@@ -79,6 +80,11 @@ pub enum Subject {
         format: Format,
         is_gained: bool,
     },
+    /// A dependency has its old name.
+    Name {
+        old: String,
+        new: String,
+    },
     /// A whole output, wheel or CMake file is missing.
     Product,
     WheelSetting(WheelSetting),
@@ -131,6 +137,8 @@ pub enum Work {
         line: NewLine,
     },
     Create(String),
+    /// Gives the file this path.
+    Move(String),
 }
 
 impl Action {
@@ -292,7 +300,7 @@ impl Job<'_> {
             wheel_toolkit: self.renderer.suffixed.then_some(self.renderer.cuda),
             ..Selection::default()
         };
-        if repo.managed.iter().any(|what| *what != Managed::Blocks) {
+        if repo.manages_every_file() || !fleet.renamed.is_empty() {
             let layout = Layout::read(tree);
             selection.add(&layout);
             if repo.manages(Managed::EnvironmentFiles) {
@@ -377,7 +385,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// The release that the checkout's packages pin each other to.
-    fn release(&self) -> &'a Release {
+    pub fn release(&self) -> &'a Release {
         &self.job.renderer.release
     }
 
@@ -396,6 +404,7 @@ impl<'a> Comparison<'a> {
             }
             self.mentions(&mut found);
         }
+        self.renames(&mut found.drifts);
         self.specs(start, done, &mut found);
         self.amendments(&mut found);
         if self.job.covers(FileKind::Recipes) {

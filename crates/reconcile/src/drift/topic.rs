@@ -49,6 +49,7 @@ impl Drift {
     pub fn topic(&self) -> Topic {
         let about = match &self.subject {
             Subject::Spec { identity, .. }
+            | Subject::Name { new: identity, .. }
             | Subject::Missing { identity, .. }
             | Subject::Surplus { identity, .. } => About::Dependency(identity.clone()),
             other => About::Other(other.clone()),

@@ -1,5 +1,6 @@
 //! A checkout in memory, with the edits made so far.
 
+use base::tree::Link;
 use std::borrow::Cow;
 
 use indexmap::{IndexMap, IndexSet};
@@ -18,6 +19,8 @@ pub struct Edited {
     pub after: String,
     /// The indexes of the drifts that it was edited for.
     pub drifts: IndexSet<usize>,
+    /// The path that it is to have. Until it is written, it is read at its old one.
+    pub moved_to: Option<String>,
 }
 
 impl Tree for Draft<'_> {
@@ -30,6 +33,10 @@ impl Tree for Draft<'_> {
 
     fn files(&self) -> Cow<'_, [String]> {
         self.tree.files()
+    }
+
+    fn links(&self) -> &[Link] {
+        self.tree.links()
     }
 
     fn left_out(&self) -> &[String] {
@@ -56,7 +63,12 @@ impl<'a> Draft<'a> {
     ) {
         #[cfg(test)]
         let after = crate::check::asked::tests::sabotaged(path, after);
-        let fresh = || Edited { before: text, after: String::new(), drifts: IndexSet::new() };
+        let fresh = || Edited {
+            before: text,
+            after: String::new(),
+            drifts: IndexSet::new(),
+            moved_to: None,
+        };
         let edited = self.files.entry(path.to_owned()).or_insert_with(fresh);
         edited.after = after;
         edited.drifts.extend(drifts);

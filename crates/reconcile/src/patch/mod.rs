@@ -5,6 +5,7 @@ mod draft;
 mod round;
 
 use crate::drift::{About, Remedy};
+use crate::drift::{Action, Work};
 use base::rules::checkout::MANUAL_STEP;
 use std::collections::{HashMap, HashSet};
 
@@ -139,6 +140,11 @@ impl Mender<'_, '_> {
             older.iter().flat_map(|found| &found.drifts).map(identity).collect();
         let (spared, mut drifts): (_, Vec<_>) =
             found.drifts.into_iter().partition(|drift| older.contains(&identity(drift)));
+        let has_moved = |action: &Action| {
+            matches!(action.work, Work::Move(_))
+                && self.draft.files.get(&action.path).is_some_and(|file| file.moved_to.is_some())
+        };
+        drifts.retain(|drift| !drift.actions().iter().any(has_moved));
         for drift in &mut drifts {
             if let Some(held) = self.held.iter().find(|held| held.covers(drift)) {
                 let help = format!("change it by hand, since the edit would also {}", held.excess);

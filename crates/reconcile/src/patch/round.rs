@@ -55,6 +55,12 @@ impl Round<'_> {
                     let recipe = recipe.ok_or(Obstacle::from("the recipe is gone"));
                     recipe.and_then(|recipe| recipe.add(*part, *role, line))
                 }
+                Work::Move(new) => {
+                    let text = draft.read(&task.path)?.unwrap_or_default();
+                    draft.write(&task.path, Some(text.clone()), text, &[task.drift]);
+                    draft.files[&task.path].moved_to = Some(new.clone());
+                    continue;
+                }
                 Work::Create(text) => {
                     draft.write(&task.path, None, text.clone(), &[task.drift]);
                     outcome.made.insert(task.drift);

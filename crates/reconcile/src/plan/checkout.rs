@@ -2,6 +2,7 @@
 
 use base::finding::Place;
 use base::rules::checkout::UNREADABLE_ENTRY;
+use formats::generator_command;
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
@@ -64,7 +65,7 @@ impl<'a> Planner<'a> {
         let is_moved = |own: &base::packaging::Release| {
             repo.manages(Managed::Release)
                 && !is_left_alone
-                && own.numbers() != repo.release.numbers()
+                && (own.numbers() != repo.release.numbers() || own.patch() < repo.release.patch())
         };
         let release =
             own.clone().filter(|own| !is_moved(own)).unwrap_or_else(|| repo.release.clone());
@@ -93,7 +94,7 @@ impl<'a> Planner<'a> {
     /// Those, and every other packaging file of the checkout.
     pub fn whole_selection(&self) -> Selection {
         let mut selection = self.job().selection(self.tree);
-        if self.repo.managed.iter().all(|what| *what == Managed::Blocks) {
+        if !self.repo.manages_every_file() {
             selection.add(&Layout::read(self.tree));
             selection.recipe_folders.retain(|folder| {
                 self.repo.recipes.iter().all(|recipe| !recipe.generate || recipe.folder != *folder)
@@ -159,7 +160,8 @@ impl<'a> Planner<'a> {
             };
             set.record(Change {
                 repo: self.repo.name.clone(),
-                path: path.clone(),
+                path: edited.moved_to.as_ref().unwrap_or(path).clone(),
+                moved_from: edited.moved_to.as_ref().map(|_| path.clone()),
                 before: edited.before.clone(),
                 after: Some(after),
                 packages: drifts().filter_map(key).collect::<IndexSet<_>>().into_iter().collect(),
@@ -239,7 +241,7 @@ impl<'a> Planner<'a> {
                 file.path
             );
             Finding::new(GENERATOR_PENDING, message)
-                .help(format!("run `{GENERATOR}`"))
+                .help(format!("run `{}`", generator_command(self.tree)))
                 .in_file(&file.path, None)
         });
         let mut notes: Vec<_> =

@@ -123,14 +123,6 @@ impl<'a> FollowUp<'a> {
                 "put `from .load import load_library` in that file",
             );
         }
-        if wheel.takes_suffix {
-            step(
-                format!(
-                    "the wheel of {key} needs a `-cuNN` suffix, which this file's build backend does not add"
-                ),
-                "switch it to rapids-build-backend, or set `wheel.suffix: false`",
-            );
-        }
         steps
     }
 

@@ -41,7 +41,7 @@ pub fn files<'t>(fleet: &Fleet, repo: &Repo, tree: &'t dyn Tree) -> Vec<&'t str>
     let matters = |path: &&String| {
         packaging.contains(&path.as_str())
             || named.contains(path)
-            || fleet.mentions.iter().chain(&repo.mentions).any(|mention| mention.is_for(path))
+            || fleet.mentions_for(repo).any(|mention| mention.is_for(path))
     };
     tree.left_out().iter().filter(matters).map(String::as_str).collect()
 }

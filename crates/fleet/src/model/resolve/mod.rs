@@ -4,12 +4,14 @@ mod blocks;
 mod checks;
 mod conda;
 mod dependencies;
+mod elsewhere;
 mod links;
 mod packages;
 mod pins;
 mod support;
 mod wheels;
 
+use base::packaging::MAIN_BRANCH;
 use indexmap::IndexMap;
 
 use base::condition::{CudaVersion, PythonVersion};
@@ -81,6 +83,7 @@ pub fn resolve(manifest: &Manifest) -> Result<Fleet, Failure> {
     for (id, repo) in manifest.repos.values().enumerate() {
         resolver.fleet.repos[id].mentions = resolver.mentions(&repo.elsewhere);
     }
+    resolver.renames();
     resolver.matrices();
 
     Failure::check(resolver.faults).map(|()| resolver.fleet)
@@ -100,6 +103,11 @@ impl Resolver<'_> {
     fn fleet_settings(&mut self) {
         let manifest = self.manifest;
         self.release = manifest.release.as_ref().map(|text| self.release(text));
+        self.fleet.release = self.release.clone();
+        self.fleet.branch =
+            self.optional(&manifest.branch, Shape::Branch).unwrap_or(MAIN_BRANCH.to_owned());
+        self.fleet.is_branch_given = manifest.branch.is_some();
+        self.fleet.other_branches = self.each(&manifest.other_branches, Shape::Branch);
         self.fleet.toolkits = self.toolkits(&manifest.cuda);
         self.fleet.other_cuda = self.other_cuda(&manifest.other_cuda);
         self.fleet.pythons = self.pythons(&manifest.python);
@@ -170,6 +178,9 @@ impl Resolver<'_> {
             at: name.at,
             github: self.optional(&written.github, Shape::GitHub),
             release: series.release.clone(),
+            branch: self
+                .optional(&written.branch, Shape::Branch)
+                .unwrap_or_else(|| series.release.branch_beside(&self.fleet.branch)),
             toolkits: self.toolkits(&written.cuda),
             other_cuda: self.other_cuda(&written.other_cuda),
             pythons: self.pythons(&written.python),
@@ -246,6 +257,7 @@ impl Resolver<'_> {
                     name,
                     at: file.repo.at,
                     github,
+                    branch: self.fleet.branch.clone(),
                     toolkits: self.fleet.toolkits.clone(),
                     pythons: self.fleet.pythons.clone(),
                     ..Repo::default()

@@ -74,6 +74,9 @@ impl<'a> Leeway<'a> {
         let asked = Asked(patched.done.iter().collect());
         let mut listed = HashSet::new();
         for drift in &asked.0 {
+            if let Subject::Name { old, new } = &drift.subject {
+                listed.extend([old, new].map(|name| project(name).to_owned()));
+            }
             let (Subject::Missing { identity: own, link: package, .. }
             | Subject::Surplus { identity: own, target: package, .. }) = &drift.subject
             else {

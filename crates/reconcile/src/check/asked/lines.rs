@@ -1,5 +1,6 @@
 //! The rest of a file, as plain text: its comments, and the lines that nothing was asked of.
 
+use crate::drift::Remedy;
 use std::collections::{HashMap, HashSet};
 
 use similar::{DiffTag, TextDiff};
@@ -40,6 +41,7 @@ pub(super) fn excess(patched: &Patched<'_>, expected: &[Expected<'_>]) -> Option
             before,
             after: &edited.after,
             open_lines: open_lines(&asked, path, before, expected),
+            ignored_words: exchanged_words(&asked),
             ignores_numbers: asked.any(|subject| {
                 matches!(
                     subject,
@@ -55,6 +57,16 @@ pub(super) fn excess(patched: &Patched<'_>, expected: &[Expected<'_>]) -> Option
         })?;
         Some(Excess { path: path.clone(), what })
     })
+}
+
+fn exchanged_words<'a>(asked: &Asked<'a>) -> HashSet<&'a str> {
+    let mentions =
+        asked.0.iter().filter(|drift| drift.subject == Subject::Mention && drift.line.is_some());
+    let phrases = mentions.filter_map(|drift| match &drift.remedy {
+        Remedy::Edit { phrase, .. } => phrase.split_once(" becomes "),
+        Remedy::Tell(..) => None,
+    });
+    phrases.flat_map(|(old, new)| words(old).chain(words(new))).collect()
 }
 
 /// The lines that hold the spec of a dependency that was asked for.
@@ -87,13 +99,15 @@ struct File<'a> {
     open_lines: HashSet<usize>,
     /// Whether a version may have changed on any line.
     ignores_numbers: bool,
+    /// The words of the branches that have been exchanged.
+    ignored_words: HashSet<&'a str>,
 }
 
 impl File<'_> {
-    fn words<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> + use<'t> {
-        let ignores_numbers = self.ignores_numbers;
-        words(text)
-            .filter(move |word| !ignores_numbers || !word.contains(|c: char| c.is_ascii_digit()))
+    fn words<'t>(&'t self, text: &'t str) -> impl Iterator<Item = &'t str> {
+        let is_number =
+            |word: &str| self.ignores_numbers && word.contains(|c: char| c.is_ascii_digit());
+        words(text).filter(move |word| !is_number(word) && !self.ignored_words.contains(word))
     }
 
     /// A comment may go only together with lines that go.
@@ -104,6 +118,15 @@ impl File<'_> {
         let is_code =
             |line: &&&str| !line[..comment_start(line).unwrap_or(line.len())].trim().is_empty();
         let [old, new] = [self.before, self.after].map(|text| text.lines().collect::<Vec<_>>());
+        if extent == Extent::InPlace && old.len() == new.len() {
+            let is_lost = |index: &usize| {
+                let (old, new) = (old[*index], new[*index]);
+                old != new && !old.trim_end().ends_with(']') && comment(old) != comment(new)
+            };
+            return (0..old.len())
+                .find(is_lost)
+                .map(|index| format!("remove the comment on line {}", index + 1));
+        }
         let diff = TextDiff::from_slices(&old, &new);
         let changes: Vec<_> = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal).collect();
         let mut gained: HashMap<_, usize> = HashMap::new();

@@ -46,10 +46,11 @@ const PAST: [&str; 12] = [
 pub struct Line<'a> {
     pub path: &'a str,
     pub number: usize,
-    /// Without its comment.
+    /// Without its comment. Empty if the line tells of the past.
     pub text: &'a str,
+    pub whole: &'a str,
     /// The file up to this line.
-    above: &'a str,
+    pub above: &'a str,
 }
 
 impl<'a> Line<'a> {
@@ -96,15 +97,17 @@ pub fn search(tree: &dyn Tree, needles: &[String], mut visit: impl FnMut(&Line<'
             let previous = std::mem::replace(&mut start, line_start(&text, hit.start()));
             number += text[previous..start].matches('\n').count();
             end = next_line(&text, hit.start());
-            let line = current_part(path, &text[start..end])
-                .filter(|_| !is_in_generated_array(path, &text[start..]));
-            line.into_iter()
-                .for_each(|own| visit(&Line { path, number, text: own, above: &text[..start] }));
+            let whole = text[start..end].trim_end();
+            if let Some(own) =
+                current_part(path, whole).filter(|_| !is_in_generated_array(path, &text[start..]))
+            {
+                visit(&Line { path, number, text: own, whole, above: &text[..start] });
+            }
         }
     }
 }
 
-/// The part of a line that is neither a comment nor about the past.
+/// The part of a line that is neither a comment nor about the past. `None` for a line of data.
 fn current_part<'t>(path: &str, line: &'t str) -> Option<&'t str> {
     let ending = ending(path);
     // The rest of a notebook is code and what that printed once.
@@ -125,8 +128,11 @@ fn current_part<'t>(path: &str, line: &'t str) -> Option<&'t str> {
         start => start,
     };
     let code = line[..comment.unwrap_or(line.len())].trim_end();
-    let is_past = words(code).any(|word| PAST.iter().any(|past| past.eq_ignore_ascii_case(word)));
-    (!is_past).then_some(code)
+    Some(if tells_of_the_past(code) { "" } else { code })
+}
+
+pub fn tells_of_the_past(line: &str) -> bool {
+    words(line).any(|word| PAST.iter().any(|past| past.eq_ignore_ascii_case(word)))
 }
 
 /// Whether the first line of `rest` is in an array that the generator will write anew.

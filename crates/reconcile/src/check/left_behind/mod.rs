@@ -8,7 +8,10 @@ mod specs;
 mod tests;
 mod versions;
 
+use base::text::LineStarts;
+use fleet::model::{Mentioned, is_trial_branch};
 use std::collections::HashSet;
+use std::ops::Range;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -18,8 +21,9 @@ use base::rules::checkout::{LEFT_BEHIND, OLD_RELEASE};
 use base::tree::Tree;
 
 use crate::drift::{Comparison, Verdict};
-use files::Line;
+pub use files::{Line, search, tells_of_the_past};
 pub use moves::Moves;
+pub use versions::{is_cuda_at, is_floor_at, is_python_at};
 
 /// An old value, as a message calls it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -38,6 +42,8 @@ pub fn steps(
     let needles = [
         specs::needles(moves.specs.iter().flat_map(|moved| &moved.names)),
         versions::needles(moves),
+        specs::needles(&moves.names),
+        moves.branches.clone(),
     ]
     .concat();
     // The manifest wants these entries as they are.
@@ -55,11 +61,68 @@ pub fn steps(
         let is_open = |identity: &str| !agreed.contains(&(line.path, line.number, identity));
         let mut stale = specs::stale(line, &moves.specs, is_open);
         stale.extend(versions::stale(line, moves, packaging_files.contains(line.path)));
+        let branches = moves.branches.iter().filter(|branch| line.text.contains(*branch));
+        stale.extend(branches.map(|branch| Stale::Other(format!("the branch {branch}"))));
+        stale.extend(
+            moves
+                .names
+                .iter()
+                .filter(|name| specs::is_required(line, name))
+                .map(|name| Stale::Other(format!("`{name}`"))),
+        );
         if !stale.is_empty() && !is_named(line.path, line.number) {
             found.entry(line.path.to_owned()).or_default().push((line.number, stale));
         }
     });
-    found.iter().map(|(path, lines)| step(path, lines)).collect()
+    let in_texts = found.iter().map(|(path, lines)| step(path, lines));
+    let on_trial = if moves.has_new_branch { trial_branches(tree, after) } else { Vec::new() };
+    in_texts.chain(old_paths(tree, moves)).chain(on_trial).collect()
+}
+
+/// A step for each file that has a branch which the manifest does not know where `{branch}` stands.
+fn trial_branches(tree: &dyn Tree, after: &Comparison<'_>) -> Vec<Finding> {
+    let (fleet, repo, mut steps) = (after.fleet, after.repo, IndexMap::new());
+    let mentions = fleet
+        .mentions_for(repo)
+        .filter(|mention| matches!(mention.version, Mentioned::Branch { .. }));
+    for mention in mentions {
+        for path in tree.files().iter().filter(|path| mention.is_for(path)) {
+            let text = tree.scan(path).unwrap_or_default();
+            let known = fleet.wanted_in((repo, after.release()), mention, &text);
+            let mut unknown = mention
+                .values_in(&text)
+                .filter(|range| known.iter().all(|(own, _)| own.start != range.start));
+            let first_part =
+                |range: &Range<usize>| text[range.clone()].split('/').next().unwrap_or_default();
+            let Some(range) = unknown.find(|range| is_trial_branch(first_part(range))) else {
+                continue;
+            };
+            let step = Finding::new(
+                LEFT_BEHIND,
+                format!("{path} still has the branch {}", first_part(&range)),
+            );
+            let help = "change it by hand if it should follow, or add it to `other_branches` in the manifest";
+            steps.entry(path.clone()).or_insert(
+                step.help(help).in_file(path, LineStarts::of(&text).number(range.start)),
+            );
+        }
+    }
+    steps.into_values().collect()
+}
+
+/// A step for each file or folder that is named for a CUDA version which is no longer built with.
+fn old_paths(tree: &dyn Tree, moves: &Moves) -> Vec<Finding> {
+    let mut steps = IndexMap::new();
+    for name in moves.cuda_minors.iter().map(|(minor, _)| format!("cuda{minor}")) {
+        for path in tree.files().iter() {
+            let Some(at) = path.find(&name) else { continue };
+            let named = &path[..path[at..].find('/').map_or(path.len(), |end| at + end)];
+            let step = Finding::new(LEFT_BEHIND, format!("{named} still has `{name}` in its name"));
+            let help = "move it by hand if it should follow; to have it move next time, give it a `path` under `elsewhere` in the manifest";
+            steps.entry(named.to_owned()).or_insert(step.help(help).in_file(path, None));
+        }
+    }
+    steps.into_values().collect()
 }
 
 fn step(path: &str, lines: &[(usize, Vec<Stale>)]) -> Finding {

@@ -1,5 +1,8 @@
 //! The values that a change has moved on from, as the checkout shows before and after.
 
+use base::change::Change;
+use base::packaging::MAIN_BRANCH;
+use fleet::model::Mentioned;
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
@@ -19,6 +22,13 @@ pub struct Moves {
     pub(super) cuda_minors: Vec<(CudaVersion, bool)>,
     pub(super) cuda_majors: Vec<u32>,
     pub(super) pythons: Vec<PythonVersion>,
+    /// The Python that was the newest, if a newer one has come.
+    pub(super) newest_python: Option<PythonVersion>,
+    pub(super) has_new_branch: bool,
+    /// The branches that it replaces.
+    pub(super) branches: Vec<String>,
+    /// The old names of dependencies.
+    pub(super) names: Vec<String>,
 }
 
 pub(super) struct MovedSpec {
@@ -41,8 +51,30 @@ impl Moves {
         let mut moves = Self::default();
         moves.add_specs(before, after.checkout, after);
         moves.add_own_release(before, after);
+        let had = |name: &&String| before.sites().any(|(_, site)| family(&site.name) == **name);
+        moves.names = after.fleet.renamed.keys().filter(had).cloned().collect();
         moves.add_versions(&before.versions(), &after.checkout.versions());
         moves
+    }
+
+    /// Adds the branches that `changes` replace. Links to the main branch stay good, so it is not one.
+    pub fn add_branches(&mut self, changes: &[&Change], after: &Comparison<'_>) {
+        let (fleet, repo) = (after.fleet, after.repo);
+        for mention in fleet
+            .mentions_for(repo)
+            .filter(|mention| matches!(mention.version, Mentioned::Branch { .. }))
+        {
+            let changed = changes.iter().filter(|change| mention.is_for(change.old_path()));
+            for text in changed.filter_map(|change| change.before.as_deref()) {
+                for (range, wanted) in fleet.wanted_in((repo, after.release()), mention, text) {
+                    let old = text[range].to_owned();
+                    self.has_new_branch |= old != wanted;
+                    if old != wanted && old != MAIN_BRANCH && !self.branches.contains(&old) {
+                        self.branches.push(old);
+                    }
+                }
+            }
+        }
     }
 
     /// Adds the entries that have another spec in `after`. `whole` is the checkout after the change.
@@ -135,6 +167,8 @@ impl Moves {
         self.cuda_minors =
             of_staying_majors.map(|minor| (*minor, after.cuda_minors.contains(minor))).collect();
 
+        let (old, new) = (before.pythons.last(), after.pythons.last());
+        self.newest_python = old.copied().filter(|_| new > old);
         let mut pythons: BTreeSet<_> = before.pythons.difference(&after.pythons).copied().collect();
         let first_floor = before.python_floors.difference(&after.python_floors).next();
         if let Some((old, new)) = first_floor.zip(after.python_floors.last()) {

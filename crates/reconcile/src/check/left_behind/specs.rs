@@ -105,3 +105,13 @@ fn keeps_old(copy: &Spec, MovedSpec { format, old, new, .. }: &MovedSpec) -> boo
         || [ClauseKind::Floor, ClauseKind::Cap, ClauseKind::Exclusion].into_iter().any(keeps_clause)
         || floor.is_some() && floor != new_floor && own_floor == floor
 }
+
+/// Whether a line asks for a package, and does not merely import a module of its name.
+pub fn is_required(line: &Line<'_>, name: &String) -> bool {
+    let is_installed = line.text.contains("install ")
+        || line.path.ends_with(".txt")
+        || line.text.trim_start().starts_with("- ");
+    let mut names = line.text.split([' ', '"', '\'', ',']).map(family);
+    is_installed && names.any(|own| own == *name)
+        || !beside(line, std::slice::from_ref(name)).is_empty()
+}

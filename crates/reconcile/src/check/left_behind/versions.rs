@@ -20,7 +20,11 @@ pub fn needles(moves: &Moves) -> Vec<String> {
         .iter()
         .flat_map(|(minor, _)| [minor.to_string(), format!("{}{}", minor.major, minor.minor)]);
     let majors = moves.cuda_majors.iter().map(u32::to_string);
-    let pythons = moves.pythons.iter().flat_map(|python| [python.to_string(), python.tag()]);
+    let pythons = moves
+        .pythons
+        .iter()
+        .chain(&moves.newest_python)
+        .flat_map(|python| [python.to_string(), python.tag()]);
     releases.chain(minors).chain(majors).chain(pythons).collect()
 }
 
@@ -54,11 +58,50 @@ pub fn stale(line: &Line<'_>, moves: &Moves, is_packaging_file: bool) -> Vec<Sta
                 }
             })
         };
-        let python = || number.python().filter(|python| moves.pythons.contains(python));
+        // A list of the supported Pythons lacks the new one, if it ends with the one before.
+        let ends_a_list = |python: &PythonVersion| {
+            let previous =
+                PythonVersion { minor: python.minor.saturating_sub(1), ..*python }.to_string();
+            let is_last =
+                !text.contains(&PythonVersion { minor: python.minor + 1, ..*python }.to_string());
+            moves.newest_python == Some(*python)
+                && !is_packaging_file
+                && before.contains(&previous)
+                && is_last
+        };
+        let python = || {
+            number.python().filter(|python| moves.pythons.contains(python) || ends_a_list(python))
+        };
         release
             .or_else(|| cuda().or_else(|| Some(format!("Python {}", python()?))).map(Stale::Other))
     };
     numbers_in(&text).filter_map(judge).collect()
+}
+
+/// Asks `question` of the number at `range` of a line.
+fn ask(line: &Line<'_>, range: Range<usize>, question: impl Fn(&Number<'_>) -> bool) -> bool {
+    let text = line.whole.to_ascii_lowercase();
+    let list_head = &line.list_head().unwrap_or_default().to_ascii_lowercase();
+    question(&Number {
+        before: &text[..range.start],
+        after: &text[range.end..],
+        text: &text[range],
+        list_head,
+    })
+}
+
+/// Whether the words before a number show it to be a CUDA version.
+pub fn is_cuda_at(line: &Line<'_>, range: Range<usize>) -> bool {
+    ask(line, range, |number| number.cuda().is_some())
+}
+
+pub fn is_python_at(line: &Line<'_>, range: Range<usize>) -> bool {
+    ask(line, range, |number| number.python().is_some())
+}
+
+/// Whether a number stands for a version and all later ones.
+pub fn is_floor_at(line: &Line<'_>, range: Range<usize>) -> bool {
+    ask(line, range, |number| number.is_floor())
 }
 
 impl Number<'_> {
@@ -107,7 +150,7 @@ impl Number<'_> {
                 CudaVersion::parse(self.text).map(|version| (version.major, Some(version.minor)))
             }
             2 => Some((self.text.parse().ok()?, None)),
-            3 if !self.prefix().is_empty() => {
+            3 if !self.prefix().is_empty() || self.before.ends_with("cuda-") => {
                 Some((self.text[..2].parse().ok()?, self.text[2..].parse().ok()))
             }
             _ => None,

@@ -5,9 +5,10 @@ mod requirements;
 mod runtime;
 
 use super::slots::Request;
+use base::condition::Cell;
 use base::path::folder_of;
-use base::requirement::Format;
 use base::rules::checkout::UNREADABLE_ENTRY;
+use fleet::model::Declaration;
 use fleet::model::{self, CondaBuild, Package};
 use formats::recipe::{NewLine, Recipe};
 use formats::{Product, Role, Site, Source};
@@ -147,22 +148,38 @@ impl<'a> Comparison<'a> {
         &self,
         product: usize,
         site: &Site,
-    ) -> Option<(Stage, Action)> {
+    ) -> Option<(Stage, Vec<Action>)> {
         let output = self.output(product)?;
-        let all = if site.role() == Role::Run {
-            &output.package.run.conda
-        } else {
-            &output.build.constraints
+        let has_it = |list: &[Declaration]| list.iter().any(|needed| site.is_named(&needed.name));
+        let all = match site.role() {
+            Role::Host if has_it(&output.build.host) => &output.build.host,
+            Role::Run | Role::Host => &output.package.run.conda,
+            Role::Constraint => &output.build.constraints,
+            _ => return None,
         };
-        let mut declared = all.iter().filter(|needed| site.is_named(&needed.name)).peekable();
-        let is_simple = matches!(site.role(), Role::Run | Role::Constraint)
-            && site.is_certain
-            && !site.text.contains('{');
-        let can_be_added = declared.peek().is_some()
-            && declared.all(|needed| self.new_line(output, needed, &needed.name).is_some());
-        // The next look finds them missing, and adds each under its condition.
-        (is_simple && can_be_added && output.product.format == Format::Conda)
-            .then(|| (Stage::Remove, output.remove(site)))
+        if !has_it(all) || !site.is_certain || site.has_expression() || site.list.is_shared_build {
+            return None;
+        }
+        let mut actions = vec![output.remove(site)];
+        for needed in all.iter().filter(|needed| site.is_named(&needed.name)) {
+            let line = self.new_line(output, needed, &needed.name)?;
+            // The next look finds a shipped entry missing, and adds it. It does not look at `host`.
+            let is_there = |cell: &Cell| {
+                let mut others =
+                    output.product.sites.iter().filter(|other| !std::ptr::eq(*other, site));
+                others.any(|other| {
+                    other.role() == Role::Host
+                        && other.identity == site.identity
+                        && other.cells.contains(cell)
+                })
+            };
+            if site.role() == Role::Host
+                && site.cells.iter().any(|cell| needed.when.holds(*cell) && !is_there(cell))
+            {
+                actions.push(output.add(Role::Host, line));
+            }
+        }
+        Some((Stage::Remove, actions))
     }
 }
 

@@ -62,11 +62,11 @@ impl<'a> Comparison<'a> {
         };
         let (site, slot) = (first.site, rewrite.slot);
         let desires = first.desires.iter().map(|(cell, desired)| (*cell, &desired.wanted));
-        let (stage, action) = match readers.iter().find(|reader| !rewrite.suits(reader, first)) {
+        let (stage, actions) = match readers.iter().find(|reader| !rewrite.suits(reader, first)) {
             None => {
                 let splice =
                     Splice { range: slot.range.clone(), text: slot.quotes.around(&rewrite.value) };
-                (Stage::Replace, Action::edit(&slot.path, Ok(splice.into())))
+                (Stage::Replace, vec![Action::edit(&slot.path, Ok(splice.into()))])
             }
             Some(_)
                 if readers.len() == 1
@@ -78,7 +78,7 @@ impl<'a> Comparison<'a> {
         };
         let phrase =
             format!("{} becomes {}", site.name, shown(&desired.wanted, cell).replace('`', ""));
-        Remedy::Edit { phrase, stage, actions: vec![action] }
+        Remedy::Edit { phrase, stage, actions }
     }
 
     /// The edit that gives a reader what is wanted, or else the help for a person.

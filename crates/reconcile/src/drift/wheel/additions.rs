@@ -129,8 +129,7 @@ impl<'a> Comparison<'a> {
         let is_switched = is_nvidia_wheel(name)
             && (file.mentions(CUDA_WHEELS) || wheel.pyproject.text().contains(CUDA_WHEELS));
         // A link's group also serves the build requirements and the conda environments.
-        let wants_group =
-            is_switched || source.reason == Reason::Link && !self.repo.managed.is_empty();
+        let wants_group = is_switched || self.for_environments(source).is_some();
         let text = text.filter(|_| {
             !is_switched && (!source.takes_suffix || !wheel.pyproject.builds_suffixed())
         });
@@ -304,10 +303,8 @@ impl<'a> Comparison<'a> {
                 lists
             }
         };
-        let in_conda = source
-            .target
-            .filter(|_| source.reason == Reason::Link && !self.repo.managed.is_empty());
-        let in_conda = in_conda.and_then(|link| self.conda_section(wheel.package, link));
+        let in_conda =
+            self.for_environments(source).and_then(|link| self.conda_section(wheel.package, link));
         let sections =
             in_conda.into_iter().chain([NewSection { outputs: FOR_PIP, lists }]).collect();
         file.add_group(&NewGroup { name: group.clone(), sections }, GROUP_PREFIX)
@@ -348,14 +345,19 @@ impl<'a> Comparison<'a> {
         lists
     }
 
+    /// The package behind a dependency, if conda environments get it: a link, or one that follows releases.
+    pub(super) fn for_environments(&self, needed: &Declaration) -> Option<usize> {
+        let is_for_them =
+            |id: &usize| needed.reason == Reason::Link || self.fleet.packages[*id].series.is_some();
+        needed.target.filter(|id| is_for_them(id) && !self.repo.managed.is_empty())
+    }
+
     /// The section that gives conda environments a link, if its conda entry is the same in every build.
     pub(super) fn conda_section(&self, package: &Package, link: usize) -> Option<NewSection> {
-        let [needed] = package
-            .run
-            .conda
-            .iter()
-            .filter(|needed| needed.target == Some(link))
-            .collect::<Vec<_>>()[..]
+        let declared =
+            if package.conda.is_some() { &package.run.conda } else { &package.run.wheel };
+        let [needed] =
+            declared.iter().filter(|needed| needed.target == Some(link)).collect::<Vec<_>>()[..]
         else {
             return None;
         };
@@ -372,7 +374,14 @@ impl<'a> Comparison<'a> {
             Version::Producer(release) | Version::Named(release) => release.wheel_spec(),
             Version::Unstated | Version::Undecided => String::new(),
         };
-        let text = format!("{}{spec}", naming.dev.as_ref().unwrap_or(&needed.name));
+        let text = format!(
+            "{}{spec}",
+            naming
+                .dev
+                .as_ref()
+                .or(naming.names.first().map(|(_, name)| name).filter(|_| package.conda.is_none()))
+                .unwrap_or(&needed.name)
+        );
         (needed.when.is_always() && !text.contains('{'))
             .then(|| NewSection { outputs: CONDA, lists: vec![(Vec::new(), Some(text))] })
     }

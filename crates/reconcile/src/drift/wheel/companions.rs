@@ -3,9 +3,11 @@
 
 use base::requirement::{Format, Requirement, family};
 use base::rules::checkout::BUILD_REQUIREMENT;
+use fleet::model::{Declaration, Reason};
 use fleet::model::{Package, PackageId};
 use formats::Role;
 use formats::dependencies::{BUILD_TABLE, CONDA, Dependencies, NewGroup};
+use formats::dependencies::{DEPENDENCIES_FILE, RUN_TABLE};
 use formats::pyproject::BUILD_REQUIRES;
 
 use super::Wheel;
@@ -20,30 +22,98 @@ fn groups_with(file: &Dependencies, output: &str, is_it: impl Fn(&str) -> bool) 
     having.map(|list| file.sections[list.section].group).collect()
 }
 
+/// A build that somebody has given no requirements at all is taken to need none.
+fn has_empty_build_feed(wheel: Wheel<'_>) -> bool {
+    wheel.feed.is_some_and(|(file, _)| {
+        file.file_for(&wheel.build.path, BUILD_TABLE)
+            .is_some_and(|build| file.files[build].includes.is_empty())
+    })
+}
+
 impl<'a> Comparison<'a> {
     pub(super) fn companions(&self, done: &[Drift], drifts: &mut Vec<Drift>) {
         if done.is_empty() {
             return;
         }
         self.unmanaged_release_pins(done, drifts);
+        self.feeds_of_new_wheels(done, drifts);
         let mut seen = std::collections::HashSet::new();
         for drift in done {
-            let (Some(package), Subject::Missing { identity, format, link: Some(link) }) =
+            let (Some(id), Subject::Missing { identity, format, link }) =
                 (drift.package, &drift.subject)
             else {
                 continue;
             };
-            if !seen.insert((package, *format, *link)) {
+            if !seen.insert((id, *format, identity)) {
                 continue;
             }
-            let wheel = self.declared_wheels().find(|wheel| wheel.package.id == package);
-            drifts.extend(match format {
-                Format::Wheel => {
-                    wheel.and_then(|wheel| self.build_requirement(wheel, identity, *link))
-                }
-                Format::Conda if self.repo.managed.is_empty() => None,
-                Format::Conda => self.environment_entry(&self.fleet.packages[package], *link),
-            });
+            let package = &self.fleet.packages[id];
+            if let (Format::Wheel, Some(link)) = (format, link) {
+                let wheel = self.declared_wheels().find(|wheel| wheel.package.id == id);
+                let is_new = done
+                    .iter()
+                    .any(|drift| drift.subject == Subject::Product && drift.package == Some(id));
+                let wheel = wheel.filter(|wheel| is_new || !has_empty_build_feed(*wheel));
+                drifts
+                    .extend(wheel.and_then(|wheel| self.build_requirement(wheel, identity, *link)));
+            }
+            if *format == Format::Conda || package.conda.is_none() {
+                let is_it = |needed: &&Declaration| format.identity(&needed.name) == *identity;
+                let target = link.filter(|_| !self.repo.managed.is_empty());
+                let target = target
+                    .or_else(|| self.for_environments(package.run[*format].iter().find(is_it)?));
+                drifts.extend(target.and_then(|target| self.environment_entry(package, target)));
+            }
+        }
+    }
+
+    /// rapids-build-backend takes the names that depend on CUDA from `dependencies.yaml`. So a new wheel
+    /// that has such names gets its entries of `files`, which the next look fills.
+    fn feeds_of_new_wheels(&self, done: &[Drift], drifts: &mut Vec<Drift>) {
+        for Wheel { package, build, pyproject, .. } in self.declared_wheels() {
+            let is_new = done
+                .iter()
+                .any(|drift| drift.subject == Subject::Product && drift.path == pyproject.path);
+            let mut by_cuda =
+                package.run.wheel.iter().filter(|needed| needed.depends_on_cuda()).peekable();
+            if !is_new || !build.takes_suffix || by_cuda.peek().is_none() {
+                continue;
+            }
+            let message = format!(
+                "the wheel of {} takes its dependencies from {DEPENDENCIES_FILE}",
+                package.key
+            );
+            let drift = Drift::new(Subject::Consequence, DEPENDENCIES_FILE, None, message)
+                .of(Some(package));
+            let Some(file) =
+                self.checkout.dependency_files.iter().find(|file| file.path == DEPENDENCIES_FILE)
+            else {
+                drifts
+                    .push(drift.step(
+                        "create that file, so that the build can add `-cuNN` to their names",
+                    ));
+                continue;
+            };
+            let has_links =
+                by_cuda.any(|needed| needed.reason == Reason::Link && needed.takes_suffix);
+            let name = |prefix: &str| format!("{prefix}_{}", build.import.replace('.', "_"));
+            let edit = if has_links && file.file_for(&build.path, BUILD_TABLE).is_none() {
+                file.add_feed(
+                    &name("py_rapids_build"),
+                    &build.path,
+                    "tool.rapids-build-backend",
+                    Some("requires"),
+                )
+            } else if file.file_for(&build.path, RUN_TABLE).is_none() {
+                file.add_feed(&name("py_run"), &build.path, "project", None)
+            } else {
+                continue;
+            };
+            drifts.push(drift.edited(
+                Stage::Versions,
+                format!("feeds the wheel of {}", package.key),
+                edit,
+            ));
         }
     }
 
@@ -94,9 +164,7 @@ impl<'a> Comparison<'a> {
             return (is_needed && !wheel.pyproject.is_generated(&keys))
                 .then(|| drift.edited(Stage::Tidy, phrase, edit()));
         };
-        let build = file
-            .file_for(&wheel.build.path, BUILD_TABLE)
-            .filter(|build| !file.files[*build].includes.is_empty())?;
+        let build = file.file_for(&wheel.build.path, BUILD_TABLE)?;
         let having = groups_with(file, "pyproject", |own| family(own) == name);
         if file.files[build].includes.iter().any(|group| having.contains(group)) {
             return None;
@@ -133,7 +201,7 @@ impl<'a> Comparison<'a> {
             .filter(is_for_it)
             .find(|(_, entry)| entry.includes.iter().all(|group| !having.contains(group)))?;
         let message = format!(
-            "{} now links {}, which the conda environment `{}` lacks",
+            "{} now needs {}, which the conda environment `{}` lacks",
             package.key, linked.key, environment.name
         );
         let drift = Drift::new(Subject::Consequence, &file.path, environment.line, message)

@@ -256,7 +256,7 @@ impl<'a> Comparison<'a> {
         product: Option<usize>,
         site: &'a Site,
         wanted: impl Iterator<Item = (Cell, &'w Wanted)>,
-    ) -> Option<(Stage, Action)> {
+    ) -> Option<(Stage, Vec<Action>)> {
         if site.format == Format::Conda {
             return self.split_recipe_entry(product?, site);
         }
@@ -264,7 +264,7 @@ impl<'a> Comparison<'a> {
         let wanted: Vec<_> = wanted.collect();
         let kept = wanted.iter().filter(|(_, other)| *other == wanted[0].1).map(|(cell, _)| *cell);
         self.wheel(product?).filter(|_| site.role() == Role::Run)?;
-        self.narrowed(site, kept.collect())
+        self.narrowed(site, kept.collect()).map(|(stage, action)| (stage, vec![action]))
     }
 
     fn missing_extras(&self, wheel: Wheel<'a>, name: &str, by_cell: &ByCell<'a>) -> Option<Drift> {
