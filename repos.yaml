@@ -4,7 +4,7 @@
 # Build commands are not here: each generated recipe calls a script beside it, which its repo owns.
 schema: 1
 requires: ">=0.1"
-manage: [pins, release, cuda, python, blocks]
+manage: [pins, release, cuda, python, blocks, elsewhere]
 release: "26.10"
 cuda: ["12.9", "13.3"]
 other_cuda: ["12.2", "12.5", "12.8", "13.0", "13.1", "13.2"]
@@ -173,8 +173,23 @@ elsewhere:
       - "${localWorkspaceFolderBasename}-{release:fleet}-"
       - "features/cuda:{release_pep440:fleet}"
       - "features/rapids-build-utils:{release_pep440:fleet}"
+      - "cuda{cuda}"
+      - '"CUDA": "{cuda}"'
+      - '"version": "{cuda}"'
+    path: "cuda{cuda}"
   - files: .github/workflows/*.yaml
     text: ["rapidsai/ci-conda:{release:fleet}-", "rapidsai/ci-wheel:{release:fleet}-", "rapidsai/citestwheel:{release:fleet}-"]
+  - {files: .github/workflows/*.yaml, line: "cuda: '[", text: '"{cuda}"'}
+  # rapids-logger and ucx-wheels have no release branches.
+  - files: [.github/workflows/*.yaml, .github/workflows/*.yml]
+    line: rapidsai/shared-workflows
+    text: "@{branch:fleet}"
+    repos: &branching [rmm, kvikio, cudf, cucim, raft, cuvs, nvforest, cuml, cugraph, cugraph-gnn, ucxx, rapidsmpf]
+  - {files: RAPIDS_BRANCH, text: "{branch:fleet}", repos: *branching}
+  - files: ["*.md", "docs/**/*.md", "docs/**/*.rst", "examples/*/README.md", "fern/pages/**/*.md", "cpp/doxygen/*.md"]
+    text: ["_cuda-{cuda}_arch-", " cuda-version={cuda}", "'cuda-version={cuda}"]
+    except: CHANGELOG.md
+  - {files: java/pom.xml, text: "<version>{release}-SNAPSHOT"}
   - {files: "**/pyproject.toml", text: ["\ntarget-version = \"py{python_min_tag}\"", "\ntarget-version = [\"py{python_min_tag}\"]"]}
   - {files: ["**/CMakeLists.txt", "**/*.cmake"], text: "cmake_minimum_required(VERSION {floor:cmake}"}
 
@@ -261,7 +276,7 @@ repos:
     github: rapidsai/rapids-logger
     release: "0.3"
     labels: &labels [improvement, non-breaking]
-    after: &after [rapids-dependency-file-generator]
+    after: &after [rapids-dependency-file-generator --clean]
     other_cuda: []
     python: ["3.10", "3.11", "3.12", "3.13", "3.14"]
     pins:
@@ -335,6 +350,8 @@ repos:
     github: rapidsai/kvikio
     labels: *labels
     after: *after
+    elsewhere:
+      - {files: cpp/examples/downstream/cmake/get_kvikio.cmake, text: ["GIT_TAG {branch}", 'configure_kvikio("{release}"']}
     pins:
       sysroot: {conda: "=2.28"}
     packages:
@@ -384,6 +401,16 @@ repos:
     github: NVIDIA/cudf
     labels: *labels
     after: *after
+    elsewhere:
+      - {files: python/cudf/cudf/VERSION, text: "{release}"}
+      - {files: .pre-commit-config.yaml, text: "rmm-cu12=={release_pep440}"}
+      - {files: .github/workflows/*.yaml, text: ['{ cuda: "{cuda}"', "-cuda{cuda}"]}
+      - {files: cpp/examples/versions.cmake, text: "CUDF_TAG {branch}"}
+      - {files: java/ci/README.md, text: ["cudf-{release}-SNAPSHOT", "cudf/{release}-SNAPSHOT", "cudf.git -b {branch}"]}
+      - {files: java/ci/*.sh, line: cuda, text: " -c {cuda}"}
+      - {files: java/ci/test_java_build_local.sh, line: CUDA, text: '_VERSION="{cuda}"'}
+      - files: [python/cudf_polars/docs/overview.md, python/custreamz/README.md, docs/cudf/source/pylibcudf/developer_docs.md]
+        text: ["rapidsai/cudf/blob/{branch}/", "notebooks-contrib/blob/{branch}/"]
     pins:
       pandas:
         conda: ">=3.0.0,<3.1.0"
@@ -536,6 +563,8 @@ repos:
     github: rapidsai/cucim
     labels: *labels
     after: *after
+    elsewhere:
+      - {files: cucim.code-workspace, text: "cuslide@{release}"}
     pins:
       nvimgcodec: ">=0.8.0,<0.9.0"
       pytest: ">=7.0.0,<9.0.0"
@@ -579,8 +608,10 @@ repos:
       clang-tools: {conda: "=20.1.8"}
       doxygen: ">=1.8.20"
       libucx: {conda: {12: "==1.17.0", 13: "==1.19.0"}, wheel: {12: ">=1.17.0,<1.17.1", 13: ">=1.19.0,<1.19.1"}}
-    elsewhere: &ucxx-version
-      - {files: UCXX_VERSION, text: "{release:ucxx}"}
+    elsewhere:
+      - &ucxx-version {files: UCXX_VERSION, text: "{release:ucxx}"}
+      - {files: UCXX_BRANCH, text: "{branch:ucxx}"}
+      - {files: [README.md, docs/source/*.md], text: "rapidsai/raft/blob/{branch}/"}
     allow: &built-with-13-0
       floor-below-build: Its wheels are built with the first CUDA 13.
     packages:
@@ -659,6 +690,16 @@ repos:
     github: NVIDIA/cuvs
     labels: *labels
     after: *after
+    elsewhere:
+      - {files: rust/Cargo.toml, text: 'version = "{release_pep440}"'}
+      - {files: examples/go/README.md, text: "@v{release}"}
+      - {files: java/*/pom.xml, text: "_MARKER_START--><version>{release}"}
+      - {files: java/docker-build/README.md, text: "CUDA_VERSION={cuda}"}
+      - {files: java/build.sh, text: 'VERSION="{release}"'}
+      - {files: java/examples/README.md, text: ["-{release}.jar", "cuvs-java/{release}/"]}
+      - {files: .github/workflows/*.yaml, text: "- '{cuda}'"}
+      - {files: README.md, text: "rapidsai/cuvs/tree/{branch}/"}
+      - {files: python/cuvs_bench/cuvs_bench/plot/__main__.py, text: "rapidsai/cuvs/blob/{branch}/"}
     allow: *built-with-13-0
     pins:
       nvjitlink: *first-nvjitlink
@@ -821,6 +862,9 @@ repos:
     github: NVIDIA/cuml
     labels: *labels
     after: *after
+    elsewhere:
+      - {files: CONTRIBUTING.md, text: "rapidsai/ci-conda:{release}-"}
+      - {files: [README.md, python/cuml/README.md], text: ["rapidsai/cuml/tree/{branch}/", "rapidsai/raft/blob/{branch:raft}/"]}
     pins:
       cython: ">=3.2.2,!=3.2.7"
       cupy: {lists: {dependencies=nightly: ">=14.0.1a0,!=14.1.0"}}
@@ -934,6 +978,8 @@ repos:
     github: rapidsai/cugraph-gnn
     labels: *labels
     after: *after
+    elsewhere:
+      - {files: cpp/scripts/run-cmake-format.sh, text: "rapids-cmake/blob/{branch:fleet}/"}
     pins:
       breathe: "*"
       cuda-toolkit: {except: [cuda_version]}  # looser, to leave PyTorch its own pin
@@ -1022,6 +1068,7 @@ repos:
       numba-cuda: ">=0.22.1"
     elsewhere:
       - {files: RAPIDS_VERSION, text: "{release:fleet}"}
+      - {files: docs/ucxx/source/send_recv.rst, text: "rapidsai/ucxx/blob/{branch}/"}
     defaults: {license: BSD-3-Clause}
     packages:
       libucxx:
@@ -1088,7 +1135,7 @@ repos:
     github: rapidsai/rapidsmpf
     labels: *labels
     after: *after
-    elsewhere: *ucxx-version
+    elsewhere: [*ucxx-version]
     pins:
       gcc: {conda: "13", lists: {build-cpp: {conda: "=14.*"}}}
       sysroot: {conda: "=2.28"}
