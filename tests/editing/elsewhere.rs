@@ -228,6 +228,18 @@ fn the_branch_is_cut_and_goes_back() {
 }
 
 #[test]
+fn diff_gives_a_new_branch_only_to_the_repos_that_name_one() {
+    let shore = with_entries("{files: BRANCH, text: '{branch}', repos: tide}");
+    shore.commit(".", 0);
+    shore.edits("bump branch release/26.10");
+    let shown = shore.recipegen("diff --since HEAD").expect_code(0).stdout;
+    assert!(
+        shown.contains("  tide: branch main → release/26.10\n") && !shown.contains("reef"),
+        "{shown}"
+    );
+}
+
+#[test]
 fn a_trial_branch_is_taken_back_too() {
     let shore = with_branches();
     let on_main = shore.checkouts();

@@ -1,6 +1,6 @@
 //! `bump release` and `bump branch`.
 
-use fleet::model::{Mentioned, is_usual_branch};
+use fleet::model::is_usual_branch;
 use indexmap::IndexSet;
 
 use base::finding::{Finding, list};
@@ -89,8 +89,7 @@ impl Bump<'_> {
     /// Sets the branch that `{branch}` stands for.
     pub fn branch(&mut self, new: &str) -> Result<(), Finding> {
         let (fleet, path) = (self.fleet, key_path(["branch"]));
-        let mut mentions = fleet.repos.iter().flat_map(|repo| fleet.mentions_for(repo));
-        if !mentions.any(|mention| matches!(mention.version, Mentioned::Branch { .. })) {
+        if fleet.repos.iter().all(|repo| fleet.branch_mentions_for(repo).next().is_none()) {
             let help = "say under `elsewhere` where it stands, as in `{files: RAPIDS_BRANCH, text: \"{branch}\"}`";
             return Err(refusal(
                 "the manifest does not say where any file names the branch".to_owned(),

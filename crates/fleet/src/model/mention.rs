@@ -196,6 +196,11 @@ impl Fleet {
         all.filter(|mention| mention.repos.is_empty() || mention.repos.contains(&repo.name))
     }
 
+    pub fn branch_mentions_for<'a>(&'a self, repo: &'a Repo) -> impl Iterator<Item = &'a Mention> {
+        self.mentions_for(repo)
+            .filter(|mention| matches!(mention.version, Mentioned::Branch { .. }))
+    }
+
     /// Each place of a mention in `text`, with what should stand there. `release` is the repo's.
     pub fn wanted_in(
         &self,

@@ -128,10 +128,10 @@ impl Facts {
         facts
     }
 
-    pub fn of_repo(repo: &Repo) -> Self {
+    pub fn of_repo(fleet: &Fleet, repo: &Repo) -> Self {
         let mut facts = Self::default();
         facts.add("release", value(Some(&repo.release)));
-        facts.add("branch", value(Some(&repo.branch)));
+        facts.add("branch", value(fleet.branch_mentions_for(repo).next().map(|_| &repo.branch)));
         facts.add("cuda", names(&repo.toolkits));
         let OtherCuda { minors, majors, has_any_older_minor } = &repo.other_cuda;
         let others =

@@ -102,7 +102,7 @@ fn repos(old: &Fleet, new: &Fleet) -> Vec<RepoChange> {
     let mut repos = Vec::new();
     for repo in &new.repos {
         let changes = former.remove(&repo.name).map_or(vec![ADDED.to_owned()], |before| {
-            Facts::of_repo(repo).changes_since(&Facts::of_repo(before))
+            Facts::of_repo(new, repo).changes_since(&Facts::of_repo(old, before))
         });
         repos.push(RepoChange { repo: repo.name.clone(), changes });
     }

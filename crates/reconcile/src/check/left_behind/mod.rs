@@ -9,7 +9,7 @@ mod tests;
 mod versions;
 
 use base::text::LineStarts;
-use fleet::model::{Mentioned, is_trial_branch};
+use fleet::model::is_trial_branch;
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -82,9 +82,7 @@ pub fn steps(
 /// A step for each file that has a branch which the manifest does not know where `{branch}` stands.
 fn trial_branches(tree: &dyn Tree, after: &Comparison<'_>) -> Vec<Finding> {
     let (fleet, repo, mut steps) = (after.fleet, after.repo, IndexMap::new());
-    let mentions = fleet
-        .mentions_for(repo)
-        .filter(|mention| matches!(mention.version, Mentioned::Branch { .. }));
+    let mentions = fleet.branch_mentions_for(repo);
     for mention in mentions {
         for path in tree.files().iter().filter(|path| mention.is_for(path)) {
             let text = tree.scan(path).unwrap_or_default();

@@ -2,7 +2,6 @@
 
 use base::change::Change;
 use base::packaging::MAIN_BRANCH;
-use fleet::model::Mentioned;
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
@@ -60,10 +59,7 @@ impl Moves {
     /// Adds the branches that `changes` replace. Links to the main branch stay good, so it is not one.
     pub fn add_branches(&mut self, changes: &[&Change], after: &Comparison<'_>) {
         let (fleet, repo) = (after.fleet, after.repo);
-        for mention in fleet
-            .mentions_for(repo)
-            .filter(|mention| matches!(mention.version, Mentioned::Branch { .. }))
-        {
+        for mention in fleet.branch_mentions_for(repo) {
             let changed = changes.iter().filter(|change| mention.is_for(change.old_path()));
             for text in changed.filter_map(|change| change.before.as_deref()) {
                 for (range, wanted) in fleet.wanted_in((repo, after.release()), mention, text) {
