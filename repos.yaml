@@ -694,7 +694,7 @@ repos:
       - {files: rust/Cargo.toml, text: 'version = "{release_pep440}"'}
       - {files: examples/go/README.md, text: "@v{release}"}
       - {files: java/*/pom.xml, text: "_MARKER_START--><version>{release}"}
-      - {files: java/docker-build/README.md, text: "CUDA_VERSION={cuda}"}
+      - {files: java/docker-build/README.md, text: ["CUDA_VERSION={cuda} JNI_", ", `{cuda}`\n"]}
       - {files: java/build.sh, text: 'VERSION="{release}"'}
       - {files: java/examples/README.md, text: ["-{release}.jar", "cuvs-java/{release}/"]}
       - {files: .github/workflows/*.yaml, text: "- '{cuda}'"}
