@@ -22,7 +22,6 @@ mod readiness;
 mod request;
 mod status;
 
-use base::packaging::RELEASE_BRANCH;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -30,6 +29,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use base::finding::{Finding, Place};
+use base::packaging::RELEASE_BRANCH;
 use base::rules::campaign::REPO_MOVED;
 use base::rules::input::MISSING_KEY;
 use fleet::model::{Fleet, Repo};

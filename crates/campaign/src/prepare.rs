@@ -1,7 +1,5 @@
 //! Works out in a clone what a repo's branch should hold. Nothing here writes to the forge.
 
-use formats::generator_command;
-use formats::pyproject::GENERATOR;
 use std::collections::{BTreeSet, HashSet};
 
 use base::change::{self, Change, ChangeSet};
@@ -11,6 +9,8 @@ use base::rules::campaign::BRANCH_IN_USE;
 use base::rules::checkout::{GENERATOR_PENDING, MANUAL_STEP, OUTDATED_ARRAY};
 use base::tree::{Folder, Tree};
 use fleet::model::{Fleet, Repo};
+use formats::generator_command;
+use formats::pyproject::GENERATOR;
 use reconcile::check::{self, State as Checked};
 use reconcile::plan;
 use reconcile::plan::identity::{self, IfNew};

@@ -2,13 +2,13 @@
 //! order, quotes and flow style stay. An anchored value is edited if all its users want the same,
 //! and is otherwise copied to where it must differ.
 
-use base::requirement::family;
 use std::collections::HashSet;
 use std::ops::Range;
 
 use serde_json::Value;
 
 use base::finding::Position;
+use base::requirement::family;
 use base::text::{self, Obstacle, Splice};
 use base::yaml::{self, Document, Duplicates, Node, Style, entry_range};
 

@@ -8,14 +8,14 @@ mod relate;
 mod survey;
 mod wheel;
 
-use base::packaging::PYPROJECT_FILE;
-use base::path::name_of;
 use std::collections::HashSet;
 
 use serde_json::json;
 
 use base::finding::{Failure, Finding, Severity, tidy};
+use base::packaging::PYPROJECT_FILE;
 use base::parallel;
+use base::path::name_of;
 use base::rules::checkout::{NOT_IMPORTED, ONE_FORMAT_ONLY, SPEC_MISMATCH};
 use base::rules::input::USAGE;
 use base::tree::Tree;

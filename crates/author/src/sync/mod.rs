@@ -7,7 +7,6 @@ mod packages;
 mod settings;
 mod versions;
 
-use reconcile::drift::{Drift, Subject};
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
@@ -17,6 +16,7 @@ use base::requirement::range::is_within;
 use base::rules::checkout::{CHECKOUT_BEHIND, NOT_SYNCED, RISKY_EDIT};
 use base::rules::input::{INVALID_SPEC, LIMIT};
 use fleet::model::Fleet;
+use reconcile::drift::{Drift, Subject};
 use reconcile::plan::Options;
 
 use crate::edit::{Alteration, Data, KeyPath, Resolved, SpecTable, alterations, entries};

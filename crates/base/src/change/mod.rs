@@ -3,10 +3,10 @@
 mod overlay;
 mod write;
 
-use crate::path::join;
 use std::collections::HashSet;
 
 use crate::finding::{Finding, Position};
+use crate::path::join;
 
 pub use overlay::Overlay;
 pub use write::{clear_temporary_files, write};

@@ -1,12 +1,12 @@
 //! A checkout as it reads before or after some changes, whatever is on the disk.
 
-use crate::tree::Link;
 use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::Change;
 use crate::finding::Finding;
 use crate::path::folder_of;
+use crate::tree::Link;
 use crate::tree::Tree;
 
 pub struct Overlay<'a> {

@@ -1,10 +1,11 @@
 //! Lists a repo's own files. The `ignore` crate's walker would ask the system for a `.gitignore` in
 //! every folder, which the folder's listing already shows.
 
-use super::Link;
-use crate::git::Git;
 use std::fs::FileType;
 use std::path::Path;
+
+use super::Link;
+use crate::git::Git;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 

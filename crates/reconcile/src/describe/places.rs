@@ -1,8 +1,5 @@
 //! Every place in the checkouts that states one dependency, and how it stands with the manifest.
 
-use crate::check::left_behind;
-use base::requirement::{Spec, family};
-use formats::{Holds, Site};
 use std::fmt;
 
 use indexmap::{IndexMap, IndexSet};
@@ -11,8 +8,11 @@ use serde::Serialize;
 use base::finding::{Failure, count};
 use base::requirement::Format;
 use base::requirement::names::identity;
+use base::requirement::{Spec, family};
 use formats::{Checkout, Demand, Role, Selection};
+use formats::{Holds, Site};
 
+use crate::check::left_behind;
 use crate::drift::{Comparison, Verdict};
 use crate::plan::Planner;
 

@@ -1,6 +1,7 @@
 //! Versions and branches outside the lists of requirements: wherever `elsewhere` points.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use base::text::{LineStarts, Splice, splice};
 use fleet::model::Mention;
@@ -28,6 +29,11 @@ impl Comparison<'_> {
         for (path, mentions) in self.files_of(&in_paths) {
             self.in_path(&path, &mentions, &mut taken, found);
         }
+    }
+
+    /// Each place of a mention in `text`, with what should stand there in this checkout.
+    pub fn wanted_in(&self, mention: &Mention, text: &str) -> Vec<(Range<usize>, String)> {
+        self.fleet.wanted_in((self.repo, self.release()), mention, text)
     }
 
     /// Each file that some of `mentions` are for. A symlink's text is that of the file behind it.
@@ -100,8 +106,7 @@ impl Comparison<'_> {
         let lines = std::cell::LazyCell::new(|| LineStarts::of(&text));
         let mut places: IndexMap<_, Vec<_>> = IndexMap::new();
         for mention in mentions {
-            for (range, wanted) in self.fleet.wanted_in((self.repo, self.release()), mention, &text)
-            {
+            for (range, wanted) in self.wanted_in(mention, &text) {
                 found.reached.insert(mention.at);
                 places.entry(range.start).or_default().push((mention, range, wanted));
             }
@@ -141,7 +146,7 @@ impl Comparison<'_> {
     ) {
         let mut splices = IndexSet::new();
         for mention in mentions {
-            for (range, text) in self.fleet.wanted_in((self.repo, self.release()), mention, path) {
+            for (range, text) in self.wanted_in(mention, path) {
                 found.reached.insert(mention.at);
                 splices.insert(Splice { range, text });
             }

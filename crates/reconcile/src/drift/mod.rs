@@ -21,8 +21,9 @@ mod topic;
 mod unknown;
 mod wheel;
 
-use self::slots::{Request, Share};
 use std::collections::HashSet;
+
+use self::slots::{Request, Share};
 
 use base::finding::{Finding, Position};
 use base::packaging::{Release, SettingKey};

@@ -1,11 +1,11 @@
 //! A checkout in memory, with the edits made so far.
 
-use base::tree::Link;
 use std::borrow::Cow;
 
 use indexmap::{IndexMap, IndexSet};
 
 use base::finding::Finding;
+use base::tree::Link;
 use base::tree::Tree;
 
 pub struct Draft<'a> {

@@ -4,17 +4,17 @@
 mod draft;
 mod round;
 
-use crate::drift::{About, Remedy};
-use crate::drift::{Action, Work};
-use base::rules::checkout::MANUAL_STEP;
 use std::collections::{HashMap, HashSet};
 
 use base::finding::{Failure, Finding, Position};
+use base::rules::checkout::MANUAL_STEP;
 use base::rules::input::UNPATCHABLE;
 use base::tree::Tree;
 use formats::{Checkout, Selection};
 
 use self::round::{Round, Task, refusal};
+use crate::drift::{About, Remedy};
+use crate::drift::{Action, Work};
 use crate::drift::{Comparison, Drift, Job, Start};
 
 pub use draft::Draft;

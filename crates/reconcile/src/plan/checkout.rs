@@ -1,21 +1,21 @@
 //! A checkout: generated files are rendered whole, and hand-written ones are patched.
 
-use base::finding::Place;
-use base::rules::checkout::UNREADABLE_ENTRY;
-use formats::generator_command;
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
 use base::change::{Change, ChangeSet, Reason};
+use base::finding::Place;
 use base::finding::{Failure, Finding, count, tidy};
 use base::packaging::header;
+use base::rules::checkout::UNREADABLE_ENTRY;
 use base::rules::checkout::{DRIFT_LEFT, GENERATOR_PENDING, OUTDATED_ARRAY};
 use base::tree::Tree;
 use fleet::history;
 use fleet::model::{Fleet, Managed, Repo, Waivers};
 use fleet::render::{FileKind, Renderer};
 use formats::dependencies::Dependencies;
+use formats::generator_command;
 use formats::pyproject::{GENERATOR, Pyproject};
 use formats::{self, Checkout, Layout, Selection, VERSION_FILE};
 

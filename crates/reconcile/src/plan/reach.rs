@@ -1,15 +1,16 @@
 //! What the manifest says to no effect in a whole workspace.
 
+use std::collections::HashSet;
+
 use super::left_out::whole_repos;
 use crate::check::left_behind;
-use base::requirement::family;
-use base::tree::Tree;
-use std::collections::HashSet;
 
 use base::change::Change;
 use base::finding::{Finding, Position, list};
 use base::requirement::Format;
+use base::requirement::family;
 use base::rules::checkout::{HIDDEN_PIN, UNMATCHED_TEXT, UNREACHED_PIN};
+use base::tree::Tree;
 use fleet::model::{Fleet, Managed, Mentioned, Pin, Repo};
 
 /// The pins and `elsewhere` texts that speak for no place in the whole checkouts. The fleet's

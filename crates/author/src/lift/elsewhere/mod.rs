@@ -129,15 +129,11 @@ impl<'a> Survey<'a> {
 
     /// Each place that a mention speaks for, and whether it has what the mention would put there.
     fn matches(&self, mention: &Mention) -> Vec<((String, usize), bool)> {
-        let (tree, repo, mut found) = (self.view.source.tree, self.view.repo(), Vec::new());
+        let (tree, mut found) = (self.view.source.tree, Vec::new());
         for path in tree.files().iter().filter(|path| mention.is_for(path)) {
             let text =
                 if mention.is_in_path { path.clone() } else { tree.scan(path).unwrap_or_default() };
-            for (range, wanted) in self.view.comparison.fleet.wanted_in(
-                (repo, self.view.comparison.release()),
-                mention,
-                &text,
-            ) {
+            for (range, wanted) in self.view.comparison.wanted_in(mention, &text) {
                 let offset = if mention.is_in_path { usize::MAX } else { range.start };
                 found.push(((path.clone(), offset), text[range] == wanted));
             }
@@ -155,15 +151,13 @@ impl<'a> Survey<'a> {
     }
 
     /// Takes a mention for `files`, if it names `place` and nothing wrong.
-    fn try_out(&mut self, mention: &Mention, files: &str, place: &(String, usize)) -> bool {
+    fn try_out(&mut self, mention: &Mention, files: &str, place: &(String, usize)) {
         let mention =
             Mention { files: Vec::from_iter(glob::Pattern::new(files)), ..mention.clone() };
-        let Some(places) = self.places(&mention).filter(|places| places.contains(place)) else {
-            return false;
-        };
-        self.covered.extend(places);
-        self.found.push(mention);
-        true
+        if let Some(places) = self.places(&mention).filter(|places| places.contains(place)) {
+            self.covered.extend(places);
+            self.found.push(mention);
+        }
     }
 
     fn name_folders(&mut self, values: &Values<'_>) {

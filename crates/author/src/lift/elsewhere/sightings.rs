@@ -171,9 +171,7 @@ impl Judge<'_> {
     }
 
     fn is_in_source(&self) -> bool {
-        name_of(self.line.path)
-            .rsplit_once('.')
-            .is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending))
+        SOURCE_ENDINGS.contains(&self.line.file_ending())
     }
 
     /// Whether the words before it say that it is a CUDA version or a Python.

@@ -1,8 +1,8 @@
 //! The values that a checkout's other files may repeat: releases, its branch, toolkits and Pythons.
 
-use base::condition::PythonVersion;
 use std::cell::OnceCell;
 
+use base::condition::PythonVersion;
 use base::git::Git;
 use base::packaging::{MAIN_BRANCH, RELEASE_BRANCH, Release};
 use base::text::numbers_in;

@@ -1,6 +1,5 @@
 //! The rest of a file, as plain text: its comments, and the lines that nothing was asked of.
 
-use crate::drift::Remedy;
 use std::collections::{HashMap, HashSet};
 
 use similar::{DiffTag, TextDiff};
@@ -8,6 +7,7 @@ use similar::{DiffTag, TextDiff};
 use base::text::{LineStarts, comment_start, words};
 
 use super::{Asked, Excess};
+use crate::drift::Remedy;
 use crate::drift::{Drift, Expected, Stage, Subject};
 use crate::patch::Patched;
 

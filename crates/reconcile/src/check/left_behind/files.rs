@@ -54,6 +54,11 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
+    /// What follows the last dot in its file's name.
+    pub fn file_ending(&self) -> &str {
+        ending(self.path)
+    }
+
     /// For an item of a list that has one on each line, the line that starts the list.
     pub fn list_head(&self) -> Option<&'a str> {
         let is_item = |line: &str| {

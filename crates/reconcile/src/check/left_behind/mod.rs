@@ -8,8 +8,6 @@ mod specs;
 mod tests;
 mod versions;
 
-use base::text::LineStarts;
-use fleet::model::is_trial_branch;
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -18,7 +16,9 @@ use indexmap::{IndexMap, IndexSet};
 use base::finding::{Finding, list};
 use base::requirement::Spec;
 use base::rules::checkout::{LEFT_BEHIND, OLD_RELEASE};
+use base::text::LineStarts;
 use base::tree::Tree;
+use fleet::model::is_trial_branch;
 
 use crate::drift::{Comparison, Verdict};
 pub use files::{Line, search, tells_of_the_past};
@@ -81,12 +81,11 @@ pub fn steps(
 
 /// A step for each file that has a branch which the manifest does not know where `{branch}` stands.
 fn trial_branches(tree: &dyn Tree, after: &Comparison<'_>) -> Vec<Finding> {
-    let (fleet, repo, mut steps) = (after.fleet, after.repo, IndexMap::new());
-    let mentions = fleet.branch_mentions_for(repo);
-    for mention in mentions {
+    let mut steps = IndexMap::new();
+    for mention in after.fleet.branch_mentions_for(after.repo) {
         for path in tree.files().iter().filter(|path| mention.is_for(path)) {
             let text = tree.scan(path).unwrap_or_default();
-            let known = fleet.wanted_in((repo, after.release()), mention, &text);
+            let known = after.wanted_in(mention, &text);
             let mut unknown = mention
                 .values_in(&text)
                 .filter(|range| known.iter().all(|(own, _)| own.start != range.start));

@@ -1,12 +1,12 @@
 //! The values that a change has moved on from, as the checkout shows before and after.
 
-use base::change::Change;
-use base::packaging::MAIN_BRANCH;
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
+use base::change::Change;
 use base::condition::{CudaVersion, PythonVersion};
+use base::packaging::MAIN_BRANCH;
 use base::packaging::{CUDA_VERSION, Release};
 use base::requirement::{Format, Spec, family};
 use formats::{Checkout, Meaning, Role, Site, Versions};
@@ -58,11 +58,10 @@ impl Moves {
 
     /// Adds the branches that `changes` replace. Links to the main branch stay good, so it is not one.
     pub fn add_branches(&mut self, changes: &[&Change], after: &Comparison<'_>) {
-        let (fleet, repo) = (after.fleet, after.repo);
-        for mention in fleet.branch_mentions_for(repo) {
+        for mention in after.fleet.branch_mentions_for(after.repo) {
             let changed = changes.iter().filter(|change| mention.is_for(change.old_path()));
             for text in changed.filter_map(|change| change.before.as_deref()) {
-                for (range, wanted) in fleet.wanted_in((repo, after.release()), mention, text) {
+                for (range, wanted) in after.wanted_in(mention, text) {
                     let old = text[range].to_owned();
                     self.has_new_branch |= old != wanted;
                     if old != wanted && old != MAIN_BRANCH && !self.branches.contains(&old) {
