@@ -112,6 +112,11 @@ impl FileEntry {
         self.node.at(&["extras", "table"]).filter(|_| self.writes(PYPROJECT))?.text()
     }
 
+    /// Whether it writes the requirements of a wheel's build.
+    pub fn is_for_building(&self) -> bool {
+        matches!(self.table(), Some(BUILD_TABLE | "build-system"))
+    }
+
     /// Each combination of its matrix's values, up to `MAX_CONTEXTS`.
     pub fn contexts(&self) -> Vec<Context> {
         let mut contexts = vec![Context::new()];

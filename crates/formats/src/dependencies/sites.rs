@@ -8,7 +8,7 @@ use base::requirement::{Format, Requirement, cuda_major_in};
 use base::text::{glob_matches, numbers_in};
 use base::yaml::Node;
 
-use super::{BUILD_TABLE, CONDA, Context, Dependencies, PYPROJECT, PackageList};
+use super::{CONDA, Context, Dependencies, FileEntry, PYPROJECT, PackageList};
 use crate::{List, Role, Site, Syntax, with_marker};
 
 impl Dependencies {
@@ -46,15 +46,11 @@ impl Dependencies {
 
     /// The sites of a group that no wheel's dependencies come from.
     pub fn other_sites(&self, group: usize, grid: &Grid) -> Vec<Site> {
-        let tables = self
-            .files
-            .iter()
-            .filter(|file| file.includes.contains(&group))
-            .filter_map(|file| file.table());
-        let role = |table| {
-            if table == BUILD_TABLE || table == "build-system" { Role::Build } else { Role::Extra }
+        let including = self.files.iter().filter(|file| file.includes.contains(&group));
+        let role = |file: &FileEntry| {
+            file.table().map(|_| if file.is_for_building() { Role::Build } else { Role::Extra })
         };
-        let role = tables.map(role).min().unwrap_or(Role::Environment);
+        let role = including.filter_map(role).min().unwrap_or(Role::Environment);
         self.lists_of(group).flat_map(|list| self.sites_of(list, role, None, grid)).collect()
     }
 

@@ -5,9 +5,9 @@ use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use base::condition::Cell;
 use base::requirement::range::{self, Versions};
 use base::requirement::{Format, Spec};
-use formats::{Role, Site};
+use formats::{Environment, Role, Site};
 
-use super::inventory::{Built, Environment};
+use super::inventory::Built;
 use super::{Inventory, Workspace};
 
 /// The products of a workspace, each with the edges to those that it needs.

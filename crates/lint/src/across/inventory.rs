@@ -3,17 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use indexmap::IndexSet;
-
-use base::condition::{Arch, Cell, CudaVersion};
+use base::condition::Cell;
 use base::packaging::Release;
-use base::path::folder_of;
 use base::requirement::Format;
 use fleet::model::{Declaration, Fleet, Package, PackageId, Repo, Version};
-use formats::dependencies::{
-    CONDA, Context, Dependencies, FileEntry, PYPROJECT, REQUIREMENTS, RUN_TABLE,
-};
-use formats::{Checkout, Demand, List, Product, Role, Site, Source, Syntax};
+use formats::{Demand, Environment, List, Product, Role, Site, Source, Syntax};
 
 use crate::Paired;
 
@@ -34,19 +28,6 @@ pub(super) struct Built {
     pub package: Option<PackageId>,
     /// A wheel's `requires-python`, with its line.
     pub python: Option<(String, usize)>,
-}
-
-/// Requirements that are installed together: an entry of `files` in one context, or an extra.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct Environment {
-    pub name: String,
-    pub path: String,
-    pub format: Format,
-    pub cell: Cell,
-    /// Its lists in `dependencies.yaml`. An array of `pyproject.toml` has none, and goes by its name.
-    pub lists: Vec<usize>,
-    /// The wheel that it is an extra of.
-    pub extra_of: Option<usize>,
 }
 
 impl Inventory {
@@ -75,7 +56,7 @@ impl Inventory {
             release: checkout.release.clone(),
             products: checkout.products.iter().enumerate().map(built).collect(),
             loose: checkout.loose.clone(),
-            environments: environments(checkout),
+            environments: checkout.environments(),
             excepted,
         }
     }
@@ -163,98 +144,4 @@ fn declared_sites(needed: &Declaration, role: Role, format: Format, cells: &[Cel
         }
     }
     sites
-}
-
-fn environments(checkout: &Checkout) -> Vec<Environment> {
-    let wheel_in = |folder: &str| {
-        checkout.products.iter().position(|product| {
-            product.format == Format::Wheel && folder_of(&product.path) == folder
-        })
-    };
-    let mut all = IndexSet::new();
-    for site in
-        checkout.loose.iter().filter(|site| site.role() == Role::Extra && site.has_label(PYPROJECT))
-    {
-        let (name, path, extra_of) =
-            (&site.list.labels[0], site.path(), wheel_in(folder_of(site.path())));
-        all.extend(site.cells.iter().map(|cell| Environment {
-            name: name.clone(),
-            path: path.to_owned(),
-            format: Format::Wheel,
-            cell: *cell,
-            lists: Vec::new(),
-            extra_of,
-        }));
-    }
-    for file in &checkout.dependency_files {
-        for entry in file.files.iter().filter(|entry| entry.table() != Some(RUN_TABLE)) {
-            let extra = entry.extra();
-            let extra_of = extra.and_then(|_| wheel_in(&file.folder_of(entry)?));
-            // An entry with no output is for scripts, which ask for a conda environment.
-            let outputs = [
-                (CONDA, Format::Conda),
-                ("none", Format::Conda),
-                (REQUIREMENTS, Format::Wheel),
-                (PYPROJECT, Format::Wheel),
-            ];
-            for (output, format) in outputs.into_iter().filter(|(output, _)| entry.writes(output)) {
-                for (cell, context) in contexts(checkout, file, entry) {
-                    let lists = file
-                        .resolve(
-                            &entry.includes,
-                            if format == Format::Conda { CONDA } else { output },
-                            &context,
-                        )
-                        .filter_map(|(_, list)| list)
-                        .collect();
-                    all.insert(Environment {
-                        name: extra.unwrap_or(&entry.name).to_owned(),
-                        path: file.path.clone(),
-                        format,
-                        cell,
-                        lists,
-                        extra_of,
-                    });
-                }
-            }
-        }
-    }
-    all.into_iter().collect()
-}
-
-/// The matrix values that an entry is generated with. What it leaves open takes each of the repo's.
-fn contexts(checkout: &Checkout, file: &Dependencies, entry: &FileEntry) -> Vec<(Cell, Context)> {
-    let mut lists = entry.includes.iter().flat_map(|group| file.lists_of(*group));
-    let has_oldest = entry.writes("none")
-        && lists.any(|list| file.lists[list].pattern("dependencies") == Some("oldest"));
-    let mut contexts = Vec::new();
-    for own in entry.contexts() {
-        let (major, arch) = (
-            own.get("cuda").and_then(|cuda| CudaVersion::parse(cuda)).map(|cuda| cuda.major),
-            own.get("arch").and_then(|arch| Arch::parse(arch)),
-        );
-        for cell in checkout.grid.cells.iter().filter(|cell| {
-            major.is_none_or(|major| major == cell.cuda.major)
-                && arch.is_none_or(|arch| arch == cell.arch)
-        }) {
-            let mut context = Context::from([
-                ("cuda".to_owned(), cell.cuda.to_string()),
-                ("arch".to_owned(), cell.arch.to_string()),
-            ]);
-            context.extend(own.clone());
-            contexts.push((*cell, context.clone()));
-            if has_oldest {
-                context.insert("dependencies".to_owned(), "oldest".to_owned());
-                context.extend(
-                    checkout
-                        .grid
-                        .pythons
-                        .first()
-                        .map(|python| ("py".to_owned(), python.to_string())),
-                );
-                contexts.push((*cell, context));
-            }
-        }
-    }
-    contexts
 }
