@@ -27,6 +27,7 @@ PYPI = [
     "rapids-dependency-file-generator==1.22.0",
     "ruff==0.17.8",
     "types-pyyaml==6.0.12.20261223",
+    "uv==0.13.15",
     "validate-pyproject==0.27",
 ]
 

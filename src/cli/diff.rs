@@ -17,6 +17,7 @@ use super::manifest_file::ManifestFile;
 use super::output::{Report, finding_json, paint_diff, stdout_has_colour};
 use super::render::plan_checkouts;
 use super::session::{Session, current_year};
+use super::solve;
 
 /// Say what a change to the manifest means, and show what it does to the checkouts
 #[derive(clap::Args)]
@@ -38,6 +39,9 @@ pub struct Diff {
     /// Also show the loaders and exclude lists that `render --adopt` would write
     #[arg(long)]
     adopt: bool,
+    /// Also ask the package indexes what the change makes unsolvable
+    #[arg(long)]
+    solve: bool,
     /// Print Markdown that fits in a comment on a pull request
     #[arg(long)]
     markdown: bool,
@@ -57,15 +61,16 @@ impl Diff {
         let (old, templates) = (session.load_other(old_file.as_ref())?, Templates::built_in()?);
         let options = Options::new(&templates, current_year());
         let mut difference = Difference::new(&old, &new, &options)?;
-        match self.checkouts.open(session, &new)? {
+        let opened = self.checkouts.open(session, &new)?;
+        match &opened {
             Some(checkouts) => {
                 let options = Options { since: Some(&old), adopt: self.adopt, ..options };
-                let set = plan_checkouts(&new, &checkouts, &options, false)?;
+                let set = plan_checkouts(&new, checkouts, &options, false)?;
                 let [was, is] = [old_file.as_ref(), session.manifest.as_ref()]
                     .map(|file| file.map(|file| Data::read(&file.text)).transpose());
                 let idle = was?
                     .zip(is?)
-                    .map(|(was, is)| idle_edits(&new, (&was, &is), &checkouts, &options))
+                    .map(|(was, is)| idle_edits(&new, (&was, &is), checkouts, &options))
                     .transpose()?;
                 (difference.files, difference.idle, difference.steps) =
                     (set.changes, Some(idle.unwrap_or_default()), set.findings);
@@ -76,6 +81,15 @@ impl Diff {
                     .into());
             }
             None => {}
+        }
+        if self.solve {
+            let (checkouts, repos) = (opened.unwrap_or_default(), &self.checkouts.repos);
+            difference.steps.extend(solve::of_manifest_change(
+                session,
+                [&old, &new],
+                &checkouts,
+                repos,
+            )?);
         }
         let gained = described(session, &difference.gained);
         let new_file = std::mem::replace(&mut session.manifest, old_file);

@@ -17,6 +17,7 @@ mod pr;
 mod progress;
 mod render;
 mod session;
+mod solve;
 mod sync;
 
 use std::ffi::OsString;
@@ -66,6 +67,8 @@ enum Command {
     Graph(describe::Graph),
     Import(import::Import),
     Diff(diff::Diff),
+    Solve(solve::Solve),
+    Outdated(solve::Outdated),
     Matrix(matrix::Matrix),
     Audit(audit::Audit),
     Pr(pr::Pr),
@@ -84,6 +87,8 @@ impl Command {
             Self::Graph(command) => command.run(session),
             Self::Import(command) => command.run(session),
             Self::Diff(command) => command.run(session),
+            Self::Solve(command) => command.run(session),
+            Self::Outdated(command) => command.run(session),
             Self::Matrix(command) => command.run(session),
             Self::Audit(command) => command.run(session),
             Self::Pr(command) => command.run(session),

@@ -39,6 +39,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// Whether the findings are the result, and so go to stdout as text.
     pub findings_are_result: bool,
+    /// More of the result, for stdout after the findings.
+    pub after_findings: String,
     /// Whether `text` is for a program to read, so that annotations must go to stderr.
     pub is_data: bool,
     /// A closing line for stderr.
@@ -119,6 +121,9 @@ pub fn print(session: &Session, mut report: Report) -> ExitCode {
                 AutoStream::choice(&std::io::stderr()) != ColorChoice::Never,
             )
         }
+    }
+    if session.format != OutputFormat::Json {
+        stdout += &report.after_findings;
     }
     stderr.extend(report.summary.iter().map(|summary| format!("{summary}\n")));
 

@@ -242,7 +242,7 @@ pub fn plan_checkouts(
 }
 
 /// Plans every repo, so that one run names everything that stands in the way.
-fn plan_each(
+pub fn plan_each(
     folders: &[(&Repo, Folder)],
     plan: impl Fn(&Repo, &Folder) -> Result<ChangeSet, Failure> + Sync,
 ) -> Result<ChangeSet, Failure> {

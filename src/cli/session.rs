@@ -116,10 +116,13 @@ impl Session {
         }
     }
 
-    /// A message, followed by the line of the manifest that it speaks of.
+    /// A message, whose first line is followed by the line of the manifest that it speaks of.
     pub fn citing(&self, message: &str, origin: Option<base::finding::Position>) -> String {
         match self.manifest.as_ref().zip(origin) {
-            Some((file, at)) => format!("{message} ({}:{})", file.path.display(), at.line),
+            Some((file, at)) => {
+                let (first, rest) = message.split_at(message.find('\n').unwrap_or(message.len()));
+                format!("{first} ({}:{}){rest}", file.path.display(), at.line)
+            }
             None => message.to_owned(),
         }
     }

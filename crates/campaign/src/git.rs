@@ -11,6 +11,7 @@ use base::git::{self, Git};
 use base::lock;
 use base::rules::campaign::{BRANCH_IN_USE, GIT};
 use base::rules::input::IO;
+use base::tree::Revision;
 use fleet::model::Repo;
 
 use crate::Campaign;
@@ -195,6 +196,10 @@ impl<'a> Workdir<'a> {
         self.git(
             &[&["log", "--no-show-signature"], arguments, &["refs/campaign/head", "--"]].concat(),
         )
+    }
+
+    pub fn files_at(&self, commit: &str) -> Result<Revision, Finding> {
+        Revision::new(&self.git, commit)
     }
 
     /// Makes the folder hold `commit` and nothing else.

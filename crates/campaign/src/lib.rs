@@ -21,6 +21,7 @@ mod pull;
 mod readiness;
 mod request;
 mod status;
+mod unsolvable;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -42,7 +43,7 @@ pub use body::Wording;
 pub use close::Closed;
 pub use forge::Forge;
 pub use git::is_branch_name;
-pub use request::{Opened, Request};
+pub use request::{Changed, Opened, Request};
 pub use status::Status;
 
 /// The clock and the progress display. The command line supplies them, and tests fake them.

@@ -13,7 +13,7 @@ use crate::prepare::{Preparation, Prepared};
 use crate::publish::Publication;
 use crate::pull::Pull;
 use crate::request::{Action, Opened, Request, Work};
-use crate::{Campaign, Found, Outcome, headline, in_repo};
+use crate::{Campaign, Found, Outcome, headline, in_repo, unsolvable};
 
 const PARALLEL_CLONES: usize = 8;
 
@@ -50,13 +50,14 @@ impl Member<'_> {
 }
 
 impl<'a> Campaign<'a> {
-    pub fn open(&'a self, request: &Request<'_>) -> Result<Outcome<Opened>, Finding> {
+    pub fn open(&'a self, request: &Request<'_>) -> Result<Outcome<Opened>, Failure> {
         if request.from_fork && self.fork_owner().is_none() {
             return Err(Finding::new(
                 NO_PERMISSION,
                 "`--fork` needs an account, and the token has no user",
             )
-            .help("set GH_TOKEN to a user's token, or name the account with `--fork OWNER`"));
+            .help("set GH_TOKEN to a user's token, or name the account with `--fork OWNER`")
+            .into());
         }
         let mut findings = Vec::new();
         self.host.begin("looking up", self.repos.len());
@@ -73,11 +74,16 @@ impl<'a> Campaign<'a> {
         members.extend(self.unselected_members(request, &awaited, &mut findings));
 
         self.host.begin("cloning", self.repos.len());
-        let works = base::parallel::map(located, PARALLEL_CLONES, |(repo, located)| {
+        let mut works = base::parallel::map(located, PARALLEL_CLONES, |(repo, located)| {
             let work = self.prepare(request, repo, located);
             self.host.advance(&repo.name);
             work
         });
+        if let Some(solve) = request.solve {
+            let ready = self.repos.iter().zip(&mut works);
+            let ready = ready.filter_map(|(repo, work)| Some((*repo, work.as_mut().ok()?)));
+            unsolvable::add_steps(solve, ready.collect())?;
+        }
         // A repo that failed stays pending: it may well need the change.
         for (member, work) in members.iter_mut().zip(&works) {
             if let Ok(Work { prepared, .. }) = work {

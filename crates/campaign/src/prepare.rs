@@ -24,6 +24,8 @@ use crate::{Campaign, Found, Request};
 
 #[derive(Default)]
 pub struct Prepared {
+    /// The tip of the base branch.
+    pub base: String,
     /// The manifest's changes to the base branch.
     pub changes: Vec<Change>,
     /// The files that the `--run` commands change, and the manifest does not.
@@ -107,7 +109,7 @@ impl Preparation<'_> {
         identity::check(fleet, self.repo, &clone, &found.hosted.name, IfNew::Accept)?;
         let Applied { set, tree, mut files, run_files, done_by_run } =
             self.apply(&base, self.request.commands, false)?;
-        let mut prepared = Prepared { done_by_run, ..Prepared::default() };
+        let mut prepared = Prepared { base: base.clone(), done_by_run, ..Prepared::default() };
         self.sort_findings(set.findings, &mut prepared);
         if files.is_empty() {
             return Ok(prepared);

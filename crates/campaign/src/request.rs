@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use base::finding::{Failure, Finding};
+use base::tree::Tree;
+use fleet::model::Repo;
 use reconcile::plan::Options;
 
 use crate::forge::Hosted;
@@ -26,6 +29,17 @@ pub struct Request<'a> {
     /// Open only the pull requests whose prerequisites have merged.
     pub next_wave_only: bool,
     pub shows_diff: bool,
+    pub solve: Option<&'a Solve<'a>>,
+}
+
+/// Finds what the changes make unsolvable, each with a repo that has a part in it.
+pub type Solve<'a> = dyn Fn(&[Changed<'_>]) -> Result<Vec<(String, Finding)>, Failure> + Sync + 'a;
+
+/// A repo's base branch, and what its pull request makes of it.
+pub struct Changed<'a> {
+    pub repo: &'a Repo,
+    pub before: &'a dyn Tree,
+    pub after: &'a dyn Tree,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]

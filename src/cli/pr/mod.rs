@@ -10,7 +10,7 @@ use std::time::Duration;
 use base::finding::{Failure, Finding, Severity};
 use base::rules::campaign::NO_PERMISSION;
 use base::rules::input::USAGE;
-use campaign::{Access, Campaign, Forge, Request, Token, Wording, is_branch_name};
+use campaign::{Access, Campaign, Changed, Forge, Request, Token, Wording, is_branch_name};
 use fleet::history::History;
 use fleet::model::Fleet;
 use reconcile::plan::Options;
@@ -19,6 +19,7 @@ use super::manifest_cache::cache_folder;
 use super::output::Report;
 use super::render::Files;
 use super::session::Session;
+use super::solve;
 use terminal::Terminal;
 
 /// In order of precedence.
@@ -110,6 +111,9 @@ struct Open {
     /// Open only the pull requests whose prerequisites have merged
     #[arg(long)]
     next_wave: bool,
+    /// Ask the package indexes, and open a draft where the change makes something unsolvable
+    #[arg(long)]
+    solve: bool,
     /// Print the diff of each commit
     #[arg(long)]
     diff: bool,
@@ -148,7 +152,11 @@ impl Open {
         let older = session.load_since(files.since.as_deref())?;
         let fleet = session.load_fleet()?;
         let history = if older.is_none() { history(session, &fleet) } else { None };
+        let sources = solve::sources_of(session, &fleet)?;
+        let fleets = [older.as_ref().unwrap_or(&fleet), &fleet];
+        let solve = |clones: &[Changed<'_>]| solve::of_campaign(fleets, &sources, clones);
         let request = Request {
+            solve: self.solve.then_some(&solve),
             options: &Options {
                 since: older.as_ref(),
                 history: history.as_ref(),
@@ -175,7 +183,7 @@ impl Shared {
         &self,
         fleet: &Fleet,
         execute: bool,
-        step: impl FnOnce(&Campaign<'_>) -> Result<Report, Finding>,
+        step: impl FnOnce(&Campaign<'_>) -> Result<Report, Failure>,
     ) -> Result<Report, Failure> {
         let repos = fleet.select_repos(&self.repos)?;
         self.check_names()?;
@@ -185,7 +193,7 @@ impl Shared {
             return Err(failure.help("set GH_TOKEN or GITHUB_TOKEN").into());
         }
         let (environment, host) = (child_environment(access.token()), Terminal::new());
-        Ok(step(&Campaign {
+        step(&Campaign {
             fleet,
             repos,
             branch: &self.branch,
@@ -196,7 +204,7 @@ impl Shared {
             environment,
             execute,
             host: &host,
-        })?)
+        })
     }
 
     fn check_names(&self) -> Result<(), Finding> {

@@ -38,6 +38,15 @@ impl Spec {
         })
     }
 
+    /// The spec without the exclusions that `is_lifted` picks.
+    pub fn without_exclusions(&self, is_lifted: impl Fn(&Clause) -> bool) -> Self {
+        let mut spec = self.clone();
+        for clauses in &mut spec.alternatives {
+            clauses.retain(|clause| clause.kind() != Kind::Exclusion || !is_lifted(clause));
+        }
+        spec
+    }
+
     pub fn without_alpha_floor(&self) -> Self {
         let mut spec = self.clone();
         for clauses in &mut spec.alternatives {

@@ -38,6 +38,11 @@ impl Spec {
         spec
     }
 
+    /// Only its build string.
+    pub fn with_any_version(&self) -> Self {
+        Self { build: self.build.clone(), ..Self::default() }
+    }
+
     pub fn without_build(&self) -> Self {
         Self { build: None, ..self.clone() }
     }

@@ -25,5 +25,6 @@ rules! {
     TEMPLATE = "template", Error, "A template under `--templates` is unknown or does not render.";
     UNPATCHABLE = "unpatchable", Error, "A hand-written file needs a change that cannot be made without risk to the rest of it.";
     BAD_ARTIFACT = "bad-artifact", Error, "An archive or ELF file is truncated, corrupt or past a limit.";
+    SOLVER = "solver", Error, "A channel or an index is down or refuses, uv is missing, or a solver gave no answer. Nothing is known about what can be installed.";
     DRIFT = "drift", Error, "Under `--check`, a file differs from what `render` would leave.";
 }

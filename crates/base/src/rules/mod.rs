@@ -20,6 +20,7 @@ pub mod checkout;
 pub mod fleet;
 pub mod input;
 pub mod matrix;
+pub mod solve;
 
 pub struct Group {
     pub title: &'static str,
@@ -33,6 +34,7 @@ pub const CATALOGUE: &[Group] = &[
     Group { title: "The fleet as declared", waivable: true, rules: fleet::RULES },
     Group { title: "Matrices", waivable: false, rules: matrix::RULES },
     Group { title: "Checkouts", waivable: true, rules: checkout::RULES },
+    Group { title: "Solving", waivable: true, rules: solve::RULES },
     Group { title: "Built packages", waivable: true, rules: audit::RULES },
     Group { title: "Campaigns", waivable: false, rules: campaign::RULES },
 ];

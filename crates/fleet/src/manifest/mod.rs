@@ -65,6 +65,10 @@ pub struct Manifest {
     pub blocks: Map<Block>,
     /// Other places in every repo where a version stands.
     pub elsewhere: Vec<Elsewhere>,
+    /// The conda channels that `solve` asks, by name, URL or path. The default is conda-forge.
+    pub channels: Vec<Text>,
+    /// The wheel indexes that `solve` asks, by URL or path. The default is uv's own.
+    pub indexes: Vec<Text>,
     /// Packages that the fleet depends on and others build.
     pub external: Map<External>,
     /// The fleet's repositories, by folder name.

@@ -93,6 +93,9 @@ pub struct Fleet {
     pub waivers: Vec<Waiver>,
     pub matrix: crate::matrix::Matrices,
     pub pins: Pins,
+    /// As written. They may hold credentials, so no finding quotes them or their lines.
+    pub channels: Vec<String>,
+    pub indexes: Vec<String>,
     by_key: HashMap<String, PackageId>,
     by_name: PerFormat<HashMap<String, PackageId>>,
     by_family: HashMap<String, PackageId>,

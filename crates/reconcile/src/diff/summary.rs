@@ -7,6 +7,7 @@ use anstyle::Style;
 use indexmap::IndexMap;
 
 use base::finding::{Finding, count, list};
+use base::rules::solve::UNSOLVABLE;
 
 use super::markdown::{block, bullets, code, escape};
 use super::{Difference, file_diff};
@@ -34,6 +35,9 @@ impl Difference {
             };
             findings.iter().map(line).collect()
         };
+        let unsolvable = self.steps.iter().filter(|step| step.rule == UNSOLVABLE);
+        let unsolvable = unsolvable
+            .filter_map(|step| Some((String::new(), step.message.lines().next()?.to_owned())));
         let mut sections = vec![
             ("Packages", grouped(packages)),
             ("Affected through links", affected.collect()),
@@ -43,6 +47,7 @@ impl Difference {
                 "Edits that reach no file",
                 self.idle.iter().flatten().map(|line| (String::new(), line.clone())).collect(),
             ),
+            ("Made unsolvable", unsolvable.collect()),
             ("Findings gained", findings(&self.gained)),
             ("Findings lost", findings(&self.lost)),
         ];

@@ -108,6 +108,8 @@ impl Resolver<'_> {
             self.optional(&manifest.branch, Shape::Branch).unwrap_or(MAIN_BRANCH.to_owned());
         self.fleet.is_branch_given = manifest.branch.is_some();
         self.fleet.other_branches = self.each(&manifest.other_branches, Shape::Branch);
+        self.fleet.channels = manifest.channels.iter().map(|text| text.value.clone()).collect();
+        self.fleet.indexes = manifest.indexes.iter().map(|text| text.value.clone()).collect();
         self.fleet.toolkits = self.toolkits(&manifest.cuda);
         self.fleet.other_cuda = self.other_cuda(&manifest.other_cuda);
         self.fleet.pythons = self.pythons(&manifest.python);

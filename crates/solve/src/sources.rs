@@ -1,0 +1,107 @@
+//! Where packages come from, and what one run keeps of them.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+
+use jiff::Timestamp;
+use regex::Regex;
+
+use base::finding::Finding;
+use base::rules::input::SOLVER;
+
+use crate::conda::Channels;
+use crate::uv::Uv;
+
+/// The channels and indexes of one run. Nothing is opened before a solve needs it.
+#[derive(Default)]
+pub struct Sources {
+    /// Names, URLs or paths. conda-forge if empty.
+    pub channels: Vec<String>,
+    /// URLs or paths. uv's own if empty.
+    pub indexes: Vec<String>,
+    /// The folder that a relative path starts from.
+    pub folder: PathBuf,
+    /// Whatever was published later is not seen.
+    pub as_of: Option<Timestamp>,
+    pub progress: Progress,
+    channels_opened: OnceLock<Result<Channels, Finding>>,
+    uv_found: OnceLock<Result<Uv, Finding>>,
+}
+
+impl Sources {
+    pub fn new(channels: Vec<String>, indexes: Vec<String>, folder: PathBuf) -> Self {
+        Self { channels, indexes, folder, ..Self::default() }
+    }
+
+    pub(crate) fn conda(&self) -> Result<&Channels, Finding> {
+        let opened =
+            self.channels_opened.get_or_init(|| Channels::open(&self.channels, &self.folder));
+        opened.as_ref().map_err(Finding::clone)
+    }
+
+    pub(crate) fn uv(&self) -> Result<&Uv, Finding> {
+        let found = self.uv_found.get_or_init(|| Uv::find(&self.indexes, &self.folder));
+        found.as_ref().map_err(Finding::clone)
+    }
+}
+
+/// How far a run is, for another thread to show.
+#[derive(Default)]
+pub struct Progress {
+    stage: Mutex<String>,
+    done: AtomicUsize,
+    total: AtomicUsize,
+}
+
+impl Progress {
+    pub(crate) fn begin(&self, stage: &str, total: usize) {
+        *self.stage.lock().unwrap_or_else(PoisonError::into_inner) = stage.to_owned();
+        self.done.store(0, Ordering::Relaxed);
+        self.total.store(total, Ordering::Relaxed);
+    }
+
+    pub(crate) fn advance(&self) {
+        self.done.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+impl std::fmt::Display for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let stage = self.stage.lock().unwrap_or_else(PoisonError::into_inner);
+        match self.total.load(Ordering::Relaxed) {
+            0 => f.write_str("reading what to solve"),
+            total => write!(f, "{stage}: {} of {total}", self.done.load(Ordering::Relaxed)),
+        }
+    }
+}
+
+/// The text without what a URL can hold of credentials: a user, a password, a token and a query.
+pub(crate) fn redact(text: &str) -> String {
+    static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+        let patterns = [r"(://)\S*(@)", r"(://\S*?/t/)[^/\s]+()", r"(://[^\s?]*\?)[^\s)`']+()"];
+        patterns.into_iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
+    });
+    let hide =
+        |text: String, secret: &Regex| secret.replace_all(&text, "${1}****${2}").into_owned();
+    SECRETS.iter().fold(text.to_owned(), hide)
+}
+
+/// A fault that leaves the question open, so that it must never read as `unsolvable`.
+pub(crate) fn fault(message: impl AsRef<str>, help: &str) -> Finding {
+    Finding::new(SOLVER, redact(message.as_ref())).help(help)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_of_credential_in_a_url_is_hidden() {
+        let text = "at (https://me:p@ss@host/t/token/main/x.json?key=abc) and http://key@host/a";
+        assert_eq!(
+            redact(text),
+            "at (https://****@host/t/****/main/x.json?****) and http://****@host/a"
+        );
+    }
+}

@@ -1,0 +1,146 @@
+//! Finds uv, and runs it so that the user's indexes and credentials count, and nothing else does.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use url::Url;
+
+use base::finding::Finding;
+use base::rules::input::IO;
+
+use super::output;
+use crate::solver::Outcome;
+use crate::sources::fault;
+
+const GET_UV: &str =
+    "install it with `pip install --upgrade uv`, or leave wheels out with `--only conda`";
+
+/// These win over whatever the user's `uv.toml` says.
+const FIXED_OPTIONS: [&str; 14] = [
+    // No source distribution is built, so no package's code runs.
+    "--only-binary=:all:",
+    "--no-python-downloads",
+    "--no-sources",
+    "--no-universal",
+    "--no-generate-hashes",
+    "--no-header",
+    "--no-emit-index-url",
+    "--no-emit-find-links",
+    "--annotate",
+    "--annotation-style=line",
+    "--strip-extras",
+    "--prerelease=if-necessary",
+    "--no-progress",
+    "--color=never",
+];
+
+/// These would change the question.
+const IGNORED_VARIABLES: [&str; 5] =
+    ["UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_NO_BINARY", "UV_NO_BINARY_PACKAGE"];
+const INDEX_VARIABLES: [&str; 5] =
+    ["UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"];
+
+pub struct Uv {
+    program: PathBuf,
+    /// uv wants an interpreter even where it builds nothing, and looking for one is slow.
+    python: PathBuf,
+    /// As URLs. Empty for uv's own.
+    indexes: Vec<String>,
+}
+
+impl Uv {
+    pub fn find(indexes: &[String], folder: &Path) -> Result<Self, Finding> {
+        let indexes: Vec<_> =
+            indexes.iter().map(|index| index_url(index, folder)).collect::<Result<_, _>>()?;
+        // pip puts uv beside this program, and pipx leaves it off the PATH there.
+        let beside = |name| {
+            Some(std::env::current_exe().ok()?.with_file_name(name)).filter(|path| path.is_file())
+        };
+        let program = beside("uv").unwrap_or(PathBuf::from("uv"));
+        let python = beside("python3").map_or_else(|| find_python(&program), Ok)?;
+        // Among several, uv passes over an index that refuses, and says nothing. Alone it does not.
+        for index in indexes.iter().filter(|_| indexes.len() > 1) {
+            let alone = Self {
+                program: program.clone(),
+                python: python.clone(),
+                indexes: vec![index.clone()],
+            };
+            _ = alone.compile("pip", "", &["--no-deps".to_owned()])?;
+        }
+        Ok(Self { program, python, indexes })
+    }
+
+    pub fn compile(
+        &self,
+        required: &str,
+        constraints: &str,
+        options: &[String],
+    ) -> Result<Outcome, Finding> {
+        let io = |error: std::io::Error| Finding::new(IO, error.to_string()).help("check TMPDIR");
+        let scratch = tempfile::tempdir().map_err(io)?;
+        let [input, limits, result] = ["requirements.in", "constraints.txt", "result.txt"]
+            .map(|name| scratch.path().join(name));
+        fs_err::write(&input, required)
+            .and_then(|()| fs_err::write(&limits, constraints))
+            .map_err(io)?;
+        let mut command = Command::new(&self.program);
+        command.args(["pip", "compile"]).arg(&input).args(FIXED_OPTIONS).args(options);
+        command
+            .arg("--constraints")
+            .arg(Url::from_file_path(&limits).map_or(limits.display().to_string(), String::from));
+        command.arg("--output-file").arg(&result).arg("--python").arg(&self.python);
+        // The project in the current folder may override requirements, which would hide a conflict.
+        command.arg("--project").arg(scratch.path());
+        command.env("UV_NO_WRAP", "1");
+        IGNORED_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        // Other users of the machine can read a command line, but not an environment.
+        if let Some((last, others)) = self.indexes.split_last() {
+            INDEX_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+            command.env("UV_DEFAULT_INDEX", last);
+            if !others.is_empty() {
+                // As pip does, take the best version that any of them has.
+                command
+                    .env("UV_INDEX", others.join(" "))
+                    .env("UV_INDEX_STRATEGY", "unsafe-best-match");
+            }
+        }
+        let Output { status, stdout, stderr } = run(&mut command)?;
+        let [stdout, stderr] = [&stdout, &stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        output::read(status.success().then_some(&stdout), &stderr)
+    }
+}
+
+fn find_python(uv: &Path) -> Result<PathBuf, Finding> {
+    let options = ["--no-project", "--no-config", "--system", "--no-python-downloads"];
+    let Output { status, stdout, stderr } =
+        run(Command::new(uv).args(["python", "find"]).args(options))?;
+    if !status.success() {
+        let message = format!("uv finds no Python: {}", String::from_utf8_lossy(&stderr).trim());
+        return Err(fault(message, "install any Python 3; it need not be one that is solved for"));
+    }
+    Ok(PathBuf::from(String::from_utf8_lossy(&stdout).trim()))
+}
+
+fn run(command: &mut Command) -> Result<Output, Finding> {
+    command.stdin(Stdio::null()).output().map_err(|error| match error.kind() {
+        ErrorKind::NotFound => fault("wheels are solved by uv, which is not installed", GET_UV),
+        _ => fault(format!("uv cannot be started: {error}"), GET_UV),
+    })
+}
+
+/// uv takes a folder that is not there for an index without packages, so that is checked here.
+fn index_url(index: &str, folder: &Path) -> Result<String, Finding> {
+    let path = match Url::parse(index) {
+        Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or_default(),
+        _ if index.contains("://") => return Ok(index.to_owned()),
+        _ => folder.join(index),
+    };
+    let found = path.canonicalize().ok().filter(|path| path.is_dir());
+    found.and_then(|path| Url::from_directory_path(path).ok()).map(String::from).ok_or_else(|| {
+        fault(
+            format!("the index {index} is no URL of a server, and no folder"),
+            "give the URL of a simple index, or a folder with `NAME/index.html` for each package",
+        )
+    })
+}

@@ -1,0 +1,59 @@
+//! `diff --solve` and `pr open --solve`: what a change makes unsolvable.
+
+use base::finding::{Failure, Finding};
+use campaign::Changed;
+use fleet::model::Fleet;
+use solve::{Catalog, Files, Regression, Scope, Sources, made_unsolvable};
+
+use super::question::{as_rendered, sources_of};
+use crate::cli::checkouts::Opened;
+use crate::cli::progress::reporting;
+use crate::cli::session::Session;
+
+/// Each side is solved as `render` would leave the checkouts under its manifest.
+pub fn of_manifest_change(
+    session: &mut Session,
+    [old, new]: [&Fleet; 2],
+    checkouts: &Opened<'_>,
+    repos: &[String],
+) -> Result<Vec<Finding>, Failure> {
+    let scope = Scope::default();
+    let (before, after) =
+        (as_rendered(old, &scope, checkouts)?, as_rendered(new, &scope, checkouts)?);
+    let after = after.of_repos(repos);
+    let sources = [sources_of(session, old)?, sources_of(session, new)?];
+    let regressions = compare(&before, &after, [&sources[0], &sources[1]])?;
+    let is_new = |note: &Finding| before.left_out().iter().all(|old| old.message != note.message);
+    let notes = after.left_out().into_iter().filter(is_new);
+    Ok(regressions.into_iter().map(|own| own.finding).chain(notes).collect())
+}
+
+/// For each repo whose pull request has a part in it, each thing that a campaign makes unsolvable.
+pub fn of_campaign(
+    [older, fleet]: [&Fleet; 2],
+    sources: &Sources,
+    clones: &[Changed<'_>],
+) -> Result<Vec<(String, Finding)>, Failure> {
+    let scope = Scope::default();
+    let old_files =
+        clones.iter().filter_map(|own| Some((older.repo_named(&own.repo.name)?, own.before)));
+    let new_files: Vec<Files<'_>> = clones.iter().map(|own| (own.repo, own.after)).collect();
+    let old_files: Vec<Files<'_>> = old_files.collect();
+    let before =
+        Catalog::new(older, &scope, &old_files)?.without_new_versions(&old_files, &new_files)?;
+    let after = Catalog::new(fleet, &scope, &new_files)?;
+    let regressions = compare(&before, &after, [sources, sources])?;
+    let of_repos =
+        |Regression { finding, repos }| repos.into_iter().map(move |repo| (repo, finding.clone()));
+    Ok(regressions.into_iter().flat_map(of_repos).collect())
+}
+
+fn compare(
+    before: &Catalog<'_>,
+    after: &Catalog<'_>,
+    [old, new]: [&Sources; 2],
+) -> Result<Vec<Regression>, Finding> {
+    let is_same = (&old.channels, &old.indexes) == (&new.channels, &new.indexes);
+    let sources = [if is_same { new } else { old }, new];
+    reporting(|| new.progress.to_string(), || made_unsolvable(before, after, sources))
+}
