@@ -46,7 +46,8 @@ static SOURCE: LazyLock<String> = LazyLock::new(|| {
 static WHEEL: LazyLock<String> = LazyLock::new(|| {
     let (sandbox, dist) = (Sandbox::new(), WORK.join("dist"));
     let mut pip = builder(&sandbox, tool("venv/bin/pip"));
-    pip.args(["wheel", "--no-cache-dir", &format!("git+{}", *SOURCE), "--wheel-dir"]).arg(&dist);
+    pip.args(["wheel", "--no-deps", "--no-cache-dir", &format!("git+{}", *SOURCE), "--wheel-dir"])
+        .arg(&dist);
     run(pip.env("MATURIN_PEP517_ARGS", "--profile dev")).expect_code(0);
     std::fs::read_dir(dist).unwrap().next().unwrap().unwrap().path().display().to_string()
 });
@@ -84,6 +85,17 @@ fn assert_works(installed: &Path) {
     raise_scipy_cap(&sandbox, &["solver/pyproject.toml", SOLVER_RECIPE]);
     recipegen("sync --workspace .");
     assert!(sandbox.read("repos.yaml").contains("scipy: \">=1.13,<1.18\""));
+}
+
+/// The wheel brings uv along, though only the tool itself is put on the `PATH`.
+fn assert_finds_its_own_uv(installed: &Path) {
+    let sandbox = Sandbox::new();
+    sandbox.copy("examples/workspace", "");
+    let mut script = sandbox.command(project("scripts/local_index.py"));
+    run(script.arg(project("examples/releases.txt")).arg(".")).expect_code(0);
+    let mut solve = sandbox.command(installed);
+    solve.args(["solve", "--only", "wheel", "--index", "./simple"]);
+    run(solve.env("PATH", "").env("HOME", sandbox.path("home"))).expect_code(0);
 }
 
 const SOLVER_RECIPE: &str = "solver/conda/recipes/solver/meta.yaml";
@@ -140,6 +152,7 @@ fn a_wheel_built_from_git_installs_and_serves_the_action() {
     let without_manifest = [("manifest", ""), ("checkout", "solver"), ("strict", "true")];
     run_action(&sandbox, &strict).expect_code(0);
     assert_works(&sandbox.path("runner/rapids-recipegen/bin/rapids-recipegen"));
+    assert_finds_its_own_uv(&sandbox.path("runner/rapids-recipegen/only/rapids-recipegen"));
 
     raise_scipy_cap(&sandbox, &["solver/pyproject.toml"]);
     for given in [&recommended, &without_manifest] {

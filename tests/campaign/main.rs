@@ -14,6 +14,7 @@ mod killed;
 mod messages;
 mod operator;
 mod shared_branch;
+mod solve;
 mod stand_in;
 mod status;
 mod steps;
