@@ -79,7 +79,7 @@ def write_source(release: Release, folder: Path) -> str:
 
 def write_index(releases: list[Release], root: Path) -> None:
     root.mkdir(parents=True, exist_ok=True)
-    pages = defaultdict(list)
+    pages: dict[Path, list[str]] = defaultdict(list)
     for release in releases:
         folder = root / release.name
         folder.mkdir(exist_ok=True)

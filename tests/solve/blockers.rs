@@ -20,7 +20,7 @@ in_both_formats! {
     a_repo_is_solved_only_for_its_own_versions,
     a_date_hides_later_releases,
     a_floor_that_cannot_be_installed_is_a_warning,
-    a_waiver_silences_a_blocker,
+    a_waiver_silences_a_blocker_of_its_own_package_only,
 }
 
 fn a_fleet_that_is_not_published_solves(format: &'static str) {
@@ -267,10 +267,12 @@ fn a_floor_that_cannot_be_installed_is_a_warning(format: &'static str) {
     assert_eq!(world.ask("solve --oldest").expect_code(0).rules(), [""; 0]);
 }
 
-fn a_waiver_silences_a_blocker(format: &'static str) {
-    let world =
-        World::new(format, &[("a", "run: [nowhere], allow: {unsolvable: It is private.}")], "");
-    assert_eq!(blocked_cells(&world.ask("solve").expect_code(0), "a").len(), 8);
+fn a_waiver_silences_a_blocker_of_its_own_package_only(format: &'static str) {
+    let waived = "run: [nowhere], allow: {unsolvable: It is private.}";
+    let packages = [("a", waived), ("above", "links: [a]"), ("other", "run: [nowhere]")];
+    let world = World::new(format, &packages, "");
+    assert_eq!(blocked_cells(&world.ask("solve a above").expect_code(0), "a").len(), 8);
+    assert!(message(&world.blocker("")).ends_with("blocks 1 package: other"));
     assert!(!world.recipegen("lint").stdout.contains("unused-waiver"));
 }
 

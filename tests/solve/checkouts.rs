@@ -55,10 +55,12 @@ fn the_example_solves_with_all_its_environments(format: &'static str) {
 fn the_files_are_solved_as_render_would_leave_them(format: &'static str) {
     let world = example(format, "");
     world.recipegen("bump pin scipy >=1.18").expect_code(0);
+    // This adds a classifier above the requirement. The finding has the line that is on the disk.
+    world.recipegen("bump python --add 3.13").expect_code(0);
     let before = world.files("solver");
     let finding = world.blocker("--workspace .");
     assert!(
-        headline(&finding).starts_with("`scipy>=1.18` has no wheel for Python 3.11 and 3.12"),
+        headline(&finding).starts_with("`scipy>=1.18` has no wheel for Python 3.11, 3.12 and 3.13"),
         "{finding}"
     );
     let place = if format == "conda" { (SOLVER_RECIPE, 29) } else { ("solver/pyproject.toml", 16) };

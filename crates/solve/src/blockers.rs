@@ -27,6 +27,7 @@ pub struct Blocker {
 }
 
 /// What became of a task.
+#[derive(Clone)]
 pub struct Settled<'a> {
     pub task: Task<'a>,
     pub blockers: Vec<Arc<Blocker>>,

@@ -25,6 +25,7 @@ pub fn check(
     let mut floors = IndexMap::<&Ask, (&Arc<Need>, Machines)>::new();
     for Settled { task, rest, .. } in settled {
         if task.subject.is_environment
+            || catalog.waives(task.subject, UNINSTALLABLE_FLOOR)
             || catalog.oldest_python(task.subject) != Some(task.machine.python)
         {
             continue;

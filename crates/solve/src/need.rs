@@ -3,6 +3,7 @@
 use std::fmt;
 
 use base::finding::{Finding, Position};
+use base::packaging::Release;
 use base::requirement::names::follows_cuda_versions;
 use base::requirement::range::{Versions, version};
 use base::requirement::{Clause, Format, Operator, Spec};
@@ -103,6 +104,13 @@ pub struct Subject {
     pub package: Option<String>,
 }
 
+impl Subject {
+    /// Gives a finding this repo and package.
+    pub fn claim(&self, finding: Finding) -> Finding {
+        self.package.iter().fold(finding.repo(&self.repo), |finding, key| finding.package(key))
+    }
+}
+
 /// A requirement where it is written.
 #[derive(Clone, Debug)]
 pub struct Need {
@@ -128,20 +136,29 @@ pub enum Basis {
 
 impl Need {
     /// A stand-in's need for itself.
-    pub fn stand_in(owner: &Subject, name: &str, version: &str, origin: Option<Position>) -> Self {
+    pub fn stand_in(
+        owner: &Subject,
+        name: &str,
+        release: &Release,
+        origin: Option<Position>,
+    ) -> Self {
         let ask = Ask::new(owner.format, name, &Spec::default());
-        let ask = Ask { kind: Kind::StandIn, spec: format!("=={version}"), ..ask };
+        let ask = Ask { kind: Kind::StandIn, spec: format!("=={}", final_version(release)), ..ask };
         Self { ask, owner: owner.clone(), place: None, origin, basis: Basis::Derived }
     }
 
     /// Puts a finding where this is written.
     pub fn locate(&self, finding: Finding) -> Finding {
-        let finding = finding.repo(&self.owner.repo);
-        let finding = self.owner.package.iter().fold(finding, |finding, key| finding.package(key));
+        let finding = self.owner.claim(finding);
         match (&self.place, self.origin) {
             (Some((path, line)), origin) => finding.in_file(path, *line).origin(origin),
             (None, Some(at)) => finding.at(at),
             (None, None) => finding,
         }
     }
+}
+
+/// The version that a release is published as, without the `a12` of a nightly.
+pub fn final_version(release: &Release) -> String {
+    format!("{}.{}", release.unpadded(), release.patch())
 }

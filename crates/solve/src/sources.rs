@@ -69,10 +69,8 @@ impl Progress {
 impl std::fmt::Display for Progress {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let stage = self.stage.lock().unwrap_or_else(PoisonError::into_inner);
-        match self.total.load(Ordering::Relaxed) {
-            0 => f.write_str("reading what to solve"),
-            total => write!(f, "{stage}: {} of {total}", self.done.load(Ordering::Relaxed)),
-        }
+        let [done, total] = [&self.done, &self.total].map(|count| count.load(Ordering::Relaxed));
+        write!(f, "{stage}: {done} of {total}")
     }
 }
 

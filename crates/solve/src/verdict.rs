@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use base::finding::Finding;
-use fleet::model::Waivers;
+use base::rules::solve::UNSOLVABLE;
 
 use crate::blockers::{Blocker, Settled, settle};
 use crate::catalog::{Catalog, Task};
 use crate::explain::explain;
 use crate::floors;
 use crate::machine::Machine;
-use crate::need::Subject;
+use crate::need::{Ask, Subject};
 use crate::solver::Solvers;
 use crate::sources::Sources;
 use crate::table::{Row, rows};
@@ -30,16 +30,12 @@ impl<'a> Verdict<'a> {
 
     /// One finding for each cause that no waiver covers.
     pub fn blockers(&self) -> Result<Vec<Finding>, Finding> {
-        let explained = explain(&self.solvers, &self.settled)?;
-        Ok(self.unwaived(explained.into_iter().map(|own| own.finding).collect()))
+        let explained = explain(&self.solvers, &unwaived(self.catalog, self.settled.clone()))?;
+        Ok(explained.into_iter().map(|own| own.finding).collect())
     }
 
     pub fn uninstallable_floors(&self) -> Result<Vec<Finding>, Finding> {
-        Ok(self.unwaived(floors::check(self.catalog, &self.solvers, &self.settled)?))
-    }
-
-    fn unwaived(&self, findings: Vec<Finding>) -> Vec<Finding> {
-        Waivers::new(self.catalog.fleet).apply(findings)
+        floors::check(self.catalog, &self.solvers, &self.settled)
     }
 
     pub fn rows(&self) -> Vec<Row> {
@@ -82,10 +78,23 @@ pub fn made_unsolvable(
         blockers.retain(|blocker| !was_blocked(task, blocker, earlier));
     }
 
-    let mut waivers = Waivers::new(after.fleet);
-    let mut regressions = explain(&solvers, &settled)?;
-    regressions.retain(|own| !waivers.apply(vec![own.finding.clone()]).is_empty());
-    Ok(regressions)
+    explain(&solvers, &unwaived(after, settled))
+}
+
+/// Drops each blocker that is waived by what it blocks, or by all who have one of its requirements.
+/// That comes before blockers are joined, so that one package's waiver hides nothing of another's.
+fn unwaived<'a>(catalog: &Catalog<'_>, mut settled: Vec<Settled<'a>>) -> Vec<Settled<'a>> {
+    for Settled { task, blockers, .. } in &mut settled {
+        let is_accepted = |ask: &Ask| {
+            task.needs()
+                .filter(|need| need.ask == *ask)
+                .all(|need| catalog.waives(&need.owner, UNSOLVABLE))
+        };
+        blockers.retain(|blocker| {
+            !catalog.waives(task.subject, UNSOLVABLE) && !blocker.asks.iter().any(is_accepted)
+        });
+    }
+    settled
 }
 
 /// Whether the same packages' needs for the same dependencies blocked a subject before. On a

@@ -5,7 +5,8 @@ use campaign::Changed;
 use fleet::model::Fleet;
 use solve::{Catalog, Files, Regression, Scope, Sources, made_unsolvable};
 
-use super::question::{as_rendered, sources_of};
+use super::question::sources_of;
+use super::unwritten::{as_rendered, in_saved_file};
 use crate::cli::checkouts::Opened;
 use crate::cli::progress::reporting;
 use crate::cli::session::Session;
@@ -18,14 +19,15 @@ pub fn of_manifest_change(
     repos: &[String],
 ) -> Result<Vec<Finding>, Failure> {
     let scope = Scope::default();
-    let (before, after) =
-        (as_rendered(old, &scope, checkouts)?, as_rendered(new, &scope, checkouts)?);
+    let (before, _) = as_rendered(old, &scope, checkouts)?;
+    let (after, changes) = as_rendered(new, &scope, checkouts)?;
     let after = after.of_repos(repos);
     let sources = [sources_of(session, old)?, sources_of(session, new)?];
     let regressions = compare(&before, &after, [&sources[0], &sources[1]])?;
     let is_new = |note: &Finding| before.left_out().iter().all(|old| old.message != note.message);
     let notes = after.left_out().into_iter().filter(is_new);
-    Ok(regressions.into_iter().map(|own| own.finding).chain(notes).collect())
+    let findings = regressions.into_iter().map(|own| own.finding).chain(notes);
+    Ok(findings.map(|finding| in_saved_file(finding, &changes)).collect())
 }
 
 /// For each repo whose pull request has a part in it, each thing that a campaign makes unsolvable.

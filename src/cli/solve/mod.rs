@@ -3,6 +3,7 @@
 mod change;
 mod outdated;
 mod question;
+mod unwritten;
 
 use base::finding::Failure;
 use solve::{Verdict, table};

@@ -1,30 +1,24 @@
 //! The options that `solve` and `outdated` share: what to solve, for which cells, and from where.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
 
-use author::bump::Bump;
-use author::edit::Data;
-use base::change::{ChangeSet, Overlay};
 use base::condition::{Arch, CudaVersion, PythonVersion};
-use base::finding::{Failure, Finding, Place, Position};
+use base::finding::{Failure, Finding};
 use base::requirement::Format;
 use base::rules::input::USAGE;
-use base::tree::Tree;
 use fleet::model::Fleet;
-use fleet::render::Templates;
-use reconcile::plan::{self, Options};
-use solve::{Catalog, Files, Scope, Selection, Sources};
+use solve::{Catalog, Scope, Selection, Sources};
 
-use crate::cli::checkouts::{Checkouts, Opened};
+use super::unwritten::{as_rendered, in_saved_file, in_saved_manifest, with_new_versions};
+use crate::cli::checkouts::Checkouts;
 use crate::cli::manifest_file::real_place;
 use crate::cli::output::Report;
 use crate::cli::progress::reporting;
-use crate::cli::render::plan_each;
-use crate::cli::session::{Session, current_year};
+use crate::cli::session::Session;
 
 #[derive(clap::Args)]
 pub struct Question {
@@ -101,12 +95,14 @@ impl Question {
             packages: packages.to_vec(),
         };
         let sources = self.sources(session, fleet)?;
-        let catalog =
-            as_rendered(fleet, &scope, &checkouts.unwrap_or_default())?.select(&selection)?;
+        let (catalog, changes) = as_rendered(fleet, &scope, &checkouts.unwrap_or_default())?;
+        let catalog = catalog.select(&selection)?;
         let mut report = reporting(|| sources.progress.to_string(), || answer(catalog, &sources))?;
-        if let Some((_, new)) = &widened {
-            report.findings =
-                report.findings.into_iter().map(|own| moved_back(own, &text, new)).collect();
+        for finding in &mut report.findings {
+            *finding = in_saved_file(finding.clone(), &changes);
+            if let Some((_, new)) = &widened {
+                *finding = in_saved_manifest(finding.clone(), &text, new);
+            }
         }
         Ok(report)
     }
@@ -133,19 +129,17 @@ impl Question {
     fn sources(&self, session: &mut Session, fleet: &Fleet) -> Result<Sources, Finding> {
         let mut sources = sources_of(session, fleet)?;
         // A path on the command line starts from the current folder, and not from the manifest's.
-        let from_here = |given: &String| match std::path::absolute(given) {
-            Ok(path)
-                if given.starts_with('.') || Path::new(given).is_dir() && given.contains('/') =>
-            {
-                path.display().to_string()
-            }
+        let from_here = |given: &String, is_path: bool| match std::path::absolute(given) {
+            Ok(path) if is_path => path.display().to_string(),
             _ => given.clone(),
         };
         if !self.channels.is_empty() {
-            sources.channels = self.channels.iter().map(from_here).collect();
+            sources.channels =
+                self.channels.iter().map(|own| from_here(own, own.starts_with('.'))).collect();
         }
         if !self.indexes.is_empty() {
-            sources.indexes = self.indexes.iter().map(from_here).collect();
+            sources.indexes =
+                self.indexes.iter().map(|own| from_here(own, !own.contains("://"))).collect();
         }
         sources.as_of = self.as_of;
         Ok(sources)
@@ -156,82 +150,4 @@ impl Question {
 pub fn sources_of(session: &mut Session, fleet: &Fleet) -> Result<Sources, Finding> {
     let folder = real_place(&session.file()?.path).map_or(PathBuf::new(), |(folder, _)| folder);
     Ok(Sources::new(fleet.channels.clone(), fleet.indexes.clone(), folder))
-}
-
-/// What there is to solve once `render` has run in the checkouts. Nothing is written.
-pub fn as_rendered<'a>(
-    fleet: &'a Fleet,
-    scope: &'a Scope,
-    checkouts: &Opened<'_>,
-) -> Result<Catalog<'a>, Failure> {
-    let templates = Templates::built_in()?;
-    let options = Options::new(&templates, current_year());
-    let ChangeSet { changes, .. } = plan_each(checkouts, |repo, folder| {
-        let own = fleet.repo_named(&repo.name);
-        own.map_or(Ok(ChangeSet::default()), |repo| plan::checkout(fleet, repo, folder, &options))
-    })?;
-    let mut overlays = Vec::new();
-    for (repo, folder) in checkouts {
-        let own: Vec<_> = changes.iter().filter(|change| change.repo == repo.name).collect();
-        overlays
-            .extend(fleet.repo_named(&repo.name).map(|repo| (repo, Overlay::after(folder, &own))));
-    }
-    let files: Vec<Files<'_>> =
-        overlays.iter().map(|(repo, tree)| (*repo, tree as &dyn Tree)).collect();
-    Catalog::new(fleet, scope, &files)
-}
-
-/// The fleet and its text as `bump` would leave them, if the scope has versions that it lacks.
-/// Without that, a pin that is given for each CUDA major would say nothing about a new one.
-fn with_new_versions(
-    fleet: &Fleet,
-    text: &str,
-    scope: &Scope,
-) -> Result<Option<(Fleet, String)>, Failure> {
-    let is_new_python =
-        |python: &&PythonVersion| fleet.repos.iter().all(|repo| !repo.pythons.contains(python));
-    let pythons: Vec<_> =
-        scope.pythons.iter().filter(is_new_python).map(ToString::to_string).collect();
-    let mut toolkits = Vec::new();
-    for (&major, &minor) in &scope.cuda {
-        let version = CudaVersion { major, minor: minor.unwrap_or(0) };
-        let is_known = fleet.repos.iter().any(|repo| {
-            repo.toolkits
-                .iter()
-                .any(|own| own.major == major && (minor.is_none() || version <= *own))
-        });
-        toolkits.extend((!is_known).then(|| version.to_string()));
-    }
-    if pythons.is_empty() && toolkits.is_empty() {
-        return Ok(None);
-    }
-    let mut bump = Bump { fleet, data: Data::read(text)?, notes: Vec::new() };
-    if !pythons.is_empty() {
-        bump.python(&pythons, &[])?;
-    }
-    bump.cuda(&toolkits, &[])?;
-    let text = bump.data.written_into(text)?;
-    Ok(Some((Fleet::parse(&text)?, text)))
-}
-
-/// A finding about the `new` text of the manifest, moved to the line that it has in the `old`.
-fn moved_back(finding: Finding, old: &str, new: &str) -> Finding {
-    let diff = similar::TextDiff::from_lines(old, new);
-    let moved = |at: Position| {
-        let index = at.line.saturating_sub(1);
-        let Some(op) = diff.ops().iter().find(|op| op.new_range().contains(&index)) else {
-            return at;
-        };
-        let (was, offset) = (op.old_range(), index - op.new_range().start);
-        if op.tag() == similar::DiffTag::Equal {
-            return Position { line: was.start + offset + 1, ..at };
-        }
-        let line = (was.start + offset + 1).min(was.end).max(1);
-        let text = old.lines().nth(line - 1).unwrap_or_default();
-        Position { line, column: text.len() - text.trim_start().len() + 1, width: 1 }
-    };
-    match (&finding.place, finding.origin) {
-        (Place::Manifest(at), _) => finding.clone().at(moved(*at)),
-        (_, origin) => finding.origin(origin.map(moved)),
-    }
 }

@@ -7,15 +7,15 @@ use base::requirement::{Format, Spec};
 use fleet::model::{Declaration, Package, Reason, Repo, Version, WheelTarget};
 
 use super::{Build, Catalog, Needs, Offer};
-use crate::need::{Ask, Basis, Kind, Need, Subject};
+use crate::need::{Ask, Basis, Kind, Need, Subject, final_version};
 
 pub(super) fn add(build: Build<'_>, offer: &mut Offer) {
     for package in build.fleet.packages_of(build.repo) {
         for format in build.scope.formats() {
             let Some((owner, name)) = build.subject_of(package, format) else { continue };
-            let version = build.repo.release.version();
+            let release = &build.repo.release;
             if !build.serves(Some(package), format) {
-                offer.not_built.insert((format, format.canonical(&name)), version);
+                offer.not_built.insert((format, format.canonical(&name)), final_version(release));
                 continue;
             }
             let mut needs = build.list(&owner, package, "run", &package.run[format], offer);
@@ -25,7 +25,7 @@ pub(super) fn add(build: Build<'_>, offer: &mut Offer) {
                     conda.is_cuda_specific.then(|| Arc::new(cuda_version(&owner, package))),
                 );
             }
-            let itself = Need::stand_in(&owner, &name, &version, Some(package.at));
+            let itself = Need::stand_in(&owner, &name, release, Some(package.at));
             offer.add_package(&build, itself, needs);
         }
     }

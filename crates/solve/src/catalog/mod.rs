@@ -12,10 +12,11 @@ use indexmap::IndexMap;
 use base::condition::{Cell, Grid, PythonVersion};
 use base::finding::{Failure, Finding, suggest, tidy};
 use base::requirement::{Format, family};
+use base::rules::Rule;
 use base::rules::input::USAGE;
 use base::rules::solve::NOT_SOLVED;
 use base::tree::Tree;
-use fleet::model::{Fleet, Package, Repo};
+use fleet::model::{Fleet, Package, Repo, Waivers};
 
 use crate::machine::{Machine, Scope};
 use crate::need::{Ask, Basis, Need, Subject};
@@ -219,7 +220,13 @@ impl<'a> Catalog<'a> {
         let is_new = |note: &&Finding| {
             seen.insert((note.repo.clone(), note.place.clone(), note.message.clone()))
         };
-        self.left_out.iter().filter(is_new).cloned().collect()
+        Waivers::new(self.fleet).apply(self.left_out.iter().filter(is_new).cloned().collect())
+    }
+
+    /// Whether `allow` silences a rule for a subject.
+    pub(crate) fn waives(&self, subject: &Subject, rule: &'static Rule) -> bool {
+        let finding = subject.claim(Finding::new(rule, ""));
+        Waivers::new(self.fleet).apply(vec![finding]).is_empty()
     }
 
     /// The oldest Python that a subject is solved for.

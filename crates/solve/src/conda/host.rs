@@ -21,6 +21,8 @@ pub struct Host {
     pub virtual_packages: Vec<GenericVirtualPackage>,
     /// For each package that the machine decides, the versions that it may have.
     versions: HashMap<String, Vec<Version>>,
+    /// What the build string of a free-threaded Python ends in.
+    free_threaded_tag: String,
     /// Whether the machine meets each requirement that has been looked at. Few are different.
     known: HashMap<String, bool>,
 }
@@ -56,7 +58,8 @@ impl Host {
             versions.insert(name.to_owned(), series(machine.python.to_string()));
         }
         versions.insert(CUDA_VERSION.to_owned(), series(machine.cuda.major.to_string()));
-        Self { virtual_packages, versions, known: HashMap::new() }
+        let free_threaded_tag = format!("cp{}t", machine.python.tag());
+        Self { virtual_packages, versions, free_threaded_tag, known: HashMap::new() }
     }
 
     /// Whether a build is for the machine's Python, CUDA major and system.
@@ -68,7 +71,7 @@ impl Host {
         let is_right_one = match record.name.as_normalized() {
             // A free-threaded Python has extensions of its own, which the fleet does not build.
             name @ ("python" | "python_abi") => {
-                is_of_series(name, 2) && !record.build.as_str().ends_with('t')
+                is_of_series(name, 2) && !record.build.as_str().ends_with(&self.free_threaded_tag)
             }
             name @ CUDA_VERSION => is_of_series(name, 1),
             _ => true,

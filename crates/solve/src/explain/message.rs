@@ -90,9 +90,6 @@ impl<'a> Group<'a> {
         let needs: Vec<_> = sides.iter().map(|(need, _)| &***need).collect();
         let (culprit, help) = self.remedy(solvers, &needs)?;
         let finding = Finding::new(UNSOLVABLE, lines.join("\n")).help(help);
-        let finding = task.subject.package.iter().fold(finding, |finding, key| {
-            if needs.len() > 1 { finding.related(key) } else { finding }
-        });
         let owners = self.cases.iter().flat_map(|case| {
             case.settled
                 .task

@@ -17,7 +17,7 @@ const GET_UV: &str =
     "install it with `pip install --upgrade uv`, or leave wheels out with `--only conda`";
 
 /// These win over whatever the user's `uv.toml` says.
-const FIXED_OPTIONS: [&str; 14] = [
+const FIXED_OPTIONS: [&str; 13] = [
     // No source distribution is built, so no package's code runs.
     "--only-binary=:all:",
     "--no-python-downloads",
@@ -30,14 +30,19 @@ const FIXED_OPTIONS: [&str; 14] = [
     "--annotate",
     "--annotation-style=line",
     "--strip-extras",
-    "--prerelease=if-necessary",
     "--no-progress",
     "--color=never",
 ];
 
 /// These would change the question.
-const IGNORED_VARIABLES: [&str; 5] =
-    ["UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_NO_BINARY", "UV_NO_BINARY_PACKAGE"];
+const IGNORED_VARIABLES: [&str; 6] = [
+    "UV_CONSTRAINT",
+    "UV_OVERRIDE",
+    "UV_EXCLUDE",
+    "UV_PRERELEASE",
+    "UV_NO_BINARY",
+    "UV_NO_BINARY_PACKAGE",
+];
 const INDEX_VARIABLES: [&str; 5] =
     ["UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"];
 
@@ -136,10 +141,10 @@ fn index_url(index: &str, folder: &Path) -> Result<String, Finding> {
         _ if index.contains("://") => return Ok(index.to_owned()),
         _ => folder.join(index),
     };
-    let found = path.canonicalize().ok().filter(|path| path.is_dir());
+    let found = path.canonicalize().ok().filter(|path| path.is_dir() && !index.is_empty());
     found.and_then(|path| Url::from_directory_path(path).ok()).map(String::from).ok_or_else(|| {
         fault(
-            format!("the index {index} is no URL of a server, and no folder"),
+            format!("the index `{index}` is no URL of a server, and no folder"),
             "give the URL of a simple index, or a folder with `NAME/index.html` for each package",
         )
     })

@@ -130,7 +130,7 @@ impl<'a> Reader<'a> {
         needs.extend(self.run_exports(&owner, product));
         let itself = Need {
             place: Some((product.path.clone(), product.line)),
-            ..Need::stand_in(&owner, &name, &self.release.version(), package.map(|own| own.at))
+            ..Need::stand_in(&owner, &name, self.release, package.map(|own| own.at))
         };
         self.offer.add_package(&self.build, itself.clone(), needs);
         Some(Arc::new(itself))
