@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import audit, campaign, checkout, growth, matrix, render
+from benchmarks import audit, campaign, checkout, growth, matrix, render, solve
 from benchmarks.measure import PROJECT, Setting, row
 
 BENCHMARKS = {
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "matrix": matrix.run,
     "campaign": campaign.run,
     "audit": audit.run,
+    "solve": solve.run,
 }
 
 
