@@ -71,6 +71,9 @@ fn assert_transcripts(path: &str) {
     // The local forge has another port in every run.
     let port = regex::Regex::new(r"127\.0\.0\.1:[0-9]{5}").unwrap();
     let printed = port.replace_all(&printed, "127.0.0.1:40000");
+    // A slow machine prints progress.
+    let progress = regex::Regex::new(r"(?m)^[a-z ]*: [0-9]+ of [0-9]+\n").unwrap();
+    let printed = progress.replace_all(&printed, "");
     let printed: String = printed.lines().map(|line| format!("{}\n", line.trim_end())).collect();
 
     let (shown, mut outputs) = (page(path), printed.split(END_OF_BLOCK));
@@ -109,6 +112,7 @@ transcripts! {
     transcript_of_a_pin: "docs/guides/pin.md" needs "venv/bin/rapids-dependency-file-generator",
     transcript_of_a_release: "docs/guides/release.md",
     transcript_of_versions: "docs/guides/versions.md",
+    transcript_of_a_python: "docs/guides/python.md" needs "forge/bin/gitea",
     transcript_of_going_static: "docs/guides/static.md",
     transcript_of_a_block: "docs/guides/blocks.md",
     transcript_of_hand_edits: "docs/guides/hand-edits.md",
