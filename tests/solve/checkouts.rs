@@ -159,3 +159,18 @@ fn an_extra_is_solved_with_its_wheel_and_wherever_it_is_asked_for() {
     world.edit("repos.yaml", "links: [mesh]", "links: ['mesh[plot]']");
     assert!(is_blocked("solver"));
 }
+
+#[test]
+fn an_environment_that_pins_its_python_or_cuda_is_solved_only_there() {
+    let world = example("conda", "old 1.0 python=3.11 : cuda-version <13");
+    let listing = |needs| format!("dependencies: [{needs}]\n");
+    world.write("solver/environment.yml", listing("python=3.11, cuda-version=12.9, old"));
+    world.write("solver/ci/environment-ancient.yml", listing("python=3.9, nowhere"));
+    let output = world.ask("solve --workspace .").expect_code(0);
+    assert_eq!(blocked_cells(&output, "solver (environment.yml)"), [""; 0]);
+    let notes: Vec<_> = output.findings("not-solved").iter().map(message).collect();
+    assert_eq!(
+        notes,
+        ["solver/ci (environment-ancient.yml) is not solved, since no cell has `python=3.9`"]
+    );
+}

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use base::condition::{CudaVersion, PythonVersion};
+use base::packaging::CUDA_VERSION;
 use base::path::{folder_of, name_of};
 use base::requirement::{Format, cuda_major_in};
 use fleet::matrix::Builds;
 use formats::{Environment, Product, Role, Site};
 
 use super::{Names, Reader};
+use crate::catalog::Build;
 use crate::need::{Need, Subject};
 
 impl Reader<'_> {
@@ -144,13 +147,43 @@ impl Reader<'_> {
         self.offer.subjects.insert(subject, [vec![wheel.clone()], needs].concat());
     }
 
+    /// Whether a need pins its environment to another Python or CUDA major than the machine's. If
+    /// that is none that is solved for, a note says so.
+    fn is_for_other_cells(&mut self, subject: &Subject, need: &Need) -> bool {
+        let Build { fleet, scope, repo, python, cell, .. } = self.build;
+        let spec = need.ask.spec();
+        let Some(pin) = spec.exact_pin().filter(|_| need.ask.format == Format::Conda) else {
+            return false;
+        };
+        let is_solved_elsewhere = match &*need.ask.name {
+            "python" => match PythonVersion::starting(&pin.version) {
+                Some(own) if own != python => scope.pythons_of(repo).contains(&own),
+                _ => return false,
+            },
+            CUDA_VERSION => match CudaVersion::parse(&pin.version) {
+                Some(own) if own.major != cell.cuda.major => {
+                    scope.toolkits_of(fleet, repo).iter().any(|toolkit| toolkit.major == own.major)
+                }
+                _ => return false,
+            },
+            _ => return false,
+        };
+        if !is_solved_elsewhere {
+            self.offer.note(
+                need,
+                format!("{} is not solved, since no cell has `{}`", subject.name, need.ask),
+            );
+        }
+        true
+    }
+
     /// `beside` is a package that is installed with the list.
     fn add_environment(&mut self, subject: Subject, sites: Vec<&Site>, beside: Option<&Arc<Need>>) {
         if self.build.scope.formats().all(|format| format != subject.format) {
             return;
         }
         let needs = self.needs(&subject, sites.into_iter(), Names::Either, None);
-        if !needs.is_empty() {
+        if !needs.is_empty() && !needs.iter().any(|need| self.is_for_other_cells(&subject, need)) {
             // The two tables of a wheel's build are one environment. The values of a matrix key
             // that the tool does not know, such as a test's name, are several.
             let is_taken =
