@@ -9,6 +9,7 @@ use crate::world::{World, headline};
 in_both_formats! {
     a_server_gives_the_same_verdict_as_a_folder,
     a_new_release_or_a_withdrawn_one_shows_at_once,
+    a_cache_from_an_earlier_run_hides_no_release,
     a_source_that_gives_no_answer_is_never_unsolvable,
     credentials_are_used_and_never_printed,
     a_mirror_and_a_proxy_are_used,
@@ -68,6 +69,31 @@ fn a_new_release_or_a_withdrawn_one_shows_at_once(format: &'static str) {
     {
         world.publish(releases, "");
         world.ask(&command).expect_code(code);
+    }
+}
+
+fn a_cache_from_an_earlier_run_hides_no_release(format: &'static str) {
+    let world = World::new(format, &[("a", "run: [dep]")], "");
+    let server = Server::start(world.path(""), Behaviour::Serve);
+    let command = format!(
+        "outdated dep --since 2026-01-01 {}",
+        source(&world, &format!("http://{}", server.address))
+    );
+    let mut releases = "dep 1.0\nbelow 1.0".to_owned();
+    // The second is new to the cache. The third is not, but the release that it needs is.
+    for (more, newest) in [
+        ("", None),
+        ("dep 2.0 date=2026-02-01", Some("2.0")),
+        ("dep 3.0 date=2026-03-01 : below >=2", Some("2.0")),
+        ("below 2.0 date=2026-04-01", Some("3.0")),
+    ] {
+        releases += &format!("\n{more}");
+        world.publish(&releases, "");
+        assert_eq!(
+            world.ask(&command).expect_code(0).json()["released"][0]["new"].as_str(),
+            newest,
+            "{more}"
+        );
     }
 }
 

@@ -14,7 +14,7 @@ use crate::blockers::{Settled, settle};
 use crate::catalog::Catalog;
 use crate::held_back::Names;
 use crate::need::Kind;
-use crate::solver::{Asks, Solvers, Versions, View};
+use crate::solver::{Asks, Solvers};
 use crate::sources::Sources;
 
 #[derive(Serialize)]
@@ -35,9 +35,8 @@ pub fn released(
     since: Timestamp,
     names: &[String],
 ) -> Result<(Vec<Released>, Option<Finding>), Finding> {
-    let [then, now] = [Some(since), sources.as_of].map(|as_of| {
-        Solvers::with_view(catalog, sources, View { as_of, versions: Versions::Newest })
-    });
+    let [then, now] =
+        [Some(since), sources.as_of].map(|as_of| Solvers::as_of(catalog, sources, as_of));
     let (old, new) = (settle(&then, catalog.tasks())?, settle(&now, catalog.tasks())?);
 
     // Each is solved by itself: beside the others, it would be held to their caps too.

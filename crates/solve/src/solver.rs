@@ -56,22 +56,6 @@ pub enum End {
     Newest,
 }
 
-/// How the solvers see the sources.
-#[derive(Clone, Copy)]
-pub struct View {
-    /// Whatever was published later is not seen.
-    pub as_of: Option<Timestamp>,
-    pub versions: Versions,
-}
-
-/// Which solution is wanted, where there are several.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Versions {
-    Any,
-    /// The one that an installer takes.
-    Newest,
-}
-
 pub type Outcome = Result<Solution, Refusal>;
 pub type Picked = Result<String, Absence>;
 
@@ -105,14 +89,15 @@ pub struct Solvers<'a> {
 
 impl<'a> Solvers<'a> {
     pub fn new(catalog: &'a Catalog<'a>, sources: &'a Sources) -> Self {
-        Self::with_view(catalog, sources, View { as_of: sources.as_of, versions: Versions::Any })
+        Self::as_of(catalog, sources, sources.as_of)
     }
 
-    pub fn with_view(catalog: &'a Catalog<'a>, sources: &'a Sources, view: View) -> Self {
+    /// They do not see what was published after `as_of`.
+    pub fn as_of(catalog: &'a Catalog<'a>, sources: &'a Sources, as_of: Option<Timestamp>) -> Self {
         Self {
             sources,
-            conda: Conda::new(catalog, sources, view.as_of),
-            wheels: Wheels::new(catalog, sources, view),
+            conda: Conda::new(catalog, sources, as_of),
+            wheels: Wheels::new(catalog, sources, as_of),
             solved: Answers(Mutex::default()),
             picked: Answers(Mutex::default()),
         }

@@ -16,9 +16,10 @@ use base::requirement::{Format, Spec};
 use crate::catalog::Catalog;
 use crate::machine::{GLIBC, Machine};
 use crate::need::{Ask, Kind};
-use crate::solver::{Absence, Asks, End, Outcome, Picked, Solution, Solver, Versions, View};
+use crate::solver::{Absence, Asks, End, Outcome, Picked, Solution, Solver};
 use crate::sources::Sources;
 
+use program::Question;
 pub use program::Uv;
 use stand_ins::StandIns;
 
@@ -27,79 +28,75 @@ pub struct Wheels<'a> {
     sources: &'a Sources,
     as_of: Option<Timestamp>,
     stand_ins: OnceLock<Result<StandIns, Finding>>,
-    /// The packages whose pages uv has fetched in this run. `None` if every solve must ask the index.
-    fetched: Option<Mutex<HashSet<String>>>,
+    /// The packages whose pages uv has fetched in this run.
+    fetched: Mutex<HashSet<String>>,
 }
 
 impl<'a> Wheels<'a> {
-    pub fn new(catalog: &'a Catalog<'a>, sources: &'a Sources, view: View) -> Self {
-        let fetched = (view.versions == Versions::Any).then(Mutex::default);
-        Self { catalog, sources, as_of: view.as_of, stand_ins: OnceLock::new(), fetched }
+    pub fn new(catalog: &'a Catalog<'a>, sources: &'a Sources, as_of: Option<Timestamp>) -> Self {
+        Self { catalog, sources, as_of, stand_ins: OnceLock::new(), fetched: Mutex::default() }
     }
 
     /// Many mirrors tell uv nothing about caching, and it then fetches every page for every solve.
-    /// So it is first asked to work from its cache. A solution from there counts once all its pages
-    /// have been fetched in this run. A failure never does, since the cache may lack a file.
-    fn compile_cached(
-        &self,
-        machine: Machine,
-        asks: &Asks,
-        options: &[String],
-    ) -> Result<Outcome, Finding> {
-        const MOST_REFRESHES: usize = 3;
-        let Some(fetched) = &self.fetched else { return self.compile(machine, asks, options) };
-        let fetched = || fetched.lock().unwrap_or_else(PoisonError::into_inner);
-        let offline = [options, &["--offline".to_owned()]].concat();
-        for _ in 0..MOST_REFRESHES {
-            let Ok(Ok(solution)) = self.compile(machine, asks, &offline) else { break };
-            let stale = solution.keys().filter(|name| !fetched().contains(*name));
-            let stale: Asks =
-                stale.map(|name| Ask::new(Format::Wheel, name, &Spec::default())).collect();
-            if stale.is_empty() {
-                return Ok(Ok(solution));
-            }
-            if self.compile(machine, &stale, &["--no-deps".to_owned()])?.is_err() {
-                break;
-            }
-            fetched().extend(stale.into_iter().map(|ask| ask.name));
-        }
-        let outcome = self.compile(machine, asks, options)?;
-        fetched().extend(outcome.iter().flat_map(Solution::keys).cloned());
-        Ok(outcome)
-    }
-
+    /// So it is first asked to work from its cache. A solution from there counts once all the pages
+    /// that it rests on have been fetched in this run. A failure never counts.
     fn compile(
         &self,
         machine: Machine,
         asks: &Asks,
         options: &[String],
     ) -> Result<Outcome, Finding> {
-        let uv = self.sources.uv()?;
+        const MOST_REFRESHES: usize = 3;
+        let (uv, question) = (self.sources.uv()?, self.question(machine, asks, options)?);
+        if question.required.is_empty() {
+            return Ok(Ok(Solution::new()));
+        }
+        let fetched = || self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        for _ in 0..MOST_REFRESHES {
+            let Some((solution, pages)) = uv.compile_from_cache(&question) else { break };
+            let stale = pages.iter().filter(|name| !fetched().contains(*name));
+            let stale: Asks =
+                stale.map(|name| Ask::new(Format::Wheel, name, &Spec::default())).collect();
+            if stale.is_empty() {
+                return Ok(Ok(solution));
+            }
+            if uv.compile(&self.question(machine, &stale, &["--no-deps".to_owned()])?)?.is_err() {
+                break;
+            }
+            fetched().extend(stale.into_iter().map(|ask| ask.name));
+        }
+        let outcome = uv.compile(&question)?;
+        fetched().extend(outcome.iter().flat_map(Solution::keys).cloned());
+        Ok(outcome)
+    }
+
+    fn question(
+        &self,
+        machine: Machine,
+        asks: &Asks,
+        options: &[String],
+    ) -> Result<Question, Finding> {
         let stand_ins = self.stand_ins.get_or_init(|| StandIns::write(self.catalog));
         let stand_ins = stand_ins.as_ref().map_err(Finding::clone)?;
-        let (mut required, mut constraints) = (String::new(), String::new());
+        let mut question = Question { options: options.to_vec(), ..Question::default() };
         for ask in asks {
             match ask.kind {
-                Kind::Required => required += &format!("{ask}\n"),
-                Kind::Constraint => constraints += &format!("{ask}\n"),
+                Kind::Required => question.required += &format!("{ask}\n"),
+                Kind::Constraint => question.constraints += &format!("{ask}\n"),
                 // Among links it would lose to a published wheel of the same version.
                 Kind::StandIn => {
-                    constraints +=
-                        &format!("{} @ {}\n", ask.name, stand_ins.url(ask, machine.python))
+                    question.constraints +=
+                        &format!("{} @ {}\n", ask.name, stand_ins.url(ask, machine.python));
                 }
             }
         }
-        if required.is_empty() {
-            return Ok(Ok(Solution::new()));
-        }
-        let mut arguments = vec![
+        question.options.extend([
             format!("--python-version={}", machine.python),
             format!("--python-platform={}-manylinux_{}_{}", machine.arch, GLIBC.0, GLIBC.1),
             format!("--find-links={}", stand_ins.folder_url()),
-        ];
-        arguments.extend(self.as_of.map(|time| format!("--exclude-newer={time}")));
-        arguments.extend_from_slice(options);
-        uv.compile(&required, &constraints, &arguments)
+        ]);
+        question.options.extend(self.as_of.map(|time| format!("--exclude-newer={time}")));
+        Ok(question)
     }
 
     /// The packages that uv took as pre-releases only to get out of a conflict. pip takes one only
@@ -133,7 +130,7 @@ impl Solver for Wheels<'_> {
         let mut options = vec!["--resolution=highest".to_owned()];
         // Each round rules out the pre-releases of at least one more name.
         for _ in 0..asks.len() {
-            let outcome = self.compile_cached(machine, asks, &options)?;
+            let outcome = self.compile(machine, asks, &options)?;
             let Ok(solution) = &outcome else { return Ok(outcome) };
             let needless = self.needless_prereleases(machine, asks, solution)?;
             if needless.is_empty() {

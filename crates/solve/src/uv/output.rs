@@ -1,6 +1,7 @@
 //! Reads what uv prints. uv says "no solution" also where an index refused to answer, so its exit
 //! code alone does not tell a verdict from a fault.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -43,6 +44,18 @@ pub fn read(printed: Option<&str>, stderr: &str) -> Result<Outcome, Finding> {
     let explanation =
         redact(&said(&stderr[start..])[1..].join(" ").replace(". And because", ".\nAnd because"));
     Ok(Err(Refusal { lacking: lacking(&explanation), explanation }))
+}
+
+/// Reads a run that had no network, and logged its resolver's steps. A log without the expected
+/// lines gives `None`, so that another version of uv makes solving slower, and not wrong.
+pub fn read_cached(printed: Option<&str>, log: &str) -> Option<(Solution, BTreeSet<String>)> {
+    let is_name = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let searches = log.split("Searching for a compatible version of ").skip(1);
+    let names: BTreeSet<_> =
+        searches.filter_map(|rest| rest.split(|c| !is_name(c)).next()).map(str::to_owned).collect();
+    let solution = solution(printed?);
+    let is_whole = !log.contains("WARN") && solution.keys().all(|name| names.contains(name));
+    is_whole.then_some((solution, names))
 }
 
 /// uv's lines, without its warnings and hints.

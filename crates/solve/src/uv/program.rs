@@ -1,5 +1,6 @@
 //! Finds uv, and runs it so that the user's indexes and credentials count, and nothing else does.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -10,7 +11,7 @@ use base::finding::Finding;
 use base::rules::input::IO;
 
 use super::output;
-use crate::solver::Outcome;
+use crate::solver::{Outcome, Solution};
 use crate::sources::fault;
 
 const GET_UV: &str =
@@ -34,17 +35,27 @@ const FIXED_OPTIONS: [&str; 13] = [
     "--color=never",
 ];
 
-/// These would change the question.
-const IGNORED_VARIABLES: [&str; 6] = [
+/// These would change the question, or the form of the answer.
+const IGNORED_VARIABLES: [&str; 7] = [
     "UV_CONSTRAINT",
     "UV_OVERRIDE",
     "UV_EXCLUDE",
+    "RUST_LOG",
     "UV_PRERELEASE",
     "UV_NO_BINARY",
     "UV_NO_BINARY_PACKAGE",
 ];
 const INDEX_VARIABLES: [&str; 5] =
     ["UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"];
+
+/// The input of one `uv pip compile`.
+#[derive(Default)]
+pub struct Question {
+    /// One on each line.
+    pub required: String,
+    pub constraints: String,
+    pub options: Vec<String>,
+}
 
 pub struct Uv {
     program: PathBuf,
@@ -71,17 +82,33 @@ impl Uv {
                 python: python.clone(),
                 indexes: vec![index.clone()],
             };
-            _ = alone.compile("pip", "", &["--no-deps".to_owned()])?;
+            let options = vec!["--no-deps".to_owned()];
+            _ = alone.compile(&Question {
+                required: "pip".to_owned(),
+                options,
+                ..Question::default()
+            })?;
         }
         Ok(Self { program, python, indexes })
     }
 
-    pub fn compile(
+    pub fn compile(&self, question: &Question) -> Result<Outcome, Finding> {
+        self.run_compile(question, &[], output::read)?
+    }
+
+    /// A solution from uv's cache alone, with the names of the packages whose pages it rests on.
+    /// `None` if there is none, or if uv passed over a release that the cache lacks.
+    pub fn compile_from_cache(&self, question: &Question) -> Option<(Solution, BTreeSet<String>)> {
+        let offline = [("UV_OFFLINE", "1"), ("RUST_LOG", "uv_resolver=debug")];
+        self.run_compile(question, &offline, output::read_cached).ok()?
+    }
+
+    fn run_compile<T>(
         &self,
-        required: &str,
-        constraints: &str,
-        options: &[String],
-    ) -> Result<Outcome, Finding> {
+        Question { required, constraints, options }: &Question,
+        variables: &[(&str, &str)],
+        read: fn(Option<&str>, &str) -> T,
+    ) -> Result<T, Finding> {
         let io = |error: std::io::Error| Finding::new(IO, error.to_string()).help("check TMPDIR");
         let scratch = tempfile::tempdir().map_err(io)?;
         let [input, limits, result] = ["requirements.in", "constraints.txt", "result.txt"]
@@ -99,6 +126,7 @@ impl Uv {
         command.arg("--project").arg(scratch.path());
         command.env("UV_NO_WRAP", "1");
         IGNORED_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        command.envs(variables.iter().copied());
         // Other users of the machine can read a command line, but not an environment.
         if let Some((last, others)) = self.indexes.split_last() {
             INDEX_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
@@ -112,7 +140,7 @@ impl Uv {
         }
         let Output { status, stdout, stderr } = run(&mut command)?;
         let [stdout, stderr] = [&stdout, &stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        output::read(status.success().then_some(&stdout), &stderr)
+        Ok(read(status.success().then_some(&stdout), &stderr))
     }
 }
 
