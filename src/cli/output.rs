@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use base::credentials::redact;
 use base::finding::{Failure, Finding, Place, Position, Severity, count};
 use base::text::BOM;
 
@@ -225,7 +226,9 @@ fn snippets(session: &Session, findings: &[Finding], coloured: bool) -> String {
         let quoted = match finding.place {
             Place::Manifest(at) => lines
                 .get(at.line.wrapping_sub(1))
-                .filter(|line| (1..MAX_QUOTED_BYTES).contains(&line.len()))
+                .filter(|line| {
+                    (1..MAX_QUOTED_BYTES).contains(&line.len()) && redact(line) == **line
+                })
                 .map(|line| (at, *line)),
             _ => None,
         };

@@ -92,3 +92,18 @@ fn with_checkouts_a_build_requirement_counts_too() {
         world.recipegen("render --workspace .").expect_code(0);
     }
 }
+
+#[test]
+fn a_changed_source_is_shown_without_its_credentials() {
+    let world = example("", "");
+    world.write("old.yaml", world.read("repos.yaml"));
+    world.edit("repos.yaml", "[simple]", "['https://me:s3cret@wheels.example/simple']");
+    let shown = world.recipegen("diff old.yaml --workspace .").expect_code(0).stdout;
+    assert!(
+        shown.contains("https://****@wheels.example/simple") && !shown.contains("s3cret"),
+        "{shown}"
+    );
+    world.edit("repos.yaml", "indexes:", "indices:");
+    let refusal = world.recipegen("lint").expect_code(2).stderr;
+    assert!(refusal.contains("indices") && !refusal.contains("s3cret"), "{refusal}");
+}

@@ -22,6 +22,10 @@ pub fn idle_edits(
     alterations(old, new).into_iter().for_each(|alteration| {
         by_key.entry(alteration.path.clone()).or_default().push(alteration.to_string())
     });
+    // These are for `solve`, and are not meant to reach a file.
+    by_key.retain(|path, _| {
+        !matches!(path.first().map(String::as_str), Some("channels" | "indexes"))
+    });
     let mut idle = Vec::new();
     for (path, words) in by_key {
         let mut without = new.clone();

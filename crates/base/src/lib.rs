@@ -2,6 +2,7 @@
 
 pub mod change;
 pub mod condition;
+pub mod credentials;
 pub mod finding;
 pub mod git;
 pub mod lock;

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use jiff::Timestamp;
-use regex::Regex;
 
+use base::credentials::redact;
 use base::finding::Finding;
 use base::rules::input::SOLVER;
 
@@ -74,32 +74,7 @@ impl std::fmt::Display for Progress {
     }
 }
 
-/// The text without what a URL can hold of credentials: a user, a password, a token and a query.
-pub(crate) fn redact(text: &str) -> String {
-    static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-        let patterns = [r"(://)\S*(@)", r"(://\S*?/t/)[^/\s]+()", r"(://[^\s?]*\?)[^\s)`']+()"];
-        patterns.into_iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
-    });
-    let hide =
-        |text: String, secret: &Regex| secret.replace_all(&text, "${1}****${2}").into_owned();
-    SECRETS.iter().fold(text.to_owned(), hide)
-}
-
 /// A fault that leaves the question open, so that it must never read as `unsolvable`.
 pub(crate) fn fault(message: impl AsRef<str>, help: &str) -> Finding {
     Finding::new(SOLVER, redact(message.as_ref())).help(help)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_kind_of_credential_in_a_url_is_hidden() {
-        let text = "at (https://me:p@ss@host/t/token/main/x.json?key=abc) and http://key@host/a";
-        assert_eq!(
-            redact(text),
-            "at (https://****@host/t/****/main/x.json?****) and http://****@host/a"
-        );
-    }
 }

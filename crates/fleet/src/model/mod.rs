@@ -93,7 +93,7 @@ pub struct Fleet {
     pub waivers: Vec<Waiver>,
     pub matrix: crate::matrix::Matrices,
     pub pins: Pins,
-    /// As written. They may hold credentials, so no finding quotes them or their lines.
+    /// As written. They may hold credentials, so they are redacted wherever they are printed.
     pub channels: Vec<String>,
     pub indexes: Vec<String>,
     by_key: HashMap<String, PackageId>,

@@ -3,6 +3,7 @@
 use base::requirement::Amendment;
 use indexmap::{IndexMap, IndexSet};
 
+use base::credentials::redact;
 use base::finding::list;
 use base::packaging::Cudart;
 use base::requirement::Format;
@@ -124,6 +125,11 @@ impl Facts {
         facts.add_pins(&fleet.pins);
         facts.add_mentions(&fleet.mentions);
         let renamed = fleet.renamed.iter().map(|(old, new)| (old.clone(), format!("to {new}")));
+        facts.add(
+            "channels",
+            Fact::Sequence(fleet.channels.iter().map(|own| redact(own)).collect()),
+        );
+        facts.add("indexes", Fact::Sequence(fleet.indexes.iter().map(|own| redact(own)).collect()));
         facts.add("rename list", Fact::Members(renamed.collect()));
         facts
     }

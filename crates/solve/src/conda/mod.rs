@@ -20,6 +20,7 @@ use rattler_solve::{
 use regex::Regex;
 
 use base::condition::Arch;
+use base::credentials::redact;
 use base::finding::Finding;
 use base::requirement::Format;
 
@@ -27,7 +28,7 @@ use crate::catalog::Catalog;
 use crate::machine::Machine;
 use crate::need::{Ask, Kind};
 use crate::solver::{Absence, Asks, End, Installed, Outcome, Picked, Refusal, Solver};
-use crate::sources::{Sources, fault, redact};
+use crate::sources::{Sources, fault};
 
 pub use channels::Channels;
 use host::Host;

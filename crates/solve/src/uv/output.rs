@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use base::credentials::redact;
 use base::finding::Finding;
 use base::requirement::Format;
 
 use crate::solver::{Absence, Installed, Outcome, Refusal, Solution};
-use crate::sources::{fault, redact};
+use crate::sources::fault;
 
 const NO_SOLUTION: &str = "No solution found";
 const CHECK_INDEX: &str = "check the index's URL, the credentials and the network, and try again";
