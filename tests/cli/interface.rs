@@ -107,6 +107,8 @@ fn every_command_has_an_example_in_its_help() {
             "graph",
             "import",
             "diff",
+            "solve",
+            "outdated",
             "matrix",
             "audit",
             "pr",

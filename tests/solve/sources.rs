@@ -187,6 +187,28 @@ fn no_other_command_asks_a_source(format: &'static str) {
 }
 
 #[test]
+fn each_of_condas_settings_for_a_mirror_a_proxy_and_credentials_is_read() {
+    let world = world("conda");
+    world.edit("repos.yaml", "./conda-forge", "conda-forge");
+    let mirror = Server::start(world.path(""), Behaviour::AskForPassword);
+    let refusing = Server::start(world.path(""), Behaviour::Status(502));
+    let [url, closed] = [&mirror, &refusing].map(|server| format!("http://{}", server.address));
+    let credentials =
+        r#"{"127.0.0.1": {"BasicHTTP": {"username": "reader", "password": "hunter2"}}}"#;
+    world.write("credentials.json", credentials);
+    for setting in [
+        format!("custom_channels: {{conda-forge: '{url}'}}"),
+        format!("mirrored_channels: {{conda-forge: ['{url}/conda-forge']}}"),
+        format!("proxy_servers: {{http: '{url}'}}"),
+    ] {
+        world.write("settings.yaml", format!("channel_alias: {closed}\n{setting}\n"));
+        let mut command = solve(&world, "");
+        command.env("CONDARC", "settings.yaml").env("RATTLER_AUTH_FILE", "credentials.json");
+        assert_only_intel_blocks(run(&mut command));
+    }
+}
+
+#[test]
 fn without_uv_the_error_says_how_to_get_it() {
     let world = world("wheel");
     let output = run(solve(&world, "").env("PATH", "")).expect_code(2);
