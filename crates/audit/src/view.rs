@@ -7,6 +7,7 @@ use serde::Serialize;
 use base::finding::list;
 use base::packaging::Cudart;
 use base::requirement::Format;
+use base::text::in_columns;
 
 use crate::artifact::{Binary, Linkage};
 use crate::check::Audited;
@@ -69,15 +70,11 @@ pub fn table(all: &[Audited<'_>]) -> String {
         ]
     });
     let rows: Vec<_> = std::iter::once(heading).chain(rows).collect();
-    let widths: [_; 5] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
-
     let mut text = String::new();
-    for (row, audited) in rows.iter().zip(std::iter::once(None).chain(all.iter().map(Some))) {
-        for (cell, width) in row.iter().zip(widths) {
-            _ = write!(text, "{cell:width$}  ");
-        }
-        _ = writeln!(text, "{}", row[widths.len()]);
+    for (line, audited) in
+        in_columns(&rows).iter().zip(std::iter::once(None).chain(all.iter().map(Some)))
+    {
+        text += line;
         for linkage in [Linkage::Dynamic, Linkage::Underlinked, Linkage::Unknown] {
             let files = audited.map(|audited| audited.artifact.files_that_are(linkage));
             if let Some(files) = files.filter(|files| !files.is_empty()) {

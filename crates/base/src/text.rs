@@ -253,3 +253,18 @@ pub fn comment_start(line: &str) -> Option<usize> {
         (head.is_empty() || head.ends_with([' ', '\t'])) && is_outside_quotes(head)
     })
 }
+
+/// Each row as a line that ends in a line break, with its cells in columns two spaces apart.
+pub fn in_columns<Cell: AsRef<str>>(rows: &[impl AsRef<[Cell]>]) -> Vec<String> {
+    let mut widths = Vec::new();
+    for (column, cell) in rows.iter().flat_map(|row| row.as_ref().iter().enumerate()) {
+        widths.resize(widths.len().max(column + 1), 0);
+        widths[column] = widths[column].max(cell.as_ref().chars().count());
+    }
+    let line = |cells: &[Cell]| {
+        let padded =
+            cells.iter().zip(&widths).map(|(cell, width)| format!("{:width$}  ", cell.as_ref()));
+        format!("{}\n", padded.collect::<String>().trim_end())
+    };
+    rows.iter().map(|row| line(row.as_ref())).collect()
+}

@@ -1,7 +1,6 @@
 //! What installs where.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
@@ -9,6 +8,7 @@ use serde::{Serialize, Serializer};
 use base::condition::PythonVersion;
 use base::finding::{count, list};
 use base::requirement::Format;
+use base::text::in_columns;
 
 use crate::blockers::Settled;
 use crate::machine::{Machine, Machines, describe_within_python};
@@ -94,13 +94,5 @@ pub fn table(rows: &[Row]) -> String {
         };
         lines.push([vec![format.to_string()], answers, vec![names]].concat());
     }
-    let width =
-        |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
-    let mut text = String::new();
-    for line in &lines {
-        let padded =
-            line.iter().enumerate().map(|(column, own)| format!("{own:0$}", width(column)));
-        _ = writeln!(text, "{}", padded.collect::<Vec<_>>().join("  ").trim_end());
-    }
-    text
+    in_columns(&lines).concat()
 }

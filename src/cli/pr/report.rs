@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use base::finding::list;
+use base::text::in_columns;
 use campaign::{Closed, Link, Opened, Outcome, Status};
 
 use crate::cli::output::{Report, paint_diff};
@@ -57,15 +58,7 @@ fn tabulate<Row: Serialize, const N: usize>(
 ) -> Report {
     let lines: Vec<_> =
         [headings.map(str::to_owned)].into_iter().chain(rows.iter().map(cells)).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0)
-    });
-    let mut text = String::new();
-    for line in &lines {
-        let padded = line.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-        text += padded.collect::<String>().trim_end();
-        text.push('\n');
-    }
+    let text = in_columns(&lines).concat();
     let mut tally = IndexMap::<_, usize>::new();
     for line in &lines[1..] {
         *tally.entry(&line[1]).or_default() += 1;

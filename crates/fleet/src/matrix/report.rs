@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use base::finding::{Finding, count, list};
+use base::text::in_columns;
 
 use super::space::Row;
 use super::{Matrices, Matrix, RunType};
@@ -53,16 +54,7 @@ impl Matrix {
         let lines: Vec<Vec<&str>> = std::iter::once(header)
             .chain(rows.iter().map(|row| self.space.fields(row).map(|(_, value)| value).collect()))
             .collect();
-        let width = |column: usize| {
-            lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0)
-        };
-        let padded = |line: &Vec<&str>| {
-            line.iter()
-                .enumerate()
-                .map(|(column, cell)| format!("{cell:<0$}  ", width(column)))
-                .collect::<String>()
-        };
-        lines.iter().map(|line| format!("{}\n", padded(line).trim_end())).collect()
+        in_columns(&lines).concat()
     }
 
     pub fn coverage(&self, rows: &[Row]) -> Result<Coverage, Finding> {
