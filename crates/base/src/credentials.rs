@@ -10,6 +10,10 @@ pub fn redact(text: &str) -> String {
         let patterns = [r"(://)\S*(@)", r"(://\S*?/t/)[^/\s]+()", r"(://[^\s?]*\?)[^\s)`']+()"];
         patterns.into_iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
     });
+    // Every finding that quotes the manifest comes here, and need not wait for the patterns.
+    if !text.contains("://") {
+        return text.to_owned();
+    }
     let hide =
         |text: String, secret: &Regex| secret.replace_all(&text, "${1}****${2}").into_owned();
     SECRETS.iter().fold(text.to_owned(), hide)

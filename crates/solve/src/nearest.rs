@@ -74,7 +74,8 @@ pub fn admitting(ask: &Ask, release: &str) -> Spec {
             (clause.kind() == ClauseKind::Pin).then(|| numbers(count))
         });
     }
-    let mut widened = spec.without_exclusions(|clause| !admits(clause));
+    let mut widened =
+        spec.without_clauses(|clause| clause.kind() == ClauseKind::Exclusion && !admits(clause));
     if is_in_the_way(ClauseKind::Floor) {
         widened = widened.with_floor(release);
     }

@@ -61,6 +61,11 @@ impl Ask {
         self.bare()
     }
 
+    /// The version of the stand-in that this asks for.
+    pub fn stand_in_version(&self) -> &str {
+        self.spec.trim_start_matches('=')
+    }
+
     pub fn spec(&self) -> Spec {
         Spec::parse(&self.spec).unwrap_or_default()
     }

@@ -54,23 +54,27 @@ pub struct Regression {
 pub fn made_unsolvable(
     before: &Catalog<'_>,
     after: &Catalog<'_>,
-    sources: [&Sources; 2],
+    [old_sources, sources]: [&Sources; 2],
 ) -> Result<Vec<Regression>, Finding> {
     let old_tasks = before.tasks();
     let mut tasks = after.tasks();
-    if std::ptr::eq(sources[0], sources[1]) {
+    let has_same_sources =
+        (&old_sources.channels, &old_sources.indexes) == (&sources.channels, &sources.indexes);
+    // The channels that are open already then serve both sides.
+    let old_sources = if has_same_sources { sources } else { old_sources };
+    if has_same_sources {
         let asked: HashSet<_> =
             old_tasks.iter().map(|own| (own.subject, own.machine, own.asks())).collect();
         tasks.retain(|task| !asked.contains(&(task.subject, task.machine, task.asks())));
     }
-    let solvers = Solvers::new(after, sources[1]);
+    let solvers = Solvers::new(after, sources);
     let mut settled = settle(&solvers, tasks)?;
 
     let blocked: HashSet<_> =
         settled.iter().filter(|own| !own.blockers.is_empty()).map(|own| own.task.subject).collect();
     let old_tasks = old_tasks.into_iter().filter(|task| blocked.contains(task.subject)).collect();
     let mut earlier = HashMap::<_, Vec<_>>::new();
-    for old in settle(&Solvers::new(before, sources[0]), old_tasks)? {
+    for old in settle(&Solvers::new(before, old_sources), old_tasks)? {
         earlier.entry(old.task.subject.clone()).or_default().push(old);
     }
     for Settled { task, blockers, .. } in &mut settled {
@@ -123,6 +127,6 @@ fn was_blocked(task: &Task<'_>, blocker: &Blocker, earlier: &[Settled<'_>]) -> b
 
 /// Who asks for what in a blocker, whatever the specs are.
 fn culprits(task: &Task<'_>, blocker: &Blocker) -> BTreeSet<(Subject, String)> {
-    let needs = task.needs().filter(|need| blocker.asks.contains(&need.ask));
+    let needs = task.needs_among(&blocker.asks);
     needs.map(|need| (need.owner.clone(), need.ask.identity())).collect()
 }

@@ -24,7 +24,8 @@ pub fn of_manifest_change(
     let after = after.of_repos(repos);
     let sources = [sources_of(session, old)?, sources_of(session, new)?];
     let regressions = compare(&before, &after, [&sources[0], &sources[1]])?;
-    let is_new = |note: &Finding| before.left_out().iter().all(|old| old.message != note.message);
+    let old_notes = before.left_out();
+    let is_new = |note: &Finding| old_notes.iter().all(|old| old.message != note.message);
     let notes = after.left_out().into_iter().filter(is_new);
     let findings = regressions.into_iter().map(|own| own.finding).chain(notes);
     Ok(findings.map(|finding| in_saved_file(finding, &changes)).collect())
@@ -55,7 +56,5 @@ fn compare(
     after: &Catalog<'_>,
     [old, new]: [&Sources; 2],
 ) -> Result<Vec<Regression>, Finding> {
-    let is_same = (&old.channels, &old.indexes) == (&new.channels, &new.indexes);
-    let sources = [if is_same { new } else { old }, new];
-    reporting(|| new.progress.to_string(), || made_unsolvable(before, after, sources))
+    reporting(|| new.progress.to_string(), || made_unsolvable(before, after, [old, new]))
 }

@@ -38,21 +38,17 @@ impl Spec {
         })
     }
 
-    /// The spec without the exclusions that `is_lifted` picks.
-    pub fn without_exclusions(&self, is_lifted: impl Fn(&Clause) -> bool) -> Self {
+    /// The spec without the clauses that `is_dropped` picks.
+    pub fn without_clauses(&self, is_dropped: impl Fn(&Clause) -> bool) -> Self {
         let mut spec = self.clone();
         for clauses in &mut spec.alternatives {
-            clauses.retain(|clause| clause.kind() != Kind::Exclusion || !is_lifted(clause));
+            clauses.retain(|clause| !is_dropped(clause));
         }
         spec
     }
 
     pub fn without_alpha_floor(&self) -> Self {
-        let mut spec = self.clone();
-        for clauses in &mut spec.alternatives {
-            clauses.retain(|clause| clause.kind() != Kind::AlphaFloor);
-        }
-        spec
+        self.without_clauses(|clause| clause.kind() == Kind::AlphaFloor)
     }
 
     pub fn with_alpha_floor(&self) -> Self {

@@ -33,17 +33,25 @@ impl<'a> Task<'a> {
         subject: &'a Subject,
         own: &Needs,
     ) -> Self {
+        let mut task = Self { machine, subject, offer, links: Vec::new() };
+        task.add(own, None);
+        task
+    }
+
+    /// Adds needs, and all that the fleet's packages among them need in turn.
+    fn add(&mut self, needs: &[Arc<Need>], above: Option<usize>) {
         // A name is asked of the index if any need for it rules the stand-in out. That can show
         // only after the stand-in has been followed, so the walk then starts again.
-        let mut published = HashSet::new();
+        let (first, mut published) = (self.links.len(), HashSet::new());
         loop {
-            let links =
-                own.iter().map(|need| Link { need: need.clone(), above: None, is_met: false });
-            let mut task = Self { machine, subject, offer, links: links.collect() };
-            match task.follow(0, &published) {
-                Some(name) => published.insert(name),
-                None => return task,
-            };
+            self.links.truncate(first);
+            self.links.extend(needs.iter().map(|need| Link {
+                need: need.clone(),
+                above,
+                is_met: false,
+            }));
+            let Some(name) = self.follow(first, &published) else { return };
+            published.insert(name);
         }
     }
 
@@ -60,7 +68,10 @@ impl<'a> Task<'a> {
             let Ask { name, kind, extras, .. } = &need.ask;
             let stand_in = self.stand_in(name).filter(|_| *kind != Kind::Constraint);
             match stand_in.filter(|_| *kind == Kind::StandIn || !published.contains(name)) {
-                Some(own) if *kind != Kind::StandIn && !need.ask.admits(own.version()) => {
+                Some(own)
+                    if *kind != Kind::StandIn
+                        && !need.ask.admits(own.itself.ask.stand_in_version()) =>
+                {
                     return Some(name.clone());
                 }
                 Some(own) => {
@@ -88,24 +99,15 @@ impl<'a> Task<'a> {
     /// Follows a stand-in that the outside package `through` turns out to bring in. Returns what
     /// that adds.
     pub fn bring_in(&mut self, name: &str, version: &str, through: &Ask) -> BTreeSet<Ask> {
-        let is_followed = |ask: &Ask| ask.kind == Kind::StandIn && ask.name == name;
-        let is_it = |own: &&StandIn| own.itself.ask.admits(version);
+        let is_followed =
+            |need: &Arc<Need>| need.ask.kind == Kind::StandIn && need.ask.name == name;
+        let is_new =
+            |own: &&StandIn| own.itself.ask.admits(version) && !self.needs().any(is_followed);
+        let Some(own) = self.stand_in(name).filter(is_new) else { return BTreeSet::new() };
         let known = self.asks();
-        let Some(own) =
-            self.stand_in(name).filter(is_it).filter(|_| !known.iter().any(is_followed))
-        else {
-            return BTreeSet::new();
-        };
-        let (first, mut published) = (self.links.len(), HashSet::new());
         let above = self.links.iter().position(|link| link.need.ask == *through);
-        loop {
-            self.links.truncate(first);
-            self.links.push(Link { need: own.itself.clone(), above, is_met: false });
-            match self.follow(first, &published) {
-                Some(name) => published.insert(name),
-                None => return &self.asks() - &known,
-            };
-        }
+        self.add(std::slice::from_ref(&own.itself), above);
+        &self.asks() - &known
     }
 
     /// Whether the fleet has a package of this name for the machine.
@@ -124,6 +126,11 @@ impl<'a> Task<'a> {
     /// The needs that a solver must meet.
     pub fn needs(&self) -> impl Iterator<Item = &Arc<Need>> {
         self.links.iter().filter(|link| !link.is_met).map(|link| &link.need)
+    }
+
+    /// Those of them that ask one of `asks`.
+    pub fn needs_among(&self, asks: &BTreeSet<Ask>) -> impl Iterator<Item = &Arc<Need>> {
+        self.needs().filter(|need| asks.contains(&need.ask))
     }
 
     pub fn asks(&self) -> BTreeSet<Ask> {
@@ -145,11 +152,5 @@ impl<'a> Task<'a> {
         chain.reverse();
         chain.dedup();
         Some((&link.need, chain))
-    }
-}
-
-impl StandIn {
-    pub fn version(&self) -> &str {
-        self.itself.ask.spec.trim_start_matches('=')
     }
 }

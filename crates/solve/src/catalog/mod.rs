@@ -116,18 +116,18 @@ impl<'a> Catalog<'a> {
         for name in &selection.packages {
             keys.push(self.key_of(name)?);
         }
-        let is_selected = |repo: Option<&String>, package: Option<&String>| {
-            let is_in = |names: &[String], name: Option<&String>| {
-                names.is_empty() || name.is_some_and(|name| names.contains(name))
-            };
-            is_in(&selection.repos, repo) && is_in(&keys, package)
+        let is_in = |names: &[String], name: Option<&String>| {
+            names.is_empty() || name.is_some_and(|name| names.contains(name))
         };
+        self = self.of_repos(&selection.repos);
         for offer in self.offers.values_mut() {
             offer.subjects.retain(|subject, _| {
-                is_selected(Some(&subject.repo), subject.package.as_ref().or(Some(&subject.name)))
+                is_in(&keys, subject.package.as_ref().or(Some(&subject.name)))
             });
         }
-        self.left_out.retain(|note| is_selected(note.repo.as_ref(), note.package.as_ref()));
+        self.left_out.retain(|note| {
+            is_in(&selection.repos, note.repo.as_ref()) && is_in(&keys, note.package.as_ref())
+        });
         if self.subjects().next().is_none() {
             return Err(Finding::new(USAGE, "there is no package to solve")
                 .help("check that the packages, `--repo` and `--only` have one in common"));

@@ -105,7 +105,10 @@ impl<'a> Conda<'a> {
                 .filter(|own| own.itself.ask.format == Format::Conda)
                 .filter_map(|own| {
                     let name = &own.itself.ask.name;
-                    Some((name.clone(), stand_in(name, own.version(), machine)?))
+                    Some((
+                        name.clone(),
+                        stand_in(name, own.itself.ask.stand_in_version(), machine)?,
+                    ))
                 })
                 .collect();
             Ok(Available { host, builds, stand_ins })

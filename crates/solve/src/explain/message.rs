@@ -9,7 +9,7 @@ use base::requirement::Format;
 use base::rules::solve::UNSOLVABLE;
 
 use super::{Case, Cause, Group};
-use crate::blockers::Settled;
+use crate::catalog::Task;
 use crate::machine::{Machines, describe, in_words};
 use crate::nearest::{nearest, with_how};
 use crate::need::{Ask, Basis, Kind, Need, Subject};
@@ -88,15 +88,11 @@ impl<'a> Group<'a> {
         // Of two that conflict, the one that is nearer to where they meet is the likelier mistake.
         sides.sort_by_key(|(_, chain)| chain.len());
         let needs: Vec<_> = sides.iter().map(|(need, _)| &***need).collect();
-        let (culprit, help) = self.remedy(solvers, &needs)?;
+        let (culprit, help) = self.remedy(solvers, task, &needs)?;
         let finding = Finding::new(UNSOLVABLE, lines.join("\n")).help(help);
-        let owners = self.cases.iter().flat_map(|case| {
-            case.settled
-                .task
-                .needs()
-                .filter(|need| case.blocker.asks.contains(&need.ask))
-                .map(|need| &need.owner)
-        });
+        let needs =
+            self.cases.iter().flat_map(|case| case.settled.task.needs_among(&case.blocker.asks));
+        let owners = needs.map(|need| &need.owner);
         let repos = owners.chain(blocked).map(|subject| subject.repo.clone()).collect();
         Ok(Regression {
             finding: culprit.map_or(finding.clone(), |need| need.locate(finding)),
@@ -131,16 +127,18 @@ impl<'a> Group<'a> {
     }
 
     /// The need to point at, and the help: the first need that has a spec that would work.
+    /// `task` is the example's.
     fn remedy<'n>(
         &self,
         solvers: &Solvers<'_>,
+        task: &Task<'_>,
         needs: &[&'n Need],
     ) -> Result<(Option<&'n Need>, String), Finding> {
         let (_, source) = words_for(self.format());
         let key = if self.format() == Format::Conda { "channels" } else { "indexes" };
         let elsewhere = format!("if another {source} has it, add that to `{key}` in the manifest");
         let first = needs.iter().copied().find(|need| need.ask.kind != Kind::StandIn);
-        let Case { settled: Settled { task, .. }, .. } = self.example();
+
         if matches!(self.cause, Cause::Absent(_))
             && first.is_some_and(|need| task.is_built_elsewhere(&need.ask))
         {
@@ -174,7 +172,7 @@ impl<'a> Group<'a> {
                     let all = case.settled.rest.iter().chain(&case.blocker.asks);
                     all.filter(|ask| **ask != need.ask).cloned().collect::<Asks>()
                 };
-                let is_example = case.settled.task.subject == self.example().settled.task.subject;
+                let is_example = case.settled.task.subject == task.subject;
                 if is_example || !beside.contains_key(&case.machine()) {
                     beside.insert(case.machine(), others());
                 }
@@ -210,7 +208,7 @@ fn shown(need: &Need) -> String {
     }
 }
 
-/// "2 packages (a, b) and 1 environment (c)".
+/// "2 packages: a, b; and 1 environment: c".
 fn named(subjects: &IndexSet<&Subject>) -> String {
     let of_kind = |(is_environment, noun): (bool, &str)| {
         let own = subjects.iter().filter(|subject| subject.is_environment == is_environment);

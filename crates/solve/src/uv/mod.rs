@@ -12,6 +12,7 @@ use jiff::Timestamp;
 
 use base::finding::Finding;
 use base::requirement::{Format, Spec};
+use base::rules::input::IO;
 
 use crate::catalog::Catalog;
 use crate::machine::{GLIBC, Machine};
@@ -119,6 +120,11 @@ impl<'a> Wheels<'a> {
         }
         Ok(needless)
     }
+}
+
+/// A temporary file for uv could not be written.
+fn scratch_fault(error: std::io::Error) -> Finding {
+    Finding::new(IO, error.to_string()).help("check TMPDIR")
 }
 
 pub fn is_prerelease(version: &str) -> bool {

@@ -8,9 +8,8 @@ use std::process::{Command, Output, Stdio};
 use url::Url;
 
 use base::finding::Finding;
-use base::rules::input::IO;
 
-use super::output;
+use super::{output, scratch_fault};
 use crate::solver::{Outcome, Solution};
 use crate::sources::fault;
 
@@ -109,13 +108,12 @@ impl Uv {
         variables: &[(&str, &str)],
         read: fn(Option<&str>, &str) -> T,
     ) -> Result<T, Finding> {
-        let io = |error: std::io::Error| Finding::new(IO, error.to_string()).help("check TMPDIR");
-        let scratch = tempfile::tempdir().map_err(io)?;
+        let scratch = tempfile::tempdir().map_err(scratch_fault)?;
         let [input, limits, result] = ["requirements.in", "constraints.txt", "result.txt"]
             .map(|name| scratch.path().join(name));
         fs_err::write(&input, required)
             .and_then(|()| fs_err::write(&limits, constraints))
-            .map_err(io)?;
+            .map_err(scratch_fault)?;
         let mut command = Command::new(&self.program);
         command.args(["pip", "compile"]).arg(&input).args(FIXED_OPTIONS).args(options);
         command

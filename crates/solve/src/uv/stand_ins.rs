@@ -12,8 +12,8 @@ use zip::write::{SimpleFileOptions, ZipWriter};
 use base::condition::PythonVersion;
 use base::finding::Finding;
 use base::requirement::Format;
-use base::rules::input::IO;
 
+use super::scratch_fault;
 use crate::catalog::Catalog;
 use crate::need::Ask;
 
@@ -35,8 +35,7 @@ impl StandIns {
             wheels.iter().try_for_each(|(ask, python)| write_wheel(folder.path(), ask, *python))?;
             Ok(folder)
         };
-        let folder = write_all()
-            .map_err(|error| Finding::new(IO, error.to_string()).help("check TMPDIR"))?;
+        let folder = write_all().map_err(scratch_fault)?;
         Ok(Self { folder })
     }
 
@@ -49,12 +48,8 @@ impl StandIns {
     }
 }
 
-fn version(ask: &Ask) -> &str {
-    ask.spec.trim_start_matches('=')
-}
-
 fn stem(ask: &Ask) -> String {
-    format!("{}-{}", ask.name.replace('-', "_"), version(ask))
+    format!("{}-{}", ask.name.replace('-', "_"), ask.stand_in_version())
 }
 
 /// It is for one Python, since the fleet may not build it for another.
@@ -68,7 +63,7 @@ fn file_name(ask: &Ask, python: PythonVersion) -> String {
 
 fn write_wheel(folder: &Path, ask: &Ask, python: PythonVersion) -> std::io::Result<()> {
     let metadata =
-        format!("Metadata-Version: 2.1\nName: {}\nVersion: {}\n", ask.name, version(ask));
+        format!("Metadata-Version: 2.1\nName: {}\nVersion: {}\n", ask.name, ask.stand_in_version());
     let tags = format!("Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {}\n", tag(python));
     let mut wheel = ZipWriter::new(fs_err::File::create(folder.join(file_name(ask, python)))?);
     let stored = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
