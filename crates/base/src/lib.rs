@@ -9,6 +9,7 @@ pub mod lock;
 pub mod packaging;
 pub mod parallel;
 pub mod path;
+pub mod python;
 pub mod requirement;
 pub mod rules;
 pub mod text;

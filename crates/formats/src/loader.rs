@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use base::packaging::{OnFailure, Prefer, Preload, Returns};
+use base::python::{Token, statements, tokens};
 use base::text::line_number;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -32,28 +33,20 @@ macro_rules! pattern {
 
 /// The text with spaces in place of comments and docstrings, so that offsets stay valid.
 fn code_of(text: &str) -> String {
-    let tokens =
-        pattern!(r#"(?s)""".*?"""|'''.*?'''|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|#[^\n]*"#);
-    let blank = |found: &regex::Captures<'_>| match &found[0] {
-        prose if ["#", "\"\"\"", "'''"].iter().any(|start| prose.starts_with(start)) => {
-            prose.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()
+    let blanked = |(token, text): (Token, &str)| {
+        if token == Token::Comment || text.starts_with("\"\"\"") || text.starts_with("'''") {
+            text.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()
+        } else {
+            text.replace('\'', "\"")
         }
-        string => string.replace('\'', "\""),
     };
-    tokens.replace_all(text, blank).into_owned()
+    tokens(text).map(blanked).collect()
 }
 
 /// The module that `name` stands for, given `import a.b as name` or `from a import name`.
-fn module_of(code: &str, name: &str) -> String {
-    let imports = pattern!(r"(?m)^\s*(?:from\s+([\w.]+)\s+)?import\s+([\w.]+)(?:\s+as\s+(\w+))?");
-    let binding = imports
-        .captures_iter(code)
-        .find(|found| found.get(3).map_or(&found[2], |alias| alias.as_str()) == name);
-    binding.map_or(name.to_owned(), |found| {
-        found
-            .get(1)
-            .map_or(found[2].to_owned(), |parent| format!("{}.{}", parent.as_str(), &found[2]))
-    })
+fn module_of(text: &str, name: &str) -> String {
+    let mut imports = statements(text).into_iter().flat_map(|statement| statement.imports(""));
+    imports.find(|import| import.binds.0 == name).map_or(name.to_owned(), |import| import.binds.1)
 }
 
 /// The comment lines directly above the statement at `offset`, as one text.
@@ -89,7 +82,7 @@ fn preloads(text: &str, code: &str) -> Vec<(Preload, usize)> {
             match (named("module"), named("imported"), named("pathfinder"), named("soname")) {
                 // `name` is a variable here, so the module that it holds is not known.
                 (Some(name), ..) if code.contains(&format!(" {name} = ")) => continue,
-                (Some(name), ..) => Preload::Module { name: module_of(code, &name) },
+                (Some(name), ..) => Preload::Module { name: module_of(text, &name) },
                 (_, Some(name), ..) => Preload::Module { name },
                 (_, _, Some(name), _) => Preload::Pathfinder { name },
                 (.., name) => {

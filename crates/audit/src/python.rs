@@ -1,15 +1,12 @@
 //! What a wheel's Python files import and load, read from their text. Nothing is run.
 
-mod statements;
-
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{LazyLock, OnceLock};
 
 use regex::Regex;
 
 use base::path::{folder_of, name_of};
-
-use statements::Statement;
+use base::python::{Import, Scope, Statement, in_scopes, statements};
 
 pub const PATHFINDER_MODULE: &str = "cuda.pathfinder";
 
@@ -88,104 +85,37 @@ impl Module {
     }
 }
 
-/// What holds for the statements in one block.
-#[derive(Clone, Default)]
-struct Scope<'a> {
-    /// The indent of the statement that opened the block.
-    indent: usize,
-    keyword: &'a str,
-    function: Option<&'a str>,
-    never_runs: bool,
-    is_conditional: bool,
-    try_line: Option<usize>,
-}
-
 fn parse(source: &str, package: &str) -> Script {
-    let statements = statements::split(source);
+    let statements = statements(source);
     let mut script = Script::default();
     // A function may use a function or an import that comes later in the file.
     for statement in &statements {
         script.declare(statement, package);
     }
 
-    let mut scopes: Vec<Scope<'_>> = Vec::new();
-    for statement in &statements {
-        let mut closed = None;
-        while scopes.last().is_some_and(|scope| scope.indent >= statement.indent) {
-            closed = scopes.pop();
+    for (statement, scope) in in_scopes(&statements) {
+        if scope.never_runs || statement.is_docstring() || statement.first_word() == "def" {
+            continue;
         }
-        let scope = scopes.last().cloned().unwrap_or_default();
-        let is_docstring = statement.code.trim_end() == "\"0\"";
-        if !scope.never_runs && !is_docstring && statement.first_word() != "def" {
-            let parts = statement.strings.iter().flat_map(|string| string.split('/'));
-            script.path_parts.extend(parts.map(str::to_owned));
-            // Declared again, since one name may stand for different modules in turn.
-            let mut actions = script.declare(statement, package);
-            actions.extend(library_names(statement));
-            actions.extend(script.calls(statement));
-            let Scope { is_conditional, try_line, .. } = scope;
-            let step = |action| Step { action, line: statement.line, is_conditional, try_line };
-            let steps = match scope.function {
-                Some(name) => script.functions.entry(name.to_owned()).or_default(),
-                None => &mut script.body,
-            };
-            steps.extend(actions.into_iter().map(step));
-        }
-        if statement.opens_block {
-            scopes.push(scope.enter(statement, closed));
-        } else if let Some(scope) = scopes.last_mut() {
-            scope.never_runs |= matches!(statement.first_word(), "return" | "raise");
-        }
+        let parts = statement.strings.iter().flat_map(|string| string.split('/'));
+        script.path_parts.extend(parts.map(str::to_owned));
+        // Declared again, since one name may stand for different modules in turn.
+        let mut actions = script.declare(statement, package);
+        actions.extend(library_names(statement));
+        actions.extend(script.calls(statement));
+        let Scope { is_conditional, try_line, .. } = scope;
+        let step = |action| Step { action, line: statement.line, is_conditional, try_line };
+        let steps = match scope.function {
+            Some(name) => script.functions.entry(name.to_owned()).or_default(),
+            None => &mut script.body,
+        };
+        steps.extend(actions.into_iter().map(step));
     }
     script
 }
 
-impl<'a> Scope<'a> {
-    /// The scope of the block that `header` opens. `previous` is the block just before it.
-    fn enter(self, header: &'a Statement, previous: Option<Self>) -> Self {
-        let keyword = header.first_word();
-        let condition = header.code[keyword.len()..].trim();
-        let mut inner = Self { indent: header.indent, keyword, ..self };
-        let previous = previous.unwrap_or_default();
-        match keyword {
-            "def" => {
-                let function = function_name(header);
-                let (indent, never_runs) = (header.indent, inner.never_runs);
-                inner = Self { indent, keyword, function, never_runs, ..Self::default() };
-            }
-            "class" | "async" => inner.never_runs = true,
-            "try" => inner.try_line = Some(header.line),
-            "with" if condition.contains("suppress(") => inner.try_line = Some(header.line),
-            "except" => (inner.try_line, inner.is_conditional) = (previous.try_line, true),
-            "else" if previous.keyword == "except" => inner.try_line = previous.try_line,
-            "if" | "elif" if is_false_on_import(condition) => inner.never_runs = true,
-            "if" if is_first_call_check(condition) => {}
-            "if" | "elif" | "else" | "while" | "case" => inner.is_conditional = true,
-            _ => {}
-        }
-        inner
-    }
-}
-
-fn is_false_on_import(condition: &str) -> bool {
-    ["False", "0", "None", "TYPE_CHECKING", "typing.TYPE_CHECKING"].contains(&condition)
-        || condition.starts_with("__name__ ==")
-}
-
-/// Whether a condition such as `not _handles` only keeps a loader from running twice.
-fn is_first_call_check(condition: &str) -> bool {
-    let variable = condition.strip_prefix("not ").or(condition.strip_suffix(" is None"));
-    variable.is_some_and(|name| {
-        name.starts_with('_') && name.chars().all(|c| c.is_ascii_lowercase() || c == '_')
-    })
-}
-
-fn function_name(header: &Statement) -> Option<&str> {
-    header.code.strip_prefix("def ")?.split(['(', '[']).next().map(str::trim)
-}
-
 /// The libraries that a statement's strings name.
-fn library_names(statement: &Statement) -> Vec<Action> {
+fn library_names(statement: &Statement<'_>) -> Vec<Action> {
     static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^[A-Za-z0-9_{}*.+-]+\.so[.0-9]*(\*|\{.*)?$").expect("the pattern is valid")
     });
@@ -200,46 +130,26 @@ fn library_names(statement: &Statement) -> Vec<Action> {
 
 impl Script {
     /// Records the names that a statement defines, and returns the imports that it makes.
-    fn declare(&mut self, statement: &Statement, package: &str) -> Vec<Action> {
-        if let Some(name) = function_name(statement) {
+    fn declare(&mut self, statement: &Statement<'_>, package: &str) -> Vec<Action> {
+        if let Some(name) = statement.function_name() {
             self.functions.entry(name.to_owned()).or_default();
         }
-        let code = statement.code.replace(['(', ')'], " ");
-        let (parent, names) = match statement.first_word() {
-            "import" => (None, &code["import".len()..]),
-            "from" => {
-                let Some((parent, names)) = code["from".len()..].split_once(" import ") else {
-                    return Vec::new();
-                };
-                (Some(absolute(parent.trim(), package)), names)
-            }
-            _ => {
-                if let Some((variable, module)) = assigned_module(statement) {
-                    self.imported.insert(variable.to_owned(), absolute(module, package));
-                }
-                return Vec::new();
-            }
-        };
+        if let Some((variable, module)) = statement.assigned_module(package) {
+            self.imported.insert(variable.to_owned(), module);
+        }
         let mut imports = Vec::new();
-        for entry in names.split(',') {
-            let mut words = entry.split_whitespace();
-            let (Some(name), alias) = (words.next(), words.nth(1)) else { continue };
-            let dotted =
-                parent.as_ref().map_or(name.to_owned(), |parent| format!("{parent}.{name}"));
-            // `import a.b` binds only `a`.
-            let top = name.split('.').next().unwrap_or(name);
-            match (&parent, alias) {
-                (Some(parent), _) if name == "*" => _ = self.star_imports.insert(parent.clone()),
-                (None, None) => _ = self.imported.insert(top.to_owned(), top.to_owned()),
-                _ => _ = self.imported.insert(alias.unwrap_or(name).to_owned(), dotted.clone()),
+        for Import { name, binds: (variable, module), .. } in statement.imports(package) {
+            match name.strip_suffix(".*") {
+                Some(parent) => _ = self.star_imports.insert(parent.to_owned()),
+                None => _ = self.imported.insert(variable, module),
             }
-            imports.push(Action::Import(dotted));
+            imports.push(Action::Import(name));
         }
         imports
     }
 
     /// What the calls in a statement do, as far as they may load a library.
-    fn calls(&self, statement: &Statement) -> Vec<Action> {
+    fn calls(&self, statement: &Statement<'_>) -> Vec<Action> {
         static CALL: LazyLock<Regex> = LazyLock::new(|| {
             let call = r#"(?x) (?<callee>[A-Za-z0-9_.]+) \s* \( \s*
                 (?: (?: "(?<first>[0-9]+)" | (?<none>None) ) \s*
@@ -296,25 +206,4 @@ impl Script {
         let (first, rest) = name.split_at(name.find('.').unwrap_or(name.len()));
         Some(format!("{}{rest}", self.imported.get(first)?))
     }
-}
-
-/// The variable and the module of `variable = importlib.import_module("module")`.
-fn assigned_module(statement: &Statement) -> Option<(&str, &str)> {
-    let (variable, value) = statement.code.split_once('=')?;
-    let is_import = value.trim().trim_start_matches("importlib.") == "import_module(\"0\")";
-    if is_import { Some((variable.trim(), statement.string("0")?)) } else { None }
-}
-
-/// The absolute name of a module, such as `..load`, that a file in `package` imports.
-fn absolute(module: &str, package: &str) -> String {
-    let name = module.trim_start_matches('.');
-    let dots = module.len() - name.len();
-    if dots == 0 {
-        return name.to_owned();
-    }
-    let mut parts: Vec<_> = package.split('.').collect();
-    parts.truncate(parts.len().saturating_sub(dots - 1));
-    parts.push(name);
-    parts.retain(|part| !part.is_empty());
-    parts.join(".")
 }
