@@ -9,6 +9,7 @@ use author::import::{Checkout, import};
 use author::lift::Source;
 use author::sync::sync;
 use base::change::ChangeSet;
+use base::python;
 use base::requirement::{Format, Requirement, Spec, check_spec, family, marker};
 use fleet::model::Fleet;
 use fleet::render::{FileKind, Templates};
@@ -129,6 +130,10 @@ pub fn loader(text: &str) {
     let tree = files(&[("pyproject.toml", "[project]\nname = \"liba\"\n"), ("liba/load.py", text)]);
     let checkout = Checkout { name: "a".to_owned(), github: None, tree: &tree };
     with_options(|options| import(&[checkout], &options)).expect("a manifest");
+    assert_eq!(python::tokens(text).map(|(_, token)| token).collect::<String>(), text);
+    for (statement, _) in python::in_scopes(&python::statements(text)) {
+        statement.imports("liba");
+    }
 }
 
 /// Edits a manifest as one `bump` or `sync` would. The length of the text chooses which.

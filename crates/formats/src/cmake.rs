@@ -288,6 +288,30 @@ impl Project {
     }
 }
 
+impl Choice {
+    /// Whether a file other than the one at `path` may set the variable that makes this choice.
+    pub fn may_be_overridden(&self, tree: &dyn Tree, path: &str) -> bool {
+        const ENDINGS: [&str; 9] = [
+            LISTS_FILE,
+            ".cmake",
+            "Presets.json",
+            ".sh",
+            "Makefile",
+            ".yaml",
+            ".yml",
+            ".toml",
+            "setup.py",
+        ];
+        let may_set = |name: &str| ENDINGS.iter().any(|ending| name.ends_with(ending));
+        let text = tree.scan(path).unwrap_or_default();
+        let variable = text.get(self.range.clone()).unwrap_or_default();
+        let variable = variable.trim_matches(['$', '{', '}']);
+        let mut others = tree.find(&may_set).into_iter().filter(|other| other != path);
+        tree.left_out().iter().any(|other| may_set(other))
+            || others.any(|other| tree.scan(&other).is_some_and(|text| text.contains(variable)))
+    }
+}
+
 /// What choices amount to: dynamic if any is. `None` if there are none, or one is unknown.
 pub fn verdict<'a>(choices: impl IntoIterator<Item = &'a Choice>) -> Option<Cudart> {
     let all: Vec<_> = choices.into_iter().map(|choice| choice.cudart).collect();

@@ -4,7 +4,7 @@ use crate::is_environment_file;
 use base::packaging::PYPROJECT_FILE;
 use base::path::{folder_of, name_of};
 use base::text::BOM;
-use base::tree::Tree;
+use base::tree::{Link, Tree};
 
 use crate::dependencies::DEPENDENCIES_FILE;
 use crate::recipe::RECIPE_FILES;
@@ -43,14 +43,37 @@ fn is_in(path: &str, folders: &[&str]) -> bool {
     folder_of(path).split('/').any(|part| folders.contains(&part))
 }
 
+/// Whether a file lies among tests, examples or vendored code.
+pub(crate) fn is_foreign(path: &str) -> bool {
+    is_in(path, &FOREIGN)
+}
+
 /// Whether a `pyproject.toml` lies where it may be no product of the repo.
 pub fn is_doubtful(path: &str) -> bool {
     is_in(path, &DOUBTFUL)
 }
 
+/// The symlinks that are named like a recipe, a `pyproject.toml` or a `dependencies.yaml`.
+pub fn packaging_links(tree: &dyn Tree) -> impl Iterator<Item = &Link> {
+    tree.links().iter().filter(|link| {
+        let name = name_of(&link.path);
+        let is_packaging =
+            RECIPE_FILES.contains(&name) || [PYPROJECT_FILE, DEPENDENCIES_FILE].contains(&name);
+        is_packaging && !is_foreign(&link.path)
+    })
+}
+
 impl Layout {
     pub fn read(tree: &dyn Tree) -> Self {
-        Self::of_paths(tree, &tree.files())
+        // A link to a file of its own name adds nothing, since that file is found by itself.
+        let links = packaging_links(tree).filter(|link| {
+            link.target.as_ref().is_some_and(|target| name_of(target) != name_of(&link.path))
+        });
+        let mut paths = tree.files();
+        for link in links {
+            paths.to_mut().push(link.path.clone());
+        }
+        Self::of_paths(tree, &paths)
     }
 
     pub fn of_paths(tree: &dyn Tree, paths: &[String]) -> Self {
@@ -58,7 +81,7 @@ impl Layout {
         for path in paths {
             let name = name_of(path);
             let is_hidden = || path.starts_with('.') || path.contains("/.");
-            let is_own = || !is_hidden() && !is_in(path, &FOREIGN);
+            let is_own = || !is_hidden() && !is_foreign(path);
             let is_own_or_of_docs =
                 || !is_hidden() && !is_in(path, &FOREIGN[..4]) && !is_in(path, &FOREIGN[5..]);
             if is_environment_file(path) && is_own_or_of_docs() {

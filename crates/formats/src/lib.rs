@@ -2,17 +2,20 @@
 //! what the manifest wants.
 
 pub mod cmake;
+pub mod commands;
 pub mod dependencies;
 mod environments;
 mod format;
 mod generator;
 mod layout;
 pub mod loader;
+mod product;
 pub mod pyproject;
 pub mod recipe;
 mod roster;
 pub mod scripts;
 mod site;
+pub mod sources;
 mod together;
 mod version_file;
 mod version_site;
@@ -24,8 +27,7 @@ use indexmap::IndexSet;
 
 use base::condition::{Cell, CudaVersion, Grid};
 use base::finding::{Failure, Finding, Place};
-use base::packaging::{CUDART, CUDART_DEV, Release};
-use base::requirement::names::without_platform;
+use base::packaging::Release;
 use base::requirement::{Format, Requirement, marker};
 use base::rules::checkout::FILE_LEFT_OUT;
 use base::rules::input::ENCODING;
@@ -37,10 +39,11 @@ use self::pyproject::{DEPENDENCIES, Pyproject};
 use self::recipe::Recipe;
 use self::version_file::VersionFile;
 
-pub use environments::is_environment_file;
+pub use environments::{constraints, is_environment_file};
 pub use format::FileFormat;
 pub use generator::generator_command;
-pub use layout::{Layout, is_doubtful};
+pub use layout::{Layout, is_doubtful, packaging_links};
+pub use product::{Product, Source};
 pub use roster::{Axis, Purpose, Roster};
 pub use site::*;
 pub use together::Environment;
@@ -74,6 +77,8 @@ impl Selection {
 pub struct Checkout {
     pub grid: Grid,
     pub release: Option<Release>,
+    /// The releases of other projects that it states beside its own.
+    pub followed_releases: Vec<Release>,
     pub recipes: Vec<Recipe>,
     pub pyprojects: Vec<Pyproject>,
     pub dependency_files: Vec<Dependencies>,
@@ -89,37 +94,6 @@ pub struct Checkout {
     pub unread: Vec<Finding>,
 }
 
-/// A conda package or a wheel that the checkout builds.
-#[derive(Clone)]
-pub struct Product {
-    pub format: Format,
-    pub name: String,
-    /// Its recipe or `pyproject.toml`, and its line there.
-    pub path: String,
-    pub line: usize,
-    pub source: Source,
-    /// The cells that its requirements are written for.
-    pub cells: Vec<Cell>,
-    /// Its own, and those of the build that it shares.
-    pub sites: Vec<Site>,
-    inherits_exports: bool,
-}
-
-#[derive(Clone, Copy)]
-pub enum Source {
-    Output {
-        recipe: usize,
-        part: usize,
-    },
-    /// `feed` is the `dependencies.yaml` that gives its dependencies, and its entry of `files`.
-    Wheel {
-        pyproject: usize,
-        feed: Option<(usize, usize)>,
-    },
-    /// It has no files here, and stands for what the manifest says.
-    Manifest,
-}
-
 impl Checkout {
     /// Reads the files, or names every one that cannot be read.
     pub fn read(tree: &dyn Tree, selection: &Selection, grid: &Grid) -> Result<Self, Failure> {
@@ -128,6 +102,7 @@ impl Checkout {
         let mut checkout = Self {
             grid: grid.clone(),
             release: version_file.as_ref().and_then(VersionFile::release),
+            followed_releases: version_file::followed_releases(tree),
             others: Vec::from_iter(version_file.map(|file| Box::new(file) as Box<dyn FileFormat>)),
             recipes: Vec::new(),
             pyprojects: Vec::new(),
@@ -198,6 +173,8 @@ impl Checkout {
                     source: Source::Output { recipe: self.recipes.len(), part: index },
                     cells: cells.map(|(cell, _)| *cell).collect(),
                     sites: [&sites[index], shared].concat(),
+                    restricted: recipe.run_entries_for_other_platforms(index),
+                    has_unknown_entries: recipe.may_print_entries(),
                     inherits_exports: part.inherits_exports,
                 });
             }
@@ -255,6 +232,8 @@ impl Checkout {
                 source: Source::Wheel { pyproject: index, feed },
                 cells,
                 sites,
+                restricted: pyproject.dependencies_under_markers(),
+                has_unknown_entries: feed.is_none() && pyproject.is_dynamic("dependencies"),
                 inherits_exports: false,
             });
         }
@@ -325,82 +304,6 @@ impl Checkout {
     pub fn edited(&self, path: &str, text: &str, splices: &[Splice]) -> Result<String, Obstacle> {
         let file = self.files().find(|file| file.path() == path);
         file.map_or_else(|| Ok(text::splice(text, splices)), |file| file.edited(splices))
-    }
-}
-
-impl Product {
-    pub fn declared(format: Format, name: String, cells: Vec<Cell>, sites: Vec<Site>) -> Self {
-        Self {
-            format,
-            name,
-            path: String::new(),
-            line: 0,
-            source: Source::Manifest,
-            cells,
-            sites,
-            inherits_exports: false,
-        }
-    }
-
-    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Site> + Clone {
-        self.sites.iter().filter(move |site| site.role() == role)
-    }
-
-    /// Its sites of a role, without those of a shared build.
-    pub fn own(&self, role: Role) -> impl Iterator<Item = &Site> + Clone {
-        self.with_role(role).filter(|site| !site.list.is_shared_build)
-    }
-
-    pub fn inherits_exports(&self) -> bool {
-        self.inherits_exports
-    }
-
-    /// The `host` entry named `package` whose run export, `exported`, may reach it in `cell`.
-    pub fn export(&self, package: &str, exported: &str, cell: Cell) -> Option<&Site> {
-        self.exporters(package, exported, cell, Site::holds).next()
-    }
-
-    /// As `export`, if no condition that cannot be evaluated has a say in it.
-    pub fn certain_export(&self, package: &str, exported: &str, cell: Cell) -> Option<&Site> {
-        self.exporters(package, exported, cell, Site::may_hold).find(|site| site.is_certain)
-    }
-
-    fn exporters(
-        &self,
-        package: &str,
-        exported: &str,
-        cell: Cell,
-        ignore_applies: fn(&Site, Cell) -> bool,
-    ) -> impl Iterator<Item = &Site> {
-        let is_ignored_by = |host: &Site, is_shared: bool| {
-            let ignores = |site: &&Site| match site.role() {
-                Role::IgnoredName => site.is_named(exported),
-                Role::IgnoredPackage => site.is_named(&host.name),
-                _ => false,
-            };
-            let mut ignoring = self.sites.iter().filter(ignores);
-            ignoring
-                .any(|site| site.list.is_shared_build == is_shared && ignore_applies(site, cell))
-        };
-        // `cuda-cudart-dev_linux-64` has the run export of `cuda-cudart-dev`.
-        let is_it = |site: &&Site| without_platform(&site.name).eq_ignore_ascii_case(package);
-        let hosts = self.with_role(Role::Host).filter(is_it).filter(|site| site.may_hold(cell));
-        let reaches = |site: &&Site| {
-            !is_ignored_by(site, false)
-                && (!site.list.is_shared_build
-                    || self.inherits_exports && !is_ignored_by(site, true))
-        };
-        hosts.filter(reaches).collect::<Vec<_>>().into_iter()
-    }
-
-    /// The `cuda-cudart-dev` entry that may bring `cuda-cudart` in.
-    pub fn cudart_leak(&self) -> Option<&Site> {
-        self.cells.iter().find_map(|cell| self.export(CUDART_DEV, CUDART, *cell))
-    }
-
-    /// The entry that makes it depend on the shared runtime, directly or by a run export.
-    pub fn cudart_source(&self) -> Option<&Site> {
-        self.own(Role::Run).find(|site| site.name == CUDART).or_else(|| self.cudart_leak())
     }
 }
 

@@ -2,8 +2,10 @@
 
 use base::packaging::EXCLUDES_FILE;
 use base::path::name_of;
-use base::text::glob_matches;
+use base::text::{comment_start, glob_matches};
 use base::tree::Tree;
+
+use crate::commands;
 
 struct Script {
     path: String,
@@ -42,25 +44,15 @@ pub fn is_wheel_script(name: &str) -> bool {
 }
 
 fn parse(path: String, text: &str) -> Script {
-    let code: Vec<_> = text
-        .lines()
-        .map(|line| {
-            if line.trim_start().starts_with('#') {
-                ""
-            } else {
-                line.split(" #").next().unwrap_or(line)
-            }
-        })
-        .collect();
-    let line_of =
-        |mark: &str| code.iter().position(|line| line.contains(mark)).map(|index| index + 1);
-    let words = code
-        .iter()
-        .flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"'=()<>;,\\".contains(c)));
+    let commands = commands::parse(text);
+    let line_of = |mark: &str| {
+        let mut lines = text.lines().map(|line| &line[..comment_start(line).unwrap_or(line.len())]);
+        lines.position(|code| code.contains(mark)).map(|index| index + 1)
+    };
     Script {
         path,
         repair_line: line_of("auditwheel").map(|call| line_of("--exclude").unwrap_or(call)),
-        words: words.filter(|word| !word.is_empty()).map(str::to_owned).collect(),
+        words: commands.into_iter().flat_map(|command| command.words).collect(),
     }
 }
 

@@ -32,6 +32,12 @@ pub fn release(tree: &dyn Tree) -> Result<Option<Release>, Finding> {
     Ok(VersionFile::read(tree)?.and_then(|file| file.release()))
 }
 
+/// The releases in files such as `RAPIDS_VERSION`, which say what other projects' pins follow.
+pub(crate) fn followed_releases(tree: &dyn Tree) -> Vec<Release> {
+    let paths = tree.list("").into_iter().filter(|path| path.ends_with("_VERSION"));
+    paths.filter_map(|path| VersionFile(tree.scan(&path)?).release()).collect()
+}
+
 impl FileFormat for VersionFile {
     fn path(&self) -> &str {
         VERSION_FILE

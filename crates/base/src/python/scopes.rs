@@ -12,6 +12,8 @@ pub struct Scope<'a> {
     /// Whether neither importing the file nor calling one of its functions runs it. A class's
     /// methods and Cython's own functions are not followed, and so count too.
     pub never_runs: bool,
+    /// Whether it stands under `if TYPE_CHECKING`.
+    pub is_for_types: bool,
     /// Whether it runs only under a condition that cannot be decided from the text.
     pub is_conditional: bool,
     /// The line of the `try` that it belongs to.
@@ -65,6 +67,9 @@ impl<'a> Scope<'a> {
             "with" if condition.contains("suppress(") => inner.try_line = Some(header.line),
             "except" => (inner.try_line, inner.is_conditional) = (previous.try_line, true),
             "else" if previous.keyword == "except" => inner.try_line = previous.try_line,
+            "if" | "elif" if condition.ends_with("TYPE_CHECKING") && !condition.contains(' ') => {
+                (inner.never_runs, inner.is_for_types) = (true, true)
+            }
             "if" | "elif" if is_false_on_import(condition) => inner.never_runs = true,
             "if" if inner.function.is_some() && is_first_call_check(condition) => {}
             "if" | "elif" | "else" | "while" | "case" | "IF" | "ELIF" | "ELSE" => {
@@ -77,8 +82,7 @@ impl<'a> Scope<'a> {
 }
 
 fn is_false_on_import(condition: &str) -> bool {
-    ["False", "0", "None", "TYPE_CHECKING", "typing.TYPE_CHECKING"].contains(&condition)
-        || condition.starts_with("__name__ ==")
+    ["False", "0", "None"].contains(&condition) || condition.starts_with("__name__ ==")
 }
 
 /// Whether a condition such as `not _handles` only keeps a loader from running twice.

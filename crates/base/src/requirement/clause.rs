@@ -87,6 +87,15 @@ impl Clause {
         }
     }
 
+    /// Whether pip takes its version for a pre-release.
+    pub fn names_prerelease(&self) -> bool {
+        self.version.contains(char::is_alphabetic)
+            && self
+                .version
+                .parse()
+                .is_ok_and(|version: pep440_rs::Version| version.any_prerelease())
+    }
+
     pub fn has_wildcard(&self) -> bool {
         !self.wildcard.is_empty()
     }

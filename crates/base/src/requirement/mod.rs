@@ -6,6 +6,7 @@ mod clause;
 mod entry;
 pub mod marker;
 mod merge;
+pub mod modules;
 pub mod names;
 pub mod range;
 mod spec;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::{Format, family};
+use crate::condition::Arch;
 
 /// Public facts about names. The file explains its columns.
 const TABLE: &str = include_str!("names.txt");
@@ -54,6 +55,15 @@ pub fn pin_name(identity: &str) -> String {
 /// A conda name without the platform that `cuda-cudart-dev_linux-64` has.
 pub fn without_platform(name: &str) -> &str {
     name.strip_suffix("_linux-64").or(name.strip_suffix("_linux-aarch64")).unwrap_or(name)
+}
+
+/// The architecture that a name such as `gcc_linux-64` is for.
+pub fn platform_arch(name: &str) -> Option<Arch> {
+    match &name[without_platform(name).len()..] {
+        "" => None,
+        "_linux-64" => Some(Arch::X86_64),
+        _ => Some(Arch::Aarch64),
+    }
 }
 
 /// What all names of one project have in common, whatever the CUDA major or platform. A name that
@@ -114,6 +124,11 @@ pub fn is_of_one_format(identity: &str) -> bool {
         || identity.starts_with('-')
         || is_namesake(identity)
         || ON_PYPI.get(identity) == Some(&None)
+}
+
+/// Whether a Python package in `host` is known to add itself to `run`, by its run export.
+pub fn exports_itself(identity: &str) -> bool {
+    ["numpy", "petsc4py", "pyqt", "slepc4py", "torch", "vtk"].contains(&identity)
 }
 
 /// Whether a package's versions are those of CUDA, as cuda-python's are.

@@ -5,15 +5,17 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout};
 use std::sync::{Mutex, PoisonError};
 
-use super::Tree;
+use super::{Link, Tree};
 use crate::finding::Finding;
 use crate::git::Git;
+use crate::path::{folder_of, join, normalize};
 use crate::rules::campaign::GIT;
 
 pub struct Revision {
     commit: String,
     prefix: String,
     files: Vec<String>,
+    links: Vec<Link>,
     reader: Mutex<Reader>,
 }
 
@@ -33,8 +35,17 @@ impl Revision {
             .collect();
         files.sort();
         let mut child = git.start(&["cat-file", "--batch", "--follow-symlinks"])?;
-        let reader = Mutex::new(Reader { answers: child.stdout.take().map(BufReader::new), child });
-        Ok(Self { commit: commit.to_owned(), prefix: git.prefix(), files, reader })
+        let mut reader = Reader { answers: child.stdout.take().map(BufReader::new), child };
+        let link = |entry: &str| {
+            let (object, path) = entry.strip_prefix("120000 blob ")?.split_once('\t')?;
+            let written = String::from_utf8(reader.ask(object).ok()??).ok()?;
+            let target = normalize(&join(folder_of(path), &written))?;
+            files.binary_search(&target).ok()?;
+            Some(Link { path: path.to_owned(), target: Some(target) })
+        };
+        let links = listed.split('\0').filter_map(link).collect();
+        let (commit, reader) = (commit.to_owned(), Mutex::new(reader));
+        Ok(Self { commit, prefix: git.prefix(), files, links, reader })
     }
 }
 
@@ -63,7 +74,7 @@ impl Tree for Revision {
         if path.contains('\n') {
             return Ok(None);
         }
-        let Self { commit, prefix, files, reader } = self;
+        let Self { commit, prefix, files, reader, .. } = self;
         let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
         let cause = match reader.ask(&format!("{commit}:{prefix}{path}")) {
             Ok(None) if files.binary_search_by(|own| own.as_str().cmp(path)).is_ok() => {
@@ -78,6 +89,10 @@ impl Tree for Revision {
 
     fn files(&self) -> Cow<'_, [String]> {
         Cow::Borrowed(&self.files)
+    }
+
+    fn links(&self) -> &[Link] {
+        &self.links
     }
 }
 

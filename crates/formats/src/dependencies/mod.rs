@@ -24,6 +24,7 @@ pub const DEPENDENCIES_FILE: &str = "dependencies.yaml";
 pub const CONDA: &str = "conda";
 pub const PYPROJECT: &str = "pyproject";
 pub const REQUIREMENTS: &str = "requirements";
+pub const CONSTRAINTS: &str = "constraints";
 pub const RUN_TABLE: &str = "project";
 pub const BUILD_TABLE: &str = "tool.rapids-build-backend";
 
@@ -176,6 +177,24 @@ impl PackageList {
         self.selector.iter().all(matches)
     }
 
+    /// Whether every matrix that chooses `other` chooses this list too.
+    fn covers(&self, other: &Self) -> bool {
+        self.selector.iter().all(|(key, pattern)| {
+            other.pattern(key).is_some_and(|theirs| {
+                // Only `*` stands for whatever the other's `*` may.
+                let is_comparable = ![pattern, theirs].iter().any(|text| text.contains(['?', '[']));
+                pattern == theirs || is_comparable && glob_matches(pattern, theirs)
+            })
+        })
+    }
+
+    /// Its selector as the generator's `--matrix` takes it.
+    pub fn shown(&self) -> String {
+        let pairs: Vec<_> =
+            self.selector.iter().map(|(key, pattern)| format!("{key}={pattern}")).collect();
+        if pairs.is_empty() { "no selector".to_owned() } else { format!("`{}`", pairs.join(";")) }
+    }
+
     /// The CUDA version that its selector starts with: 12.0 for `12.*`.
     pub fn cuda(&self) -> Option<CudaVersion> {
         CudaVersion::parse(self.pattern("cuda")?.trim_end_matches(['*', '.']))
@@ -324,6 +343,18 @@ impl Dependencies {
         let mut lists = section.lists.clone();
         let matching = lists.find(|list| !is_fallback(list) && self.lists[*list].selects(context));
         matching.or_else(|| section.lists.clone().rfind(is_fallback))
+    }
+
+    /// The list that is chosen wherever this one would be, if there is one.
+    pub fn hider_of(&self, index: usize) -> Option<&PackageList> {
+        let list = &self.lists[index];
+        let all = &self.sections[list.section].lists;
+        if list.selector.is_empty() {
+            self.lists[index + 1..all.end].iter().rfind(|later| later.selector.is_empty())
+        } else {
+            let mut earlier = self.lists[all.start..index].iter();
+            earlier.find(|earlier| !earlier.selector.is_empty() && earlier.covers(list))
+        }
     }
 
     /// For each section of `groups` that has this output type, the section and its list.

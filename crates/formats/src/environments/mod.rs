@@ -13,6 +13,7 @@ use base::path::{folder_of, name_of};
 use base::requirement::cuda_major_in;
 use base::tree::Tree;
 
+use crate::layout::is_foreign;
 use crate::{FileFormat, List, Role, Site, Syntax, with_marker};
 
 /// One kind of environment file.
@@ -43,6 +44,16 @@ pub(crate) fn read(tree: &dyn Tree, path: &str) -> Result<Option<Box<dyn FileFor
         Some(text) if !is_machine_written(&text) => (kind.parse)(path, text).map(Some),
         _ => Ok(None),
     }
+}
+
+/// The entries of pip's hand-written constraints files. No pin reaches them.
+pub fn constraints(tree: &dyn Tree, grid: &Grid) -> Vec<Site> {
+    let paths = tree.find(&|name| name.contains("constraints") && name.ends_with(".txt"));
+    let read = |path: &String| {
+        let text = tree.scan(path).filter(|text| !is_machine_written(text))?;
+        Some(pip::parse(path, text).ok()?.sites(grid))
+    };
+    paths.iter().filter(|path| !is_foreign(path)).filter_map(read).flatten().collect()
 }
 
 /// A list of the file at `path`. `labels` tell it from the file's other lists.

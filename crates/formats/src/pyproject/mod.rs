@@ -126,6 +126,52 @@ impl Pyproject {
         entries.map(|(entry, span)| (entry, lines.number(span.start))).collect()
     }
 
+    pub(crate) fn dependencies_under_markers(&self) -> Vec<String> {
+        let entries = self.strings(&DEPENDENCIES).into_iter();
+        let marked = entries.filter_map(|(text, _)| Requirement::parse(text));
+        marked.filter(|entry| entry.marker.is_some()).map(|entry| entry.name.to_owned()).collect()
+    }
+
+    /// The name of each extra, with each of its entries, generated or not.
+    pub fn extras(&self) -> Vec<(&str, &str)> {
+        let of_extra = |extra| {
+            let entries = self.strings(&["project", "optional-dependencies", extra]);
+            entries.into_iter().map(move |(entry, _)| (extra, entry))
+        };
+        self.keys_of(&["project", "optional-dependencies"]).into_iter().flat_map(of_extra).collect()
+    }
+
+    /// The top-level packages, and the folders of packages, that the settings of its backend name.
+    pub(crate) fn source_paths(&self) -> Vec<String> {
+        const KEYS: [&str; 12] = [
+            "flit.module.name",
+            "hatch.build.packages",
+            "hatch.build.targets.wheel.packages",
+            "maturin.module-name",
+            "maturin.python-source",
+            "scikit-build.wheel.packages",
+            "setuptools.package-dir",
+            "setuptools.packages",
+            "setuptools.packages.find.include",
+            "setuptools.packages.find.where",
+            "setuptools.py-modules",
+            "uv.build-backend.module-name",
+        ];
+        let mut paths = Vec::new();
+        for key in KEYS {
+            let keys: Vec<_> = ["tool"].into_iter().chain(key.split('.')).collect();
+            let in_table = self.keys_of(&keys).into_iter();
+            let in_table =
+                in_table.filter_map(|inner| self.string(&[&keys[..], &[inner]].concat()));
+            let in_array = self.strings(&keys).into_iter().map(|(text, _)| text);
+            for text in self.string(&keys).into_iter().chain(in_array).chain(in_table) {
+                let mut parts = text.trim_start_matches("./").split(['.', '*']);
+                paths.extend(parts.next().map(|path| path.trim_end_matches('/').to_owned()));
+            }
+        }
+        paths
+    }
+
     /// The keys of each array of requirements other than the wheel's own, with its role.
     pub(crate) fn other_arrays(&self) -> Vec<(Vec<&str>, Role)> {
         let mut arrays = vec![

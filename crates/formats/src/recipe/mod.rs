@@ -3,6 +3,7 @@
 mod conditions;
 pub mod jinja;
 mod new_output;
+mod numbers;
 mod other_keys;
 mod reading;
 mod scope;
@@ -23,18 +24,20 @@ use base::condition::{Cell, Grid};
 use base::finding::Finding;
 use base::packaging::{Dialect, header};
 use base::path::{join, normalize};
+use base::requirement::Requirement;
 use base::rules::input::SYNTAX;
-use base::text::words;
+use base::text::{lines_of, words};
 use base::tree::Tree;
 use base::yaml::{self, Document, Duplicates, Node, Parsed, Value};
 
 use crate::{Role, Site, in_file, read_patchable};
-use jinja::Branch;
+use jinja::{Branch, Tag, TagKind};
 use sites::SiteReader;
 use variables::{Definition, Variables};
 use walk::{Entry, Walk};
 
 pub use new_output::Copying;
+pub use numbers::{Harm, UnquotedNumber};
 pub use settings::Stated;
 pub(crate) use variables::selector_after;
 pub use variables::{VariantFile, is_variant_file};
@@ -242,6 +245,42 @@ impl Recipe {
         let noarch = |node: &Node| node.at(&["build", "noarch"]).is_some();
         noarch(&self.parts[part].node)
             || self.dialect == Dialect::RattlerBuild && noarch(&self.document.root)
+    }
+
+    pub(crate) fn run_entries_for_other_platforms(&self, part: usize) -> Vec<String> {
+        let entries = self.parts[part].entries.iter();
+        let entries =
+            entries.filter(|entry| entry.role == Role::Run && entry.is_for_other_platform());
+        entries.filter_map(|entry| Some(Requirement::parse(&entry.text)?.name.to_owned())).collect()
+    }
+
+    /// Whether a macro, or another expression with a line to itself, may print whole entries.
+    pub(crate) fn may_print_entries(&self) -> bool {
+        let text = &self.document.text;
+        let prints = |tag: Tag<'_>| {
+            let is_alone = text[lines_of(text, &tag.range)].trim().len() == tag.range.len();
+            is_alone && tag.kind == TagKind::Expression || tag.keyword().0 == "include"
+        };
+        self.dialect == Dialect::CondaBuild && jinja::tags(text).flatten().any(prints)
+    }
+
+    /// The commands that build a part. A script beside the recipe is given by its path.
+    pub fn build_commands(&self, part: usize) -> Vec<String> {
+        let (node, root) = (&self.parts[part].node, &self.document.root);
+        let is_top_level = self.dialect == Dialect::RattlerBuild || node.range == root.range;
+        let inherited = || root.at(&["build", "script"]).filter(|_| is_top_level);
+        let script = node.at(&["build", "script"]).or(node.get("script")).or_else(inherited);
+        let commands = script.and_then(|script| match script.value {
+            Value::Mapping(_) => script.get("content").or(script.get("file")),
+            _ => Some(script),
+        });
+        match commands {
+            Some(commands) => {
+                let texts = commands.descendants().filter(|node| node.text().is_some());
+                texts.filter_map(|node| walk::written(&self.document, self.dialect, node)).collect()
+            }
+            None => Vec::from_iter(is_top_level.then(|| "build.sh".to_owned())),
+        }
     }
 
     /// Whether a variable holds the recipe's own version, or is worked out from it.
