@@ -198,7 +198,7 @@ fn one_entry_gives_way_to_one_for_each_major() {
             RECIPE,
             r#"
  context:
-   cuda_major: ${{ env.get("CUDA") }}
+   cuda_major: '${{ env.get("CUDA") }}'
  package:
    name: liba
  requirements:

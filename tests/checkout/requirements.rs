@@ -127,13 +127,32 @@ fn a_sibling_is_pinned_exactly_and_kept_out_of_the_shared_build() {
 }
 
 #[test]
+fn a_new_condition_on_an_unquoted_variable_is_a_step() {
+    liba("run: [{name: old, when: {cuda: 12}}]")
+        .file(
+            RECIPE,
+            r#"
+ context:
+   cuda_major: ${{ env.get("CUDA") }}
+ package:
+   name: liba
+ requirements:
+   run:
+     - zlib
++    - if: cuda_major == "12"
++      then: old"#,
+        )
+        .patches_and_names("unquoted-number");
+}
+
+#[test]
 fn conditions_are_written_in_each_dialect() {
     liba("run: [{name: mkl, when: {arch: x86_64}}, {name: old, when: {cuda: 12}}]")
         .file(
             RECIPE,
             r#"
  context:
-   cuda_major: ${{ env.get("CUDA") }}
+   cuda_major: '${{ env.get("CUDA") }}'
  package:
    name: liba
  requirements:

@@ -1,25 +1,23 @@
-//! Hand-written recipes: the CUDA runtime, and undefined variables.
+//! The CUDA runtime of hand-written recipes.
 
-use base::finding::{Finding, closest};
+use base::finding::Finding;
 use base::packaging::{CUDART, CUDART_DEV, Cudart};
 use base::requirement::Format;
-use base::rules::checkout::{CMAKE_MISMATCH, CUDART_LEAK, UNDEFINED_VARIABLE};
+use base::rules::checkout::{CMAKE_MISMATCH, CUDART_LEAK};
 use fleet::model::{Package, Reason};
 use formats::cmake::{self, Choice, ChoiceKind};
-use formats::recipe::Recipe;
 use formats::{Product, Role};
 
 use super::Check;
 
 impl Check<'_> {
-    pub(super) fn recipes(&self) -> Vec<Finding> {
+    pub(super) fn runtimes(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
         for (_, product, package) in self.paired.declared_products(Format::Conda) {
-            let found = [leak(product, package), self.cmake_mismatch(product, package)];
+            let found = [self.leak(product, package), self.cmake_mismatch(product, package)];
             findings
                 .extend(found.into_iter().flatten().map(|finding| finding.package(&package.key)));
         }
-        findings.extend(self.paired.checkout.recipes.iter().flat_map(undefined_variables));
         findings
     }
 
@@ -55,13 +53,9 @@ impl Check<'_> {
             .iter()
             .flat_map(|file| file.choices.iter().map(|choice| (&*file.path, choice)))
             .collect();
-        // A build may set a variable, or take one of two branches.
-        let verdict =
-            cmake::verdict(choices.iter().map(|(_, choice)| *choice)).filter(|verdict| {
-                choices.iter().all(|(_, choice)| {
-                    choice.kind != ChoiceKind::Variable && choice.cudart == Some(*verdict)
-                })
-            })?;
+        // A build may take one of two branches.
+        let verdict = cmake::verdict(choices.iter().map(|(_, choice)| *choice))
+            .filter(|verdict| choices.iter().all(|(_, choice)| choice.cudart == Some(*verdict)))?;
         let (path, choice) = choices
             .iter()
             .min_by_key(|(path, choice)| (choice.kind != ChoiceKind::Literal, path.len()))?;
@@ -85,36 +79,32 @@ impl Check<'_> {
             ),
             _ => return None,
         };
-        Some(Finding::new(CMAKE_MISMATCH, message).help(help).in_file(&product.path, line))
+        let is_open = choices.iter().any(|(path, choice)| {
+            choice.kind == ChoiceKind::Variable && choice.may_be_overridden(self.tree, path)
+        });
+        (!is_open)
+            .then(|| Finding::new(CMAKE_MISMATCH, message).help(help).in_file(&product.path, line))
     }
-}
 
-fn leak(product: &Product, package: &Package) -> Option<Finding> {
-    let is_meant = package.run.conda.iter().any(|needed| needed.name == CUDART)
-        && product.own(Role::Run).any(|entry| entry.name == CUDART);
-    let entry = product.cudart_leak().filter(|_| !is_meant)?;
-    let message = format!("{} gets {CUDART} from the run export of {CUDART_DEV}", package.key);
-    let help = format!(
-        "if it links the static runtime, name {CUDART} under `ignore_run_exports`; if it links the shared one, list {CUDART} in `run`"
-    );
-    Some(Finding::new(CUDART_LEAK, message).help(help).in_file(&product.path, entry.line))
-}
-
-fn undefined_variables(recipe: &Recipe) -> Vec<Finding> {
-    let finding = |(name, line): (String, usize)| {
-        let mut defined: Vec<_> = recipe.variable_names().collect();
-        defined.sort_unstable();
-        let without_suffix =
-            defined.iter().copied().find(|other| name.strip_suffix("_version") == Some(other));
-        let help = match without_suffix.or_else(|| closest(&name, defined)) {
-            Some(meant) => {
-                format!("define it, or write `{meant}` if that is the variable you mean")
-            }
-            None => "define it in the recipe or its variant file".to_owned(),
+    /// A package that links the shared runtime may well get it from the run export.
+    fn leak(&self, product: &Product, package: &Package) -> Option<Finding> {
+        let is_meant = package.run.conda.iter().any(|needed| needed.name == CUDART)
+            && product.own(Role::Run).any(|entry| entry.name == CUDART);
+        let entry = product.cudart_leak().filter(|_| !is_meant)?;
+        let mut choices = self.project.files.iter().flat_map(|file| &file.choices);
+        let does_without = |other: &Product| {
+            other.with_role(Role::Host).any(|site| site.name == CUDART_DEV)
+                && other.cudart_source().is_none()
         };
-        Finding::new(UNDEFINED_VARIABLE, format!("`{name}` is defined nowhere"))
-            .help(help)
-            .in_file(&recipe.path, line)
-    };
-    recipe.undefined_variables().into_iter().map(finding).collect()
+        let is_static_claimed = package.cudart.conda != Cudart::Dynamic
+            || choices.any(|choice| choice.cudart == Some(Cudart::Static))
+            || self.paired.checkout.products.iter().any(does_without);
+        let message = format!("{} gets {CUDART} from the run export of {CUDART_DEV}", package.key);
+        let help = format!(
+            "if it links the static runtime, name {CUDART} under `ignore_run_exports`; if it links the shared one, list {CUDART} in `run`"
+        );
+        is_static_claimed.then(|| {
+            Finding::new(CUDART_LEAK, message).help(help).in_file(&product.path, entry.line)
+        })
+    }
 }
