@@ -156,3 +156,15 @@ fn new_release_pins_follow_the_checkouts_version() {
     render(&sandbox, "");
     assert!(sandbox.read(DEPENDENCIES).contains("- libnew-cu12==26.8.*,>=0.0.0a0\n"));
 }
+
+#[test]
+fn a_new_release_pin_is_named_unless_the_manifest_moves_releases() {
+    for (manage, count) in [("[]", 1), ("[release]", 0)] {
+        let sandbox = widget();
+        std::fs::remove_file(sandbox.path("widget/VERSION")).unwrap();
+        sandbox.edit("repos.yaml", "repos:", &format!("manage: {manage}\nrepos:"));
+        sandbox.edit("repos.yaml", "[libbase, libgear]", "[libbase, libgear, libnew]");
+        let output = sandbox.recipegen("render --checkout widget --format json").expect_code(0);
+        assert_eq!(output.findings("unmanaged-release").len(), count, "{}", output.stdout);
+    }
+}

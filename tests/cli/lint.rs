@@ -85,6 +85,35 @@ fn each_rule_fires_on_its_fault_only() {
 }
 
 #[test]
+fn versions_that_disagree_or_are_undecided() {
+    let check = |name: &str, top: &str, package: &str, mend| {
+        let rule = if name == "undecided-pin" { name } else { "version-mismatch" };
+        check(name, rule, &manifest(top, package), mend);
+    };
+    let pure = "a: {run: [b], conda: {}}";
+    check("undecided-pin", "pins: {b: todo}", pure, ("todo", "'>=1'"));
+    let pythons = "python: ['3.11', '3.12']";
+    let axes = format!("{pythons}\nmatrix: {{axes: {{PY_VER: ['3.11', '3.13']}}}}");
+    check("version-mismatch-python", &axes, pure, ("3.13", "3.12"));
+    let axes = "cuda: ['12.9', '13.0']\nmatrix: {axes: {CUDA_VER: [12.9.1, 13.1.0]}}";
+    check("version-mismatch-cuda", axes, pure, ("13.1.0", "13.0.2"));
+    let limited = "a: {kind: extension, wheel: {path: a, py_api: cp310}}";
+    check("version-mismatch-py-api", pythons, limited, ("cp310", "cp311"));
+}
+
+#[test]
+fn outputs_that_no_builder_takes_are_an_error() {
+    let circle = "a: {kind: pure, run: [b], conda: {recipe: r}}\nb: {kind: pure, run: [a], conda: {recipe: r}}";
+    let boolean = "a: {conda: {recipe: r, name: 'yes'}}";
+    for (packages, from, to) in [(circle, "run: [a]", "run: []"), (boolean, "yes", "aye")] {
+        let sandbox = Sandbox::with_manifest(&manifest("", packages));
+        assert_eq!(sandbox.recipegen("lint --format json").expect_code(1).rules(), ["unbuildable"]);
+        sandbox.edit("repos.yaml", from, to);
+        assert_eq!(sandbox.recipegen("lint --strict").expect_code(0).stdout, "");
+    }
+}
+
+#[test]
 fn mixed_cudart_is_reported_once_for_each_edge_and_format() {
     let findings = Sandbox::with_manifest(EXAMPLE)
         .recipegen("lint --format json")

@@ -226,6 +226,18 @@ fn an_empty_spec_on_the_command_line_is_refused() {
 }
 
 #[test]
+fn an_edit_of_a_generated_file_is_named_and_not_synced() {
+    let shore = Shore::new();
+    std::fs::remove_file(shore.path("tide/recipe/recipe.yaml")).unwrap();
+    shore.render("");
+    let notes = || shore.json("sync --checkout tide").expect_code(0).findings("not-synced");
+    assert!(notes().is_empty());
+    shore.add_to_recipe("tide", "rich");
+    let found = notes();
+    assert!(found.len() == 1 && found[0]["file"] == "tide/recipe/recipe.yaml", "{found:?}");
+}
+
+#[test]
 fn a_key_on_which_the_files_contradict_each_other_is_given_up_and_the_rest_is_synced() {
     let shore = Shore::new();
     let settings =
@@ -243,4 +255,6 @@ fn a_key_on_which_the_files_contradict_each_other_is_given_up_and_the_rest_is_sy
         "{printed}"
     );
     assert_eq!(shore.read(MANIFEST), expected);
+    shore.edit("tide/recipe/recipe.yaml", "    - cuda-cudart\n", "");
+    assert!(shore.json("sync --checkout tide").expect_code(0).findings("not-synced").is_empty());
 }
