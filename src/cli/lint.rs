@@ -10,7 +10,7 @@ use base::rules::input::USAGE;
 use base::tree::{Folder, Revision, Tree};
 use fleet::model::Fleet;
 use fleet::render::Templates;
-use reconcile::inspect;
+use reconcile::inspect::{self, Imports};
 use reconcile::plan::Options;
 
 use super::checkouts::Checkouts;
@@ -34,6 +34,9 @@ pub struct Lint {
     /// Exit with 1 on warnings too
     #[arg(long)]
     strict: bool,
+    /// Do not read the Python and Cython modules, and so do not compare imports with dependencies
+    #[arg(long)]
+    no_imports: bool,
 }
 
 type Trees<'a> = [(String, &'a dyn Tree)];
@@ -108,7 +111,9 @@ impl Lint {
             .collect();
         let inspect =
             if declared.is_some() { inspect::with_manifest } else { inspect::without_manifest };
-        let mut findings = inspect(fleet, &checkouts, &Options::new(&templates, current_year()))?;
+        let imports = if self.no_imports { Imports::Skipped } else { Imports::Read };
+        let options = Options::new(&templates, current_year());
+        let mut findings = inspect(fleet, &checkouts, &options, imports)?;
         // One repo's CI does not fail for another's packages.
         let selected = if trees.is_empty() {
             fleet.select_repos(&self.checkouts.repos)?

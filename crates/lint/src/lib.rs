@@ -29,6 +29,8 @@ pub struct Seen<'a> {
     pub whole: Vec<&'a Repo>,
     /// The manifest's pins and texts that speak for some place.
     pub reached: HashSet<Position>,
+    /// Whether the packages' modules were read.
+    pub has_imports: bool,
 }
 
 /// Adds the rules that need the whole fleet to what was found `in_checkouts`, and applies the waivers.
@@ -36,7 +38,7 @@ pub fn conclude(
     fleet: &Fleet,
     in_checkouts: Vec<Finding>,
     mut inventories: Vec<Inventory>,
-    Seen { repos, whole, reached }: Seen<'_>,
+    Seen { repos, whole, reached, has_imports }: Seen<'_>,
 ) -> Vec<Finding> {
     let checked: HashSet<_> = repos.iter().map(|repo| &repo.name).collect();
     let whole: HashSet<_> = whole.iter().map(|repo| &repo.name).collect();
@@ -74,8 +76,13 @@ pub fn conclude(
         _ => !checked.is_empty() && fleet.repos.iter().all(saw),
     };
     let was_checked = |waiver: &Waiver| {
-        rules::fleet::RULES.contains(&waiver.rule)
-            || rules::checkout::LINTED.contains(&waiver.rule) && saw_checkouts_of(waiver.scope)
+        let needs_imports = rules::checkout::OF_IMPORTS.contains(&waiver.rule);
+        let is_linted = if needs_imports {
+            has_imports
+        } else {
+            rules::checkout::LINTED.contains(&waiver.rule)
+        };
+        rules::fleet::RULES.contains(&waiver.rule) || is_linted && saw_checkouts_of(waiver.scope)
     };
     findings.extend(waivers.faults(was_checked));
     tidy(findings)

@@ -8,7 +8,7 @@ use base::requirement::Format;
 use base::rules::checkout::{MANIFEST_DRIFT, MANUAL_STEP, MISSING_EXCLUDE, WHEEL_DEPENDENCY};
 use base::tree::Tree;
 use fleet::model::{Fleet, Repo};
-use formats::{Checkout, Role};
+use formats::{Checkout, Layout, Role, Selection};
 use lint::across::Inventory;
 use lint::{self, Seen};
 
@@ -16,6 +16,13 @@ use crate::drift::{Comparison, Drift, Remedy, Subject};
 use crate::plan::{self, KEEP_EITHER, Options, Planner, left_out};
 
 type Checkouts<'a> = [(&'a Repo, &'a dyn Tree)];
+
+/// Whether to read the packages' Python and Cython modules, which takes most of the time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Imports {
+    Read,
+    Skipped,
+}
 
 /// What some checkouts show, before any waiver.
 #[derive(Default)]
@@ -31,13 +38,15 @@ pub fn with_manifest(
     fleet: &Fleet,
     checkouts: &Checkouts<'_>,
     options: &Options<'_>,
+    imports: Imports,
 ) -> Result<Vec<Finding>, Failure> {
     let Inspected { mut findings, inventories, reached } =
-        inspect_all(fleet, checkouts, options, mistakes_and_drift)?;
+        inspect_all(fleet, checkouts, options, |planner| mistakes_and_drift(planner, imports))?;
     let repos = checkouts.iter().map(|(repo, _)| *repo).collect();
     let whole = left_out::whole_repos(fleet, checkouts.iter().copied());
     findings.extend(plan::unreached(fleet, checkouts, &reached));
-    Ok(lint::conclude(fleet, findings, inventories, Seen { repos, whole, reached }))
+    let has_imports = imports == Imports::Read;
+    Ok(lint::conclude(fleet, findings, inventories, Seen { repos, whole, reached, has_imports }))
 }
 
 /// Judges only the checkouts. `outline` is what `import` makes of them.
@@ -45,8 +54,14 @@ pub fn without_manifest(
     outline: &Fleet,
     checkouts: &Checkouts<'_>,
     options: &Options<'_>,
+    imports: Imports,
 ) -> Result<Vec<Finding>, Failure> {
-    let inspected = inspect_all(outline, checkouts, options, mistakes)?;
+    let inspected = inspect_all(outline, checkouts, options, |planner| {
+        let environment_files = Layout::read(planner.tree).environment_files;
+        let checkout =
+            read(planner, &Selection { environment_files, ..planner.whole_selection() })?;
+        mistakes(planner, &Comparison::new(planner.job(), planner.tree, &checkout), imports)
+    })?;
     // The links are only inferred, and a binary may not need one of them.
     let softened = |finding: Finding| {
         if finding.rule == MISSING_EXCLUDE { finding.severity(Severity::Note) } else { finding }
@@ -59,12 +74,10 @@ fn inspect_all(
     fleet: &Fleet,
     checkouts: &Checkouts<'_>,
     options: &Options<'_>,
-    inspect: fn(&Planner<'_>, &Comparison<'_>) -> Result<Inspected, Failure>,
+    inspect: impl Fn(&Planner<'_>) -> Result<Inspected, Failure> + Sync,
 ) -> Result<Inspected, Failure> {
     let outcomes = parallel::map(checkouts, parallel::cores(), |(repo, tree)| {
-        let planner = Planner::new(fleet, repo, *tree, options)?;
-        let checkout = Checkout::read(*tree, &planner.whole_selection(), &repo.grid())?;
-        inspect(&planner, &Comparison::new(planner.job(), *tree, &checkout))
+        inspect(&Planner::new(fleet, repo, *tree, options)?)
     });
     let (mut all, mut faults) = (Inspected::default(), Vec::new());
     for ((repo, _), outcome) in checkouts.iter().zip(outcomes) {
@@ -81,13 +94,27 @@ fn inspect_all(
     Failure::check(faults).map(|()| all)
 }
 
-fn mistakes(planner: &Planner<'_>, whole: &Comparison<'_>) -> Result<Inspected, Failure> {
-    let findings = lint::checkout::check(whole, planner.tree)?;
-    Ok(Inspected { findings, inventories: vec![whole.inventory()], reached: HashSet::new() })
+fn read(planner: &Planner<'_>, selection: &Selection) -> Result<Checkout, Failure> {
+    Checkout::read(planner.tree, selection, &planner.repo.grid())
 }
 
-fn mistakes_and_drift(planner: &Planner<'_>, whole: &Comparison<'_>) -> Result<Inspected, Failure> {
-    let mut inspected = mistakes(planner, whole)?;
+fn mistakes(
+    planner: &Planner<'_>,
+    whole: &Comparison<'_>,
+    imports: Imports,
+) -> Result<Inspected, Failure> {
+    let findings = lint::checkout::check(whole, planner.tree)?;
+    let mut inventory = whole.inventory();
+    if imports == Imports::Read {
+        inventory.read_sources(whole.checkout, planner.tree);
+    }
+    Ok(Inspected { findings, inventories: vec![inventory], reached: HashSet::new() })
+}
+
+fn mistakes_and_drift(planner: &Planner<'_>, imports: Imports) -> Result<Inspected, Failure> {
+    let checkout = read(planner, &planner.whole_selection())?;
+    let whole = &Comparison::new(planner.job(), planner.tree, &checkout);
+    let mut inspected = mistakes(planner, whole, imports)?;
     let found = if planner.job().selection(planner.tree) == planner.whole_selection() {
         planner.compare(whole.checkout)
     } else {

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use base::condition::Cell;
+use base::requirement::names::exports_itself;
 use base::requirement::range::{self, Versions};
 use base::requirement::{Format, Spec};
 use formats::{Environment, Role, Site};
@@ -86,6 +87,17 @@ impl<'a> Graph<'a> {
             own.is_of_series_with(theirs) && own.numbers() != theirs.numbers()
         });
         (!is_other_release && !is_from_other_month).then_some((inventory, index))
+    }
+
+    /// Whether an entry of `host` is a Python package that its run export adds to `run`.
+    pub fn is_exported(&self, owner: &Inventory, built: &Built, host: &'a Site) -> bool {
+        let exports_itself = exports_itself(&host.identity)
+            || self.target(owner, host).is_some_and(|(inventory, index)| {
+                let mut exports = inventory.products[index].product.own(Role::Export);
+                exports.any(|export| export.identity == host.identity)
+            });
+        let reaches = |cell: &Cell| built.product.export(&host.name, &host.name, *cell).is_some();
+        exports_itself && built.product.cells.iter().any(reaches)
     }
 
     /// `needs`, followed by all that they bring in, nearest first.

@@ -6,8 +6,11 @@ use std::sync::Arc;
 use base::condition::Cell;
 use base::packaging::Release;
 use base::requirement::Format;
+use base::requirement::names::identity;
+use base::tree::Tree;
 use fleet::model::{Declaration, Fleet, Package, PackageId, Repo, Version};
-use formats::{Demand, Environment, List, Product, Role, Site, Source, Syntax};
+use formats::sources::Sources;
+use formats::{Checkout, Demand, Environment, List, Product, Role, Site, Source, Syntax};
 
 use crate::Paired;
 
@@ -16,6 +19,7 @@ pub struct Inventory {
     /// False if it stands for a repo that only the manifest describes.
     pub is_checkout: bool,
     pub release: Option<Release>,
+    pub(super) followed_releases: Vec<Release>,
     pub(super) products: Vec<Built>,
     pub(super) loose: Vec<Site>,
     pub(super) environments: Vec<Environment>,
@@ -28,6 +32,11 @@ pub(super) struct Built {
     pub package: Option<PackageId>,
     /// A wheel's `requires-python`, with its line.
     pub python: Option<(String, usize)>,
+    /// The name and an entry of each extra that a wheel's `pyproject.toml` lists. `None` if its
+    /// build works them out.
+    pub extras: Option<Vec<(String, String)>>,
+    /// A conda package shares those of its wheel.
+    pub sources: Option<Arc<Sources>>,
 }
 
 impl Inventory {
@@ -43,7 +52,12 @@ impl Inventory {
             let python = file
                 .and_then(|file| file.required_python())
                 .map(|(spec, line)| (spec.to_owned(), line));
+            let extras = file.iter().flat_map(|file| file.extras());
+            let extras = extras.map(|(extra, entry)| (extra.to_owned(), entry.to_owned()));
+            let are_listed = file.is_none_or(|file| !file.is_dynamic("optional-dependencies"));
             Built {
+                extras: are_listed.then(|| extras.collect()),
+                sources: None,
                 product: product.clone(),
                 package: paired.package(Some(index)).map(|package| package.id),
                 python,
@@ -54,11 +68,55 @@ impl Inventory {
             repo: paired.repo.name.clone(),
             is_checkout: true,
             release: checkout.release.clone(),
+            followed_releases: checkout.followed_releases.clone(),
             products: checkout.products.iter().enumerate().map(built).collect(),
             loose: checkout.loose.clone(),
             environments: checkout.environments(),
             excepted,
         }
+    }
+
+    /// Reads the modules of its Python packages. Without them, no rule looks at imports.
+    pub fn read_sources(&mut self, checkout: &Checkout, tree: &dyn Tree) {
+        for built in self.products.iter_mut().filter(|built| built.product.format == Format::Wheel)
+        {
+            built.sources = Sources::read(tree, checkout, &built.product, &[]).map(Arc::new);
+        }
+        for index in 0..self.products.len() {
+            let built = &self.products[index];
+            let is_python = built.product.own(Role::Run).any(|site| site.name == "python");
+            if built.product.format == Format::Wheel || !is_python {
+                continue;
+            }
+            self.products[index].sources = match self.wheel_of(built) {
+                Some(wheel) => wheel.sources.clone(),
+                // A second package of the same modules, such as a CPU build, may ship only some.
+                None => {
+                    let all = self.products.iter().filter_map(|other| other.sources.as_ref());
+                    let taken: Vec<_> = all.flat_map(|sources| sources.own.clone()).collect();
+                    Sources::read(tree, checkout, &built.product, &taken).map(Arc::new)
+                }
+            };
+        }
+    }
+
+    /// The wheel that is the same package as a conda package.
+    pub(super) fn wheel_of(&self, conda: &Built) -> Option<&Built> {
+        let mut wheels = self.products.iter().filter(|built| built.product.format == Format::Wheel);
+        wheels.rfind(|wheel| match conda.package.zip(wheel.package) {
+            Some((own, other)) => own == other,
+            None => identity(&conda.product.name) == identity(&wheel.product.name),
+        })
+    }
+
+    /// The run dependencies of all its products, in a form that shows whether one came or went.
+    pub fn run_dependencies(&self) -> HashSet<(&str, Format, &str)> {
+        let mut all = HashSet::new();
+        for Built { product, .. } in &self.products {
+            let sites = product.sites.iter().filter(|site| site.is_shipped());
+            all.extend(sites.map(|site| (&*product.name, product.format, &*site.identity)));
+        }
+        all
     }
 
     pub fn of_manifest(fleet: &Fleet, repo: &Repo) -> Self {
@@ -84,12 +142,15 @@ impl Inventory {
                 product: Product::declared(format, name, cells.clone(), sites.collect()),
                 package: Some(package.id),
                 python: None,
+                extras: None,
+                sources: None,
             })
         };
         Self {
             repo: repo.name.clone(),
             is_checkout: false,
             release: None,
+            followed_releases: Vec::new(),
             products: in_formats.filter_map(built).collect(),
             loose: Vec::new(),
             environments: Vec::new(),

@@ -54,7 +54,12 @@ impl Workspace<'_> {
             let follows_releases = own.contains(&site.identity)
                 || nightly.contains(&site.identity)
                 || known.is_some_and(|series| series.owner.is_none());
+            let is_followed = |other: &Release| other.numbers() == pinned.numbers();
+            let has_own_calendar = inventory.release.as_ref().is_some_and(Release::is_calendar)
+                && !own.contains(&site.identity)
+                && inventory.followed_releases.iter().any(is_followed);
             let series = match known.and_then(|series| series.owner.as_deref()) {
+                _ if has_own_calendar => continue,
                 _ if !follows_releases || self.is_intended(inventory, site, &pinned) => continue,
                 _ if inventory.release.as_ref().is_some_and(|release| {
                     own.contains(&site.identity)

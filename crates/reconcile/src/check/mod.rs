@@ -150,7 +150,13 @@ impl<'a> Pair<'a> {
         };
         let left = left_behind::steps(self.after, &moves, &new, is_named);
         let left = left.into_iter().map(|step| step.repo(&self.repo.name)).collect();
-        Ok((self.linted(&old, self.before)?, self.linted(&new, self.after)?, left))
+        let (mut old, mut new) = (self.linted(&old, self.before)?, self.linted(&new, self.after)?);
+        // No module changes, so imports show a new mistake only if a dependency comes or goes.
+        if old.inventories[0].run_dependencies() != new.inventories[0].run_dependencies() {
+            old.inventories[0].read_sources(&before, self.before);
+            new.inventories[0].read_sources(&after, self.after);
+        }
+        Ok((old, new, left))
     }
 
     fn linted(&self, whole: &Comparison<'_>, tree: &dyn Tree) -> Result<Linted, Finding> {
