@@ -87,6 +87,7 @@ fn an_optional_module_gives_only_a_note() {
     tried.has_only(DOUBTFUL, "optional module");
     tried.file("demo/other.py", "import demo.part\n").has_only(UNDECLARED, "gear");
     with_part("def load():\n    from .part import thing\n").has_only(DOUBTFUL, "gear");
+    with_part("PLUGINS = ['demo.part']\n").has_only(DOUBTFUL, "gear");
     importing("").file("demo/io/gear.py", "import gear\n").has_only(DOUBTFUL, "gear");
     importing("from .io import gear\n")
         .file("demo/io/gear.py", "import gear\n")
@@ -170,6 +171,9 @@ fn imports_say_which_format_is_wrong() {
     only_in_conda("try: import gear\nexcept ImportError: pass\n", "gear").has_only(note, "guarded");
     only_in_conda("import libgear\n", "libgear").has_only(mistake, "libgear");
     only_in_conda("", "libgear").is_clean();
+    // A mere likeness is no proof of an import.
+    let found = only_in_conda("import gear\n", "the-gear-sdk").findings().concat();
+    assert!(found.starts_with(mistake) && !found.contains("imports it"), "{found}");
     importing("").wheel(&["gear"], "").has_only(mistake, "no module mentions it");
 }
 

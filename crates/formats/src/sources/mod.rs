@@ -165,7 +165,7 @@ impl<'a> Graph<'a> {
     }
 
     /// The names of the modules that users may import as they please. The others are those that
-    /// the package itself loads only under a guard, and the rest of a subpackage that it only tries.
+    /// the package itself loads only under a guard or by name, and the rest of a subpackage that it only tries.
     fn loaded_without_guard(
         &self,
         modules: &'a [Module],
@@ -176,7 +176,10 @@ impl<'a> Graph<'a> {
             let guarded = imports.filter(|import| import.guard == guard);
             &self.loaded_by(guarded.map(|import| import.name.as_str())) - always
         };
-        let (tried, deferred) = (loaded_under(Guard::Try), loaded_under(Guard::Other));
+        let strings = modules.iter().flat_map(|module| &module.strings).map(String::as_str);
+        let by_name = self.loaded_by(strings.filter(|string| self.0.contains_key(string)));
+        let (tried, deferred) =
+            (loaded_under(Guard::Try), &loaded_under(Guard::Other) | &(&by_name - always));
         let is_public = |name: &&str| {
             !deferred.contains(name) && !self.along(name).any(|above| tried.contains(&*above.name))
         };

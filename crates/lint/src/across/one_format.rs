@@ -186,7 +186,8 @@ impl<'a> Workspace<'a> {
         let Some(sources) = sources else { return Evidence::Unknown };
         let supplier = self.supplier_at(site);
         match supplier.imported_by(sources) {
-            Some(import) => Evidence::Imported(import),
+            Some(import) if supplier.gives(&import.module) => Evidence::Imported(import),
+            Some(_) => Evidence::Unknown,
             None if !sources.is_whole || self.is_native(site) => Evidence::Unknown,
             None if supplier.is_mentioned(sources) => Evidence::Named,
             None => Evidence::Unmentioned,
