@@ -73,9 +73,13 @@ def run(setting: Setting) -> None:
     lint: Command = [*RECIPEGEN, "lint", "--workspace", workspace]
     in_each = f"the generator in each of {len(peers)} repos"
     compare("`render --workspace --check`", check, sum(peers.values()), in_each, 100)
-    compare("`lint --workspace`", lint, sum(peers.values()), in_each, 50)
+    without_imports: Command = [*lint, "--no-imports"]
+    compare("`lint --workspace --no-imports`", without_imports, sum(peers.values()), in_each, 50)
+    compare("`lint --workspace`", lint, sum(peers.values()), in_each, 10)
     in_cudf: Command = [*RECIPEGEN, "render", "--checkout", workspace / "cudf", "--check"]
     compare("`render --checkout cudf --check`", in_cudf, peers["cudf"], "the generator there", 20)
+    lint_cudf: Command = [*RECIPEGEN, "lint", "--checkout", workspace / "cudf"]
+    compare("`lint --checkout cudf`", lint_cudf, peers["cudf"], "the generator there", 3)
     memory = max(peak_mebibytes(check), peak_mebibytes(lint))
     row("peak memory of these", f"{memory:.0f} MiB at most", "", "", "under 100 MiB")
     changing = changing_every_repo(workspace, setting.scratch)
