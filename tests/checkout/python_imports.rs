@@ -42,6 +42,7 @@ fn guarded_and_type_only_imports_do_not_count() {
         importing(guarded).is_clean();
         importing(&format!("{guarded}import cog\n")).has_only(UNDECLARED, "`cog`");
     }
+    importing("# old line ends\rimport gear\r").has_only(UNDECLARED, "__init__.py:2");
     importing("").file("demo/fast.pyx", "cdef int load() except -1:\n    import gear\n").is_clean();
 }
 
@@ -87,6 +88,9 @@ fn an_optional_module_gives_only_a_note() {
     tried.has_only(DOUBTFUL, "optional module");
     tried.file("demo/other.py", "import demo.part\n").has_only(UNDECLARED, "gear");
     with_part("def load():\n    from .part import thing\n").has_only(DOUBTFUL, "gear");
+    let vendored = importing("").file("demo/_vendor/cog.py", "import gear\n");
+    vendored.has_only(DOUBTFUL, "gear");
+    vendored.file("demo/other.py", "from ._vendor import cog\n").has_only(UNDECLARED, "gear");
     with_part("PLUGINS = ['demo.part']\n").has_only(DOUBTFUL, "gear");
     importing("").file("demo/io/gear.py", "import gear\n").has_only(DOUBTFUL, "gear");
     importing("from .io import gear\n")
@@ -132,6 +136,9 @@ fn modules_are_found_in_each_usual_layout() {
     ] {
         Bare::default().wheel(&[], settings).file(path, "import gear\n").has_only(UNDECLARED, path);
     }
+    let in_src =
+        Bare::default().wheel(&[], "").file("src/demo.py", "import helper\nfrom . import x\n");
+    in_src.file("src/helper/__init__.py", "").is_clean();
     let in_namespace = Bare::default().wheel(&[], "").replacing("\"demo\"", "\"azure-demo\"");
     let source = "import azure.demo.part, azure.core\n";
     in_namespace.file("azure/demo/__init__.py", source).has_only(UNDECLARED, "`azure.core`");

@@ -92,6 +92,11 @@ pub fn splice(text: &str, splices: &[Splice]) -> String {
     result + &text[done..]
 }
 
+/// The text with a line feed for each line end, as Python reads a file. It is not for writing back.
+pub fn with_line_feeds(text: String) -> String {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+}
+
 /// The line end that a text uses.
 pub fn line_ending(text: &str) -> &'static str {
     if text.find('\n').is_some_and(|end| text[..end].ends_with('\r')) { "\r\n" } else { "\n" }

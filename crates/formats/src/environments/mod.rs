@@ -11,6 +11,7 @@ use base::finding::Finding;
 use base::packaging::header::is_machine_written;
 use base::path::{folder_of, name_of};
 use base::requirement::cuda_major_in;
+use base::text::with_line_feeds;
 use base::tree::Tree;
 
 use crate::layout::is_foreign;
@@ -51,7 +52,7 @@ pub fn constraints(tree: &dyn Tree, grid: &Grid) -> Vec<Site> {
     let paths = tree.find(&|name| name.contains("constraints") && name.ends_with(".txt"));
     let read = |path: &String| {
         let text = tree.scan(path).filter(|text| !is_machine_written(text))?;
-        Some(pip::parse(path, text).ok()?.sites(grid))
+        Some(pip::parse(path, with_line_feeds(text)).ok()?.sites(grid))
     };
     paths.iter().filter(|path| !is_foreign(path)).filter_map(read).flatten().collect()
 }

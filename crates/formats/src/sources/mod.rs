@@ -16,6 +16,8 @@ use crate::{Checkout, Product};
 
 /// What Cython itself has for `cimport`.
 const OF_CYTHON: [&str; 6] = ["cpython", "cython", "libc", "libcpp", "openmp", "posix"];
+/// A copy of another project has modules that the package never uses.
+const VENDORED: [&str; 5] = ["extern", "third_party", "thirdparty", "vendor", "vendored"];
 
 /// The modules of one package, without its tests.
 pub struct Sources {
@@ -85,15 +87,16 @@ impl Sources {
             && roots.iter().all(|root| root.modules(tree.left_out()).next().is_none());
         let mut modules: Vec<_> = modules.into_iter().flatten().collect();
         modules.retain(|module| !module.is_test());
+        let neighbours: Vec<_> = roots.iter().flat_map(|root| root.neighbours(&files)).collect();
         let own: Vec<_> = roots.into_iter().map(|root| root.name).collect();
-        let imports = from_others(&modules, &own);
+        let imports = from_others(&modules, &own, &neighbours);
         let strings = modules.into_iter().flat_map(|module| module.strings).collect();
         Some(Self { own, imports, strings, is_whole })
     }
 }
 
 /// The imports of other packages' modules, each at the place that needs it most.
-fn from_others(modules: &[Module], own: &[String]) -> Vec<Imported> {
+fn from_others(modules: &[Module], own: &[String], neighbours: &[String]) -> Vec<Imported> {
     let graph = Graph::new(modules);
     let always = graph.loaded_by(own.iter().map(String::as_str));
     let public = graph.loaded_without_guard(modules, &always);
@@ -102,9 +105,9 @@ fn from_others(modules: &[Module], own: &[String]) -> Vec<Imported> {
         for import in &module.imports {
             let top = top_level(&import.name);
             let is_given = is_standard(top)
-                || top.starts_with('_')
+                || !top.starts_with(char::is_alphabetic)
                 || module.is_cython && OF_CYTHON.contains(&top)
-                || own.iter().any(|own| is_within(&import.name, own));
+                || own.iter().chain(neighbours).any(|own| is_within(&import.name, own));
             let need = match import.guard {
                 _ if is_given => continue,
                 Guard::Try | Guard::Types => Need::Optional,
@@ -164,8 +167,9 @@ impl<'a> Graph<'a> {
         loaded
     }
 
-    /// The names of the modules that users may import as they please. The others are those that
-    /// the package itself loads only under a guard or by name, and the rest of a subpackage that it only tries.
+    /// The names of the modules that users may import as they please, and of all that those load.
+    /// The others are vendored, are loaded only under a guard or by a string, or lie in a
+    /// subpackage that is only tried.
     fn loaded_without_guard(
         &self,
         modules: &'a [Module],
@@ -181,7 +185,9 @@ impl<'a> Graph<'a> {
         let (tried, deferred) =
             (loaded_under(Guard::Try), &loaded_under(Guard::Other) | &(&by_name - always));
         let is_public = |name: &&str| {
-            !deferred.contains(name) && !self.along(name).any(|above| tried.contains(&*above.name))
+            !deferred.contains(name)
+                && !name.split('.').any(|part| VENDORED.contains(&part.trim_matches('_')))
+                && !self.along(name).any(|above| tried.contains(&*above.name))
         };
         self.loaded_by(modules.iter().map(|module| module.name.as_str()).filter(is_public))
     }

@@ -3,6 +3,7 @@
 use base::path::{folder_of, inside, join};
 use base::python::{Scope, Statement, in_scopes, statements};
 use base::requirement::modules::{is_within, top_level};
+use base::text::with_line_feeds;
 use base::tree::Tree;
 
 use super::roots::{Root, has_module};
@@ -44,7 +45,7 @@ pub(super) enum Guard {
 impl Module {
     /// `None` if the file cannot be read.
     pub fn read(tree: &dyn Tree, root: &Root, path: &str, files: &[String]) -> Option<Self> {
-        let text = tree.scan(path)?;
+        let text = with_line_feeds(tree.scan(path)?);
         let (stem, ending) = inside(&root.folder, path)?.rsplit_once('.')?;
         let package = folder_of(stem).replace('/', ".");
         let mut module = Self {

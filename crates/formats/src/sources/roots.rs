@@ -39,6 +39,11 @@ pub(super) struct Root {
 }
 
 impl Root {
+    /// The other modules and packages in its folder, which the backend may well ship too.
+    pub fn neighbours(&self, files: &[String]) -> impl Iterator<Item = String> {
+        importable(files, &self.folder).into_iter().filter(|name| !is_within(&self.name, name))
+    }
+
     /// Its modules among `files`, which are sorted.
     pub fn modules<'a>(&self, files: &'a [String]) -> impl Iterator<Item = &'a str> {
         let start = join(&self.folder, &self.name.replace('.', "/"));
