@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+
 from replay import SPARSE, Replayer, run
 
 PROJECT = Path(__file__).resolve().parents[2]
@@ -55,8 +56,9 @@ def score_fixes(replayer: Replayer) -> bool:
 def everyday_commits(git: str, repos: list[str], since: str) -> list[tuple[str, str]]:
     commits = []
     for repo in repos:
-        arguments = ["--no-merges", "--min-parents=1", f"--since={since}", "--format=%h %s", "--", *PACKAGING]
-        for line in run("git", "-C", git.format(repo=repo), "log", *arguments).stdout.splitlines():
+        log = ["log", "--no-merges", "--min-parents=1", f"--since={since}", "--format=%h %s"]
+        listed = run("git", "-C", git.format(repo=repo), *log, "--", *PACKAGING)
+        for line in listed.stdout.splitlines():
             commit, subject = line.split(" ", 1)
             commits.append((repo, commit, re.sub(r" \(#\d+\)$", "", subject).lower()))
     sharing = Counter(subject for _, subject in {(repo, subject) for repo, _, subject in commits})
