@@ -91,6 +91,26 @@ fn a_new_cuda_major_leaves_its_specs_to_a_person() {
 }
 
 #[test]
+fn a_new_cuda_major_gets_a_list_where_only_an_extra_names_the_major() {
+    let shore = Shore::new();
+    let list = |major| {
+        format!(
+            "          - matrix: {{cuda: \"{major}.*\"}}\n            packages: [\"buoy[cu{major}]>=1\"]\n"
+        )
+    };
+    let lists = format!(
+        "    specific:\n      - output_types: pyproject\n        matrices:\n{}{}          \
+         - matrix:\n            packages: [buoy>=1]\n  test:\n",
+        list(12),
+        list(13)
+    );
+    shore.edit("reef/dependencies.yaml", "  test:\n", &lists);
+    shore.edits("bump cuda --add 14.0");
+    assert_eq!(shore.json("render --workspace .").findings("manual-step").len(), 0);
+    assert!(shore.read("reef/dependencies.yaml").contains(&list(14)));
+}
+
+#[test]
 fn dropping_a_major_removes_its_entries_and_settles_conditions() {
     let shore = Shore::new();
     let conditions =

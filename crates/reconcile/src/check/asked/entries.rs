@@ -30,6 +30,10 @@ fn is_shared(site: &Site) -> bool {
     !site.is_shipped() && !site.list.syntax.is_recipe()
 }
 
+fn names_cuda_major(site: &Site) -> bool {
+    cuda_major_in(&site.name).is_some() || site.extras().iter().any(|extra| extra.starts_with("cu"))
+}
+
 impl<'a> ListKey<'a> {
     fn of(checkout: &'a Checkout, product: Option<usize>, site: &'a Site) -> Self {
         let product = product
@@ -56,8 +60,8 @@ struct Sides<'a> {
 struct Leeway<'a> {
     /// The projects whose entries may come and go.
     listed: HashSet<String>,
-    /// The dependencies whose wheels have a CUDA major in their name. A major that has no list of its own
-    /// reads their fallback.
+    /// The dependencies whose wheels have a CUDA major in their name or an extra. A major that has
+    /// no list of its own reads their fallback.
     with_major: HashSet<&'a str>,
     changes_runtime: bool,
     changes_cuda: bool,
@@ -100,7 +104,7 @@ impl<'a> Leeway<'a> {
             with_major: patched
                 .before
                 .sites()
-                .filter(|(_, site)| cuda_major_in(&site.name).is_some())
+                .filter(|(_, site)| names_cuda_major(site))
                 .map(|(_, site)| site.identity.as_str())
                 .collect(),
             changes_cuda: asked.any(|subject| *subject == Subject::Cuda),
@@ -123,9 +127,8 @@ impl<'a> Leeway<'a> {
     fn frees(&self, site: &Site) -> bool {
         let is_chosen_by = |key: &str| site.list.labels.iter().any(|label| label.starts_with(key));
         let is_of_cuda = follows_cuda_versions(&site.identity) || site.identity == PATHFINDER_WHEEL;
-        let has_major = cuda_major_in(&site.name).is_some()
-            || site.format == Format::Wheel && self.with_major.contains(site.identity.as_str())
-            || site.extras().iter().any(|extra| extra.starts_with("cu"));
+        let has_major = names_cuda_major(site)
+            || site.format == Format::Wheel && self.with_major.contains(site.identity.as_str());
         let is_by_version =
             site.cells.is_empty() || matches!(site.role(), Role::Versioned | Role::Fallback);
         self.listed.contains(project(&site.identity))
