@@ -13,6 +13,7 @@ mod github;
 mod killed;
 mod messages;
 mod operator;
+mod purpose;
 mod shared_branch;
 mod solve;
 mod stand_in;

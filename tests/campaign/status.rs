@@ -46,6 +46,33 @@ fn check_runs_and_statuses_are_summed_up() {
 }
 
 #[test]
+fn only_the_same_workflow_replaces_a_failed_job() {
+    let forge = StandIn::github();
+    forge.pr(OPEN_LOW).expect_code(0);
+    forge.intercept(|call, state| {
+        let job = |id, conclusion| json!({"id": id, "name": "build", "check_suite": {"id": id}, "conclusion": conclusion});
+        match &state.pulls[0]["workflow_runs"] {
+            _ if call.line.ends_with("/check-runs") => {
+                Some(reply(200, json!({"check_runs": [job(1, "failure"), job(2, "success")]})))
+            }
+            _ if !call.line.ends_with("/actions/runs") => None,
+            Value::Null => Some(reply(403, json!({}))),
+            runs => Some(reply(200, json!({"workflow_runs": runs}))),
+        }
+    });
+    let run = |suite, workflow, event| json!({"check_suite_id": suite, "workflow_id": workflow, "event": event});
+    for (runs, expected) in [
+        (json!([run(1, 10, "push"), run(2, 10, "push")]), "success"),
+        (json!([run(1, 10, "push"), run(2, 20, "push")]), "failure"),
+        (json!([run(1, 10, "push"), run(2, 10, "pull_request")]), "failure"),
+        (Value::Null, "failure"),
+    ] {
+        forge.state().pulls[0]["workflow_runs"] = runs;
+        assert_eq!(forge.table("status --repo low", "checks"), [format!("low {expected}")]);
+    }
+}
+
+#[test]
 fn each_reviewers_last_verdict_counts() {
     let forge = StandIn::github();
     forge.pr(OPEN_LOW).expect_code(0);

@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use base::change::Change;
 use base::finding::{Finding, Place, list};
 use base::rules::input::USAGE;
 use reconcile::diff::markdown::{bullets, code, escape};
+use reconcile::purpose::{Purpose, Stakes};
 
 const COMMENT: &str = "<!-- rapids-recipegen";
 const BEGIN: &str = "<!-- rapids-recipegen begin -->";
@@ -16,6 +19,7 @@ const ENDED: &str = "<!-- rapids-recipegen: campaign ended -->";
 const UNDONE_HEADING: &str =
     "These changes take back this repo's own edits. To keep the edits, run `sync` on the manifest:";
 const STEPS_HEADING: &str = "Steps left to a person:";
+/// For a change that the tool cannot put into words.
 pub const DEFAULT_TITLE: &str = "Update packaging to match the fleet manifest";
 const DEFAULT_REASON: &str = "Brings this repo's packaging in line with the fleet manifest.";
 
@@ -27,8 +31,10 @@ const MAX_STEPS: usize = 24_000;
 const MAX_TITLE: usize = 250;
 const MAX_RECORDED_STEPS: usize = 200;
 const MAX_RECORDED_REPOS: usize = 50;
-/// The most edits that are described for one file.
-const MOST_PHRASES: usize = 8;
+/// The most packages, and the most files, that are named for one edit.
+const MOST_NAMED: usize = 12;
+/// In characters: what git's tools show of a commit's subject.
+const TITLE_WIDTH: usize = 72;
 
 /// The values of `--title`, `--body` and `--issue`.
 pub struct Wording<'a> {
@@ -53,10 +59,17 @@ pub struct Record {
     /// A checksum of each listed step, to tell a new step from one that people have seen.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     steps: Vec<u32>,
+    /// What decides which repos it waits for. `None` if the tool cannot judge the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stakes: Option<Stakes>,
+    /// A checksum of the last title that the tool worded. Such a title follows the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<u32>,
 }
 
 pub struct Section<'a> {
     pub wording: &'a Wording<'a>,
+    pub purpose: &'a Purpose,
     pub changes: &'a [Change],
     /// The further files that the `--run` commands changed.
     pub run_files: &'a [String],
@@ -73,7 +86,7 @@ pub struct Section<'a> {
 impl Wording<'_> {
     pub fn check(&self) -> Result<(), Finding> {
         let refuse = |message: String| Err(Finding::new(USAGE, message));
-        let title = self.title();
+        let title = self.given_title().unwrap_or(DEFAULT_TITLE);
         if title.is_empty() || title.contains(char::is_control) || title.chars().count() > MAX_TITLE
         {
             return refuse(format!("`--title` must be one line of 1 to {MAX_TITLE} characters"));
@@ -97,8 +110,8 @@ impl Wording<'_> {
         Ok(())
     }
 
-    pub(crate) fn title(&self) -> &str {
-        self.title.unwrap_or(DEFAULT_TITLE).trim()
+    pub(crate) fn given_title(&self) -> Option<&str> {
+        self.title.map(str::trim)
     }
 }
 
@@ -112,7 +125,29 @@ impl Record {
         waits_for_steps.truncate(MAX_RECORDED_REPOS);
         let fits = packages.iter().map(|key| key.len() + 3).sum::<usize>() < MAX_LIST;
         let steps = checksums(steps);
-        Self { packages: fits.then_some(packages), labels, waits_for_steps, steps }
+        Self {
+            packages: fits.then_some(packages),
+            labels,
+            waits_for_steps,
+            steps,
+            ..Self::default()
+        }
+    }
+
+    pub fn with_stakes(self, stakes: Option<&Stakes>) -> Self {
+        let fits = |stakes: &&Stakes| json!(stakes).to_string().len() < MAX_LIST / 2;
+        Self { stakes: stakes.filter(fits).cloned(), ..self }
+    }
+
+    /// `own` is the title if the tool has worded it. Otherwise the `earlier` record's checksum stays,
+    /// so that a new title does not change the body.
+    pub fn with_title(self, own: Option<&str>, earlier: Option<Self>) -> Self {
+        let earlier = earlier.and_then(|record| record.title);
+        Self { title: own.map(|title| checksum(&[title])).or(earlier), ..self }
+    }
+
+    pub fn is_own_title(&self, title: &str) -> bool {
+        self.title == Some(checksum(&[title]))
     }
 
     pub fn read(body: &str) -> Option<Self> {
@@ -123,23 +158,23 @@ impl Record {
 
 impl Section<'_> {
     pub fn markdown(&self) -> String {
-        let reason = self.wording.reason.unwrap_or(DEFAULT_REASON).trim().replace("\r\n", "\n");
+        let reason = match self.wording.reason {
+            Some(reason) => reason.trim().replace("\r\n", "\n"),
+            None => match self.purpose.sentence(self.changes, MAX_LIST / 4) {
+                Some(sentence) => format!("{}, as the fleet manifest asks.", escape(&sentence)),
+                None => DEFAULT_REASON.to_owned(),
+            },
+        };
         let mut paragraphs = vec![format!("{BEGIN}\n{reason}")];
         paragraphs.extend(self.wording.issue.map(|issue| format!("Part of {issue}")));
 
-        let changes = self
-            .changes
-            .iter()
-            .map(|change| format!("{}: {}", code(&change.path), escape(&describe(change))));
-        let run = self.run_files.iter().map(|path| format!("{}: changed by a command", code(path)));
-        let regenerated =
-            self.regenerated_files.iter().map(|path| format!("{}: regenerated", code(path)));
         let mut add = |heading: &str, items: Vec<String>, budget| {
+            let items = Vec::from_iter(IndexSet::<_>::from_iter(items));
             if !items.is_empty() {
                 paragraphs.push(format!("{heading}\n\n{}", bullets(&items, budget)));
             }
         };
-        add("Changes:", changes.chain(run).chain(regenerated).collect(), MAX_LIST);
+        add("Changes:", self.edits(), MAX_LIST);
         let undone = self.changes.iter().flat_map(|change| {
             let reasons = change.reasons.iter().filter(|reason| reason.undoes_own_edit);
             reasons.map(|reason| format!("{}: {}", code(&change.path), escape(&reason.message)))
@@ -155,19 +190,45 @@ impl Section<'_> {
         paragraphs.push(format!("{END}{} -->", record.replace('>', "\\u003e")));
         paragraphs.join("\n\n")
     }
+
+    /// A bullet for each kind of edit, with the packages that it is for and the files that get it.
+    fn edits(&self) -> Vec<String> {
+        // By the phrase, and whether it is that of a file which is written whole.
+        let mut edits = IndexMap::<(String, bool), (IndexSet<&String>, IndexSet<&String>)>::new();
+        for change in self.changes {
+            let patches =
+                change.edits.iter().map(|edit| (edit.phrase.clone(), edit.package.as_slice()));
+            let is_whole = change.edits.is_empty();
+            let whole = is_whole.then(|| (format!("{}d", change.action()), &change.packages[..]));
+            for (phrase, packages) in patches.chain(whole) {
+                let (all_packages, files) = edits.entry((phrase, is_whole)).or_default();
+                all_packages.extend(packages);
+                files.insert(&change.path);
+            }
+        }
+        let others =
+            [("changed by a command", self.run_files), ("regenerated", self.regenerated_files)];
+        for (phrase, files) in others.into_iter().filter(|(_, files)| !files.is_empty()) {
+            edits.entry((phrase.to_owned(), true)).or_default().1.extend(files);
+        }
+        let mut bullets = Vec::new();
+        for ((phrase, is_whole), (packages, files)) in edits {
+            let what = match list(packages, MOST_NAMED) {
+                packages if packages.is_empty() => phrase,
+                packages if is_whole => format!("{phrase} for {packages}"),
+                packages => format!("{packages}: {phrase}"),
+            };
+            let files = list(files.into_iter().map(|path| code(path)), MOST_NAMED);
+            bullets.push(format!("{files}: {}", escape(&what)));
+        }
+        bullets
+    }
 }
 
-fn describe(change: &Change) -> String {
-    match (&change.before, &change.after) {
-        (_, None) => "removed".to_owned(),
-        _ if change.summary.len() > MOST_PHRASES => {
-            let rest = change.summary.len() - MOST_PHRASES;
-            format!("{}; and {rest} more", change.summary[..MOST_PHRASES].join("; "))
-        }
-        _ if !change.summary.is_empty() => change.summary.join("; "),
-        _ if change.packages.is_empty() => format!("{}d", change.action()),
-        _ => format!("{}d for {}", change.action(), list(&change.packages, 6)),
-    }
+/// The title of a pull request for which none is given.
+pub fn own_title(purpose: &Purpose, changes: &[Change]) -> String {
+    let sentence = |width| purpose.sentence(changes, width);
+    sentence(TITLE_WIDTH).or_else(|| sentence(TITLE_WIDTH * 2)).unwrap_or(DEFAULT_TITLE.to_owned())
 }
 
 fn step(finding: &Finding) -> String {
@@ -182,15 +243,17 @@ fn step(finding: &Finding) -> String {
 
 /// Line numbers are left out, because they move as the base does.
 fn checksums(steps: &[Finding]) -> Vec<u32> {
-    let checksum = |step: &Finding| {
-        let mut crc = flate2::Crc::new();
-        if let Place::File { path, .. } = &step.place {
-            crc.update(path.as_bytes());
-        }
-        crc.update(step.message.as_bytes());
-        crc.sum()
+    let of_step = |step: &Finding| match &step.place {
+        Place::File { path, .. } => checksum(&[path, &step.message]),
+        _ => checksum(&[&step.message]),
     };
-    steps.iter().take(MAX_RECORDED_STEPS).map(checksum).collect()
+    steps.iter().take(MAX_RECORDED_STEPS).map(of_step).collect()
+}
+
+fn checksum(texts: &[&str]) -> u32 {
+    let mut crc = flate2::Crc::new();
+    texts.iter().for_each(|text| crc.update(text.as_bytes()));
+    crc.sum()
 }
 
 /// Whether `steps` has one that `body` does not list yet. `None` if the body has lost its section.
@@ -250,10 +313,11 @@ mod tests {
     fn section(steps: &[Finding]) -> String {
         Section {
             wording: &Wording { title: None, reason: Some(&"r".repeat(MAX_REASON)), issue: None },
+            purpose: &Purpose::default(),
             changes: &[],
             run_files: &vec!["some/file".repeat(9); 5000],
             regenerated_files: &vec!["some/file".repeat(9); 5000],
-            after: vec!["org/repo#1".to_owned(); 5000],
+            after: (0..5000).map(|number| format!("org/repo#{number}")).collect(),
             with: vec!["repo"; 5000],
             steps,
             record: Record::new(
@@ -268,7 +332,8 @@ mod tests {
 
     #[test]
     fn the_largest_section_fits_on_github() {
-        let steps = vec![Finding::new(USAGE, "*".repeat(300)); 5000];
+        let step = |number| Finding::new(USAGE, format!("{number}{}", "*".repeat(300)));
+        let steps = Vec::from_iter((0..5000).map(step));
         assert!(section(&steps).len() < 60_000);
     }
 

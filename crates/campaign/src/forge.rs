@@ -2,6 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
+use std::collections::HashSet;
 use ureq::http::Method;
 
 use base::finding::Finding;
@@ -278,13 +279,23 @@ impl<'a> Forge<'a> {
         Ok(Some([names(&own), names(&shared.unwrap_or_default())].concat()))
     }
 
-    /// The latest commit status of each context, and the check runs.
-    pub(crate) fn checks(&self, repo: &Hosted, commit: &str) -> Result<[Listing; 2], Finding> {
-        let path = |rest| repo.path(&format!("commits/{}/{rest}", encode(commit)));
-        Ok([
-            self.listing(&path("status"), "statuses")?,
-            self.listing(&path("check-runs"), "check_runs")?,
-        ])
+    /// The latest commit status of each context, the check runs, and the workflow runs that tell
+    /// check runs of the same name apart.
+    pub(crate) fn checks(&self, repo: &Hosted, commit: &str) -> Result<[Listing; 3], Finding> {
+        let commit = encode(commit);
+        let path = |rest| repo.path(&format!("commits/{commit}/{rest}"));
+        let statuses = self.listing(&path("status"), "statuses")?;
+        let runs = self.listing(&path("check-runs"), "check_runs")?;
+        let has_namesakes = matches!(&runs, Listing::Items(runs) if {
+            let names: HashSet<_> = runs.iter().map(|run| run["name"].as_str()).collect();
+            names.len() < runs.len()
+        });
+        let workflows = if has_namesakes {
+            self.listing(&repo.path(&format!("actions/runs?head_sha={commit}")), "workflow_runs")?
+        } else {
+            Listing::Items(Vec::new())
+        };
+        Ok([statuses, runs, workflows])
     }
 
     pub(crate) fn reviews(&self, repo: &Hosted, number: u64) -> Result<Listing, Finding> {

@@ -43,7 +43,7 @@ pub use body::Wording;
 pub use close::Closed;
 pub use forge::Forge;
 pub use git::is_branch_name;
-pub use request::{Changed, Opened, Request};
+pub use request::{Action, Changed, Opened, Request};
 pub use status::Status;
 
 /// The clock and the progress display. The command line supplies them, and tests fake them.

@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 
 use base::finding::{Failure, Finding, Severity};
 use base::rules::campaign::{BRANCH_IN_USE, NO_PERMISSION};
-use fleet::model::{Fleet, PackageId, Repo};
+use fleet::model::{Fleet, Repo};
 
 use crate::forge::Hosted;
 use crate::git::Workdir;
-use crate::order::{self, Place};
+use crate::order::{self, Part, Place};
 use crate::prepare::{Preparation, Prepared};
 use crate::publish::Publication;
 use crate::pull::Pull;
@@ -20,7 +20,7 @@ const PARALLEL_CLONES: usize = 8;
 /// A repo that counts in the merge order, whether or not `--repo` selects it.
 struct Member<'a> {
     repo: &'a Repo,
-    packages: Vec<PackageId>,
+    part: Part,
     /// Whether its base branch still lacks something, so that the repos above it must wait.
     is_pending: bool,
     /// Whether it has steps left to a person, but no change to open a pull request with.
@@ -33,7 +33,8 @@ impl Member<'_> {
     /// Replaces the guesses made from its pull request with what its clone shows.
     fn update(&mut self, fleet: &Fleet, prepared: &Prepared) {
         let keys = prepared.packages(fleet, self.repo);
-        self.packages = keys.iter().filter_map(|key| fleet.by_key(key)).collect();
+        let packages = keys.iter().filter_map(|key| fleet.by_key(key)).collect();
+        self.part = Part { packages, stakes: prepared.stakes().cloned() };
         self.is_pending = prepared.is_pending();
         self.has_only_steps = self.is_pending && !prepared.needs_pull();
     }
@@ -90,9 +91,9 @@ impl<'a> Campaign<'a> {
                 member.update(self.fleet, prepared);
             }
         }
-        let packages: Vec<_> = members.iter().map(|member| member.packages.clone()).collect();
+        let parts: Vec<_> = members.iter().map(|member| member.part.clone()).collect();
         let pending: Vec<_> = members.iter().map(|member| member.is_pending).collect();
-        let places = order::arrange(self.fleet, &packages, &pending);
+        let places = order::arrange(self.fleet, &parts, &pending);
 
         let mut works: Vec<_> = works.into_iter().enumerate().collect();
         works.sort_by_key(|(index, _)| (!pending[*index], places[*index].wave));
@@ -110,7 +111,7 @@ impl<'a> Campaign<'a> {
         let pull = found.and_then(Found::pending_pull);
         Member {
             repo,
-            packages: order::recorded_packages(self.fleet, repo, pull),
+            part: Part::recorded(self.fleet, repo, pull),
             is_pending: true,
             has_only_steps: false,
             reference: found.zip(pull).map(|(found, pull)| reference(&found.hosted, pull)),

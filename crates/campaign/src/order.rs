@@ -1,10 +1,12 @@
-//! Which repos must merge before which, by the links between the packages that change.
+//! Which repos must merge before which, by what changes and by the links between the packages.
 
 use std::collections::{BTreeSet, HashSet};
 
 use base::requirement::Format;
 use fleet::model::{Fleet, PackageId, Repo};
+use reconcile::purpose::Stakes;
 
+use crate::body::Record;
 use crate::pull::Pull;
 
 /// A repo's place among the repos that change. The numbers index the list given to [`arrange`].
@@ -38,21 +40,35 @@ pub fn below(fleet: &Fleet, packages: impl IntoIterator<Item = PackageId>) -> Ha
     })
 }
 
-/// The packages that a pull request records as changed. Without a record, all of the repo's.
-pub fn recorded_packages(fleet: &Fleet, repo: &Repo, pull: Option<&Pull>) -> Vec<PackageId> {
-    match pull.and_then(Pull::record).and_then(|record| record.packages) {
-        Some(keys) => keys.iter().filter_map(|key| fleet.by_key(key)).collect(),
-        None => repo.packages.clone().collect(),
+/// What one repo changes.
+#[derive(Clone, Default)]
+pub struct Part {
+    pub packages: Vec<PackageId>,
+    pub stakes: Option<Stakes>,
+}
+
+impl Part {
+    /// What a pull request records. Without a record, it may be any change to any of the repo's packages.
+    pub fn recorded(fleet: &Fleet, repo: &Repo, pull: Option<&Pull>) -> Self {
+        let Record { packages, stakes, .. } = pull.and_then(Pull::record).unwrap_or_default();
+        let packages = match packages {
+            Some(keys) => keys.iter().filter_map(|key| fleet.by_key(key)).collect(),
+            None => repo.packages.clone().collect(),
+        };
+        Self { packages, stakes }
     }
 }
 
-/// Places each of `repos`, which are given as the packages that each changes. `pending` says which
-/// of them have yet to merge, and so can be waited for.
-pub fn arrange(fleet: &Fleet, repos: &[Vec<PackageId>], pending: &[bool]) -> Vec<Place> {
-    let edges = repos.iter().map(|packages| {
-        let below = below(fleet, packages.iter().copied());
-        let is_below = |other: &usize| repos[*other].iter().any(|id| below.contains(id));
-        (0..repos.len()).filter(|other| pending[*other]).filter(is_below).collect()
+/// Places each of `repos`. `pending` says which of them have yet to merge, and so can be waited for.
+pub fn arrange(fleet: &Fleet, repos: &[Part], pending: &[bool]) -> Vec<Place> {
+    let edges = repos.iter().map(|own| {
+        let below = below(fleet, own.packages.iter().copied());
+        let is_needed = |other: &usize| {
+            let other = &repos[*other];
+            other.packages.iter().any(|id| below.contains(id))
+                && Stakes::must_wait(own.stakes.as_ref(), other.stakes.as_ref())
+        };
+        (0..repos.len()).filter(|other| pending[*other]).filter(is_needed).collect()
     });
     places(&edges.collect::<Vec<_>>())
 }

@@ -14,6 +14,7 @@ use formats::pyproject::GENERATOR;
 use reconcile::check::{self, State as Checked};
 use reconcile::plan;
 use reconcile::plan::identity::{self, IfNew};
+use reconcile::purpose::{Purpose, Stakes};
 
 use crate::commands::Shell;
 use crate::commit::{Commit, Staged};
@@ -28,6 +29,7 @@ pub struct Prepared {
     pub base: String,
     /// The manifest's changes to the base branch.
     pub changes: Vec<Change>,
+    pub purpose: Purpose,
     /// The files that the `--run` commands change, and the manifest does not.
     pub run_files: Vec<String>,
     /// The files that only the `after` commands change.
@@ -60,6 +62,11 @@ impl Prepared {
         self.needs_pull() || !self.steps.is_empty()
     }
 
+    /// `None` where a command or a person makes the change, so that the tool cannot judge it.
+    pub fn stakes(&self) -> Option<&Stakes> {
+        self.purpose.stakes.as_ref().filter(|_| !self.is_changed_by_run && !self.changes.is_empty())
+    }
+
     /// The keys of the packages that the changes and the steps are for.
     pub fn packages(&self, fleet: &Fleet, repo: &Repo) -> Vec<String> {
         let changed = self.changes.iter().flat_map(|change| &change.packages);
@@ -68,7 +75,8 @@ impl Prepared {
         // A command, or a step that names no package, may concern any of them.
         let has_only_unnamed_steps =
             keys.is_empty() && !self.steps.is_empty() && !self.needs_pull();
-        if self.is_changed_by_run || has_only_unnamed_steps {
+        let is_repo_wide = self.purpose.stakes.as_ref().is_some_and(Stakes::concern_every_package);
+        if self.is_changed_by_run || has_only_unnamed_steps || is_repo_wide {
             keys.extend(fleet.packages_of(repo).iter().map(|package| &package.key));
         }
         keys.into_iter().cloned().collect()
@@ -79,6 +87,7 @@ impl Prepared {
 #[derive(Default)]
 struct Applied {
     set: ChangeSet,
+    purpose: Purpose,
     tree: String,
     /// The paths that differ from the commit.
     files: Vec<String>,
@@ -107,7 +116,7 @@ impl Preparation<'_> {
         })?;
         let (fleet, clone) = (self.campaign.fleet, Folder::new(&workdir.folder));
         identity::check(fleet, self.repo, &clone, &found.hosted.name, IfNew::Accept)?;
-        let Applied { set, tree, mut files, run_files, done_by_run } =
+        let Applied { set, purpose, tree, mut files, run_files, done_by_run } =
             self.apply(&base, self.request.commands, false)?;
         let mut prepared = Prepared { base: base.clone(), done_by_run, ..Prepared::default() };
         self.sort_findings(set.findings, &mut prepared);
@@ -117,7 +126,7 @@ impl Preparation<'_> {
         files.retain(|path| {
             set.changes.iter().all(|change| change.path != *path && change.old_path() != path)
         });
-        prepared.changes = set.changes;
+        (prepared.changes, prepared.purpose) = (set.changes, purpose);
         prepared.is_changed_by_run = !run_files.is_empty();
         let run_files: HashSet<_> = run_files.into_iter().collect();
         (prepared.run_files, prepared.regenerated_files) =
@@ -249,6 +258,11 @@ impl Preparation<'_> {
         let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
         Failure::check(errors.cloned().collect())?;
         let mut steps = self.check(&applied.set, Checked::Planned);
+        if !changes.is_empty() {
+            let clone = Folder::new(&workdir.folder);
+            applied.purpose =
+                Purpose::of(self.campaign.fleet, repo, &clone, request.options, changes);
+        }
         change::write(changes, |_| Folder::new(&workdir.folder))?;
 
         let written: Vec<_> = changes.iter().map(|change| &*change.path).collect();

@@ -76,11 +76,13 @@ impl Publication<'_> {
         // This comes before the push, so that CI does not start on an unfinished change.
         let became_draft = self.draft_if_steps_are_new(work)?;
         self.push(work)?;
-        let section = self.section(work);
-        self.row.body = Some(section.clone());
+        let (title, is_own) = self.title(work);
+        let section = self.section(work, is_own.then_some(&title));
+        (self.row.title, self.row.body) = (Some(title.clone()), Some(section.clone()));
+        let text = (title.as_str(), section.as_str());
         match work.found.open_pull() {
-            Some(pull) => self.update(&work.found.hosted, pull, &section, became_draft)?,
-            None => self.create(work, &section, must_fork)?,
+            Some(pull) => self.update(&work.found.hosted, pull, text, became_draft)?,
+            None => self.create(work, text, must_fork)?,
         }
         Ok(())
     }
@@ -159,14 +161,24 @@ impl Publication<'_> {
         Ok(())
     }
 
+    /// The title that the pull request is to have, and whether the tool has worded it. A title that
+    /// a person has chosen, with `--title` or on the forge, stays until `--title` gives another.
+    fn title(&self, Work { found, prepared, .. }: &Work<'_>) -> (String, bool) {
+        let is_chosen = |pull: &&Pull| {
+            let is_own =
+                pull.record().is_some_and(|record| record.is_own_title(pull.plain_title()));
+            !is_own && !pull.plain_title().is_empty()
+        };
+        let chosen = found.open_pull().filter(is_chosen).map(Pull::plain_title);
+        match self.request.wording.given_title().or(chosen) {
+            Some(title) => (title.to_owned(), false),
+            None => (body::own_title(&prepared.purpose, &prepared.changes), true),
+        }
+    }
+
     fn commit(&self, work: &Work<'_>, staged: &Staged) -> Result<String, Finding> {
-        let wording = &self.request.wording;
-        let existing =
-            work.found.open_pull().map(|pull| pull.title.trim_start_matches(DRAFT_PREFIX));
-        let existing = existing.unwrap_or_default();
-        let keeps_title = wording.title.is_none() && !existing.is_empty();
-        let title = if keeps_title { existing } else { wording.title() };
-        work.workdir.commit(staged, title, &[existing, DEFAULT_TITLE], self.request.signs_off)
+        let earlier = [work.found.open_pull().map_or("", Pull::plain_title), DEFAULT_TITLE];
+        work.workdir.commit(staged, &self.title(work).0, &earlier, self.request.signs_off)
     }
 
     /// Turns an open pull request into a draft if it gains a step, and says whether it did. Steps
@@ -198,9 +210,10 @@ impl Publication<'_> {
         labels.collect::<IndexSet<_>>().into_iter().collect()
     }
 
-    fn section(&self, Work { prepared, .. }: &Work<'_>) -> String {
+    fn section(&self, Work { found, prepared, .. }: &Work<'_>, own_title: Option<&str>) -> String {
         Section {
             wording: &self.request.wording,
+            purpose: &prepared.purpose,
             changes: &prepared.changes,
             run_files: &prepared.run_files,
             regenerated_files: &prepared.regenerated_files,
@@ -212,18 +225,20 @@ impl Publication<'_> {
                 self.wanted_labels(),
                 self.waits_for_steps.clone(),
                 &prepared.steps,
-            ),
+            )
+            .with_stakes(prepared.stakes())
+            .with_title(own_title, found.open_pull().and_then(Pull::record)),
         }
         .markdown()
     }
 
-    fn create(&mut self, work: &Work<'_>, section: &str, forked: bool) -> Result<(), Finding> {
+    fn create(&mut self, work: &Work<'_>, text: (&str, &str), forked: bool) -> Result<(), Finding> {
         let hosted = &work.found.hosted;
         self.row.draft = self.request.is_draft || !work.prepared.steps.is_empty();
         if let Some(head) = &work.head
             && self.campaign.execute
         {
-            let Some(pull) = self.post(&work.found, head, section)? else {
+            let Some(pull) = self.post(&work.found, head, text)? else {
                 self.row.action = Action::Unchanged;
                 self.row.detail = format!("{} has the change already", work.found.base);
                 return Ok(());
@@ -242,12 +257,17 @@ impl Publication<'_> {
     }
 
     /// Opens the pull request exactly once. `None` if the branch has nothing to merge.
-    fn post(&mut self, found: &Found, head: &Hosted, body: &str) -> Result<Option<Pull>, Finding> {
+    fn post(
+        &mut self,
+        found: &Found,
+        head: &Hosted,
+        (title, body): (&str, &str),
+    ) -> Result<Option<Pull>, Finding> {
         let Campaign { forge, host, branch, .. } = self.campaign;
         let Found { hosted, base, .. } = found;
         let mut failures = 0;
         loop {
-            let (title, is_draft) = (self.request.wording.title(), self.row.draft);
+            let is_draft = self.row.draft;
             let new = NewPull { title, body, head, branch, base, is_draft };
             let failure = match forge.create_pull(hosted, &new) {
                 Ok(answer) if answer.is_success() => match Pull::read(&answer.json, hosted.owner())
@@ -289,7 +309,7 @@ impl Publication<'_> {
         &mut self,
         hosted: &Hosted,
         pull: &Pull,
-        section: &str,
+        (title, section): (&str, &str),
         became_draft: bool,
     ) -> Result<(), Finding> {
         let mut updated = Vec::from_iter(self.row.push.then_some("branch"));
@@ -299,13 +319,10 @@ impl Publication<'_> {
             updated.push("labels");
         }
         let mut fields = Map::new();
-        if self.request.wording.title.is_some() {
+        if ![title, ""].contains(&&*pull.title) && pull.plain_title() != title {
             let prefix = if pull.title.starts_with(DRAFT_PREFIX) { DRAFT_PREFIX } else { "" };
-            let title = self.request.wording.title();
-            if ![title, ""].contains(&&*pull.title) && pull.title != format!("{prefix}{title}") {
-                fields.insert("title".to_owned(), format!("{prefix}{title}").into());
-                updated.push("title");
-            }
+            fields.insert("title".to_owned(), format!("{prefix}{title}").into());
+            updated.push("title");
         }
         if let Some(body) = pull.body.as_ref().and_then(|body| body::with_section(body, section)) {
             fields.insert("body".to_owned(), body.into());

@@ -86,6 +86,10 @@ impl Pull {
         })
     }
 
+    pub fn plain_title(&self) -> &str {
+        self.title.trim_start_matches(DRAFT_PREFIX)
+    }
+
     pub fn is_open(&self) -> bool {
         self.state == State::Open
     }

@@ -43,18 +43,41 @@ pub enum Merge {
     Unknown,
 }
 
+/// What started a check run.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Origin {
+    /// A workflow's id, and the event that it ran for.
+    Workflow(Option<u64>, Option<String>),
+    /// Where the workflow is not known, only a rerun in the same suite replaces a run.
+    Suite(Option<u64>),
+}
+
+/// The origin of each check suite.
+type Workflows = HashMap<u64, Origin>;
+
+fn workflows(runs: &Listing) -> Workflows {
+    let Listing::Items(runs) = runs else { return Workflows::new() };
+    let entry = |run: &Value| {
+        let origin = Origin::Workflow(run["workflow_id"].as_u64(), text(run, "/event"));
+        Some((run["check_suite_id"].as_u64()?, origin))
+    };
+    runs.iter().filter_map(entry).collect()
+}
+
 impl Checks {
     /// Sums up check runs or commit statuses, without those that a later run replaced.
-    pub(crate) fn of(listed: &Listing) -> Self {
+    pub(crate) fn of(listed: &Listing, workflow_runs: &Listing) -> Self {
         let Listing::Items(items) = listed else { return Self::Unknown };
+        let workflows = workflows(workflow_runs);
         // GitHub lists a run of each check suite, so an old failure stands beside its rerun.
         let mut latest = HashMap::new();
         for item in items {
-            let newest = latest.entry(identity(item)).or_default();
+            let newest = latest.entry(identity(item, &workflows)).or_default();
             *newest = recency(item).max(*newest);
         }
         let is_current = |item: &&Value| {
-            item["name"].is_null() || latest.get(&identity(item)) == Some(&recency(item))
+            item["name"].is_null()
+                || latest.get(&identity(item, &workflows)) == Some(&recency(item))
         };
         items.iter().filter(is_current).map(Self::of_one).max().unwrap_or(Self::None)
     }
@@ -73,9 +96,11 @@ impl Checks {
     }
 }
 
-/// What the runs of one check have in common: the app and the name.
-fn identity(run: &Value) -> (Option<u64>, Option<&str>) {
-    (run["app"]["id"].as_u64(), run["name"].as_str())
+/// What the runs of one check have in common: the app, the workflow and the name.
+fn identity<'a>(run: &'a Value, workflows: &Workflows) -> (Option<u64>, Origin, Option<&'a str>) {
+    let suite = run["check_suite"]["id"].as_u64();
+    let workflow = suite.and_then(|suite| workflows.get(&suite).cloned());
+    (run["app"]["id"].as_u64(), workflow.unwrap_or(Origin::Suite(suite)), run["name"].as_str())
 }
 
 /// Greater for a later run. The id comes first, since a queued run need not have a start time.

@@ -66,6 +66,7 @@ pub struct Opened {
     pub wave: Option<usize>,
     pub waits_for: Vec<String>,
     pub files: Vec<String>,
+    pub title: Option<String>,
     /// The tool's section of the pull request's body.
     pub body: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

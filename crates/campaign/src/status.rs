@@ -6,6 +6,7 @@ use serde::Serialize;
 use base::finding::{Finding, Severity};
 
 use crate::http::{ATTEMPTS, backoff};
+use crate::order::Part;
 use crate::pull::{Pull, State};
 use crate::readiness::{Checks, Merge, Reviews};
 use crate::{Campaign, Found, Link, Outcome, in_repo, order};
@@ -64,7 +65,7 @@ impl Campaign<'_> {
     pub fn status(&self) -> Outcome<Status> {
         let repos = [self.repos.clone(), self.repos_below()].concat();
         let (mut rows, mut findings) = (Vec::new(), Vec::new());
-        let (mut packages, mut pending) = (Vec::new(), Vec::new());
+        let (mut parts, mut pending) = (Vec::new(), Vec::new());
         self.host.begin("looking up", repos.len());
         for (index, repo) in repos.iter().enumerate() {
             let found = self.look_up(repo, &mut findings);
@@ -86,10 +87,10 @@ impl Campaign<'_> {
             // A merged or ended pull request waits for nothing, and nothing waits for it.
             let is_pending = pull.is_some_and(Pull::is_pending);
             let is_over = pull.is_some() && !is_pending;
-            packages.push(if is_over {
-                Vec::new()
+            parts.push(if is_over {
+                Part::default()
             } else {
-                order::recorded_packages(self.fleet, repo, pull)
+                Part::recorded(self.fleet, repo, pull)
             });
             pending.push(is_pending || found.is_err());
             if index < self.repos.len() {
@@ -102,7 +103,7 @@ impl Campaign<'_> {
             self.host.advance(&repo.name);
         }
         let mut placed: Vec<_> =
-            rows.into_iter().zip(order::arrange(self.fleet, &packages, &pending)).collect();
+            rows.into_iter().zip(order::arrange(self.fleet, &parts, &pending)).collect();
         for (row, place) in &mut placed {
             let with_pulls = place.after.iter().map(|other| repos[*other].name.clone());
             let all: IndexSet<_> = row.waits_for.drain(..).chain(with_pulls).collect();
@@ -118,8 +119,8 @@ impl Campaign<'_> {
         row.merge = Some(Merge::Unknown);
         let Found { hosted, base, .. } = found;
         let commit = pull.commit.as_deref().unwrap_or(&pull.branch);
-        let [statuses, runs] = self.forge.checks(hosted, commit)?;
-        row.checks = Some(Checks::of(&statuses).max(Checks::of(&runs)));
+        let [statuses, runs, workflows] = self.forge.checks(hosted, commit)?;
+        row.checks = Some(Checks::of(&statuses, &workflows).max(Checks::of(&runs, &workflows)));
         let reviews = self.forge.reviews(hosted, pull.number)?;
         row.reviews = Some(Reviews::of(&reviews));
 

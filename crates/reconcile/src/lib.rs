@@ -7,3 +7,4 @@ pub mod drift;
 pub mod inspect;
 mod patch;
 pub mod plan;
+pub mod purpose;

@@ -58,7 +58,7 @@ struct Shared {
     /// The branch to merge into, such as release/26.10 [default: each repo's own]
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
-    /// The title of the pull requests and commits that `open` makes
+    /// The title of the pull requests and commits that `open` makes [default: what changes]
     #[arg(long)]
     title: Option<String>,
     /// The root of the forge's API: https://HOST/api/v3 for GitHub Enterprise, .../api/v1 for Gitea

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use base::finding::list;
 use base::text::in_columns;
-use campaign::{Closed, Link, Opened, Outcome, Status};
+use campaign::{Action, Closed, Link, Opened, Outcome, Status};
 
 use crate::cli::output::{Report, paint_diff};
 
@@ -18,9 +18,23 @@ pub fn opened(outcome: Outcome<Opened>, executed: bool) -> Report {
     };
     let diffs: String = outcome.rows.iter().filter_map(|row| row.diff.as_deref()).collect();
     let gap = if diffs.is_empty() { "" } else { "\n" };
+    let titles = if executed { String::new() } else { titles(&outcome.rows) };
     let mut report = tabulate(outcome, ["REPO", "ACTION", "WAVE", "PULL REQUEST", "DETAIL"], cells);
-    report.text = format!("{}{gap}{}", paint_diff(diffs), report.text);
+    report.text = format!("{}{gap}{}{titles}", paint_diff(diffs), report.text);
     with_mode(report, executed)
+}
+
+/// Each title once, with the repos that would get it.
+fn titles(rows: &[Opened]) -> String {
+    let mut titles = IndexMap::<_, Vec<_>>::new();
+    for row in rows.iter().filter(|row| row.action == Action::Create) {
+        row.title.iter().for_each(|title| titles.entry(title).or_default().push(&row.repo));
+    }
+    let line = |(title, repos): (_, &Vec<_>)| match titles.len() {
+        1 => format!("Title: {title}\n"),
+        _ => format!("Title for {}: {title}\n", list(repos, usize::MAX)),
+    };
+    titles.iter().map(line).collect()
 }
 
 pub fn status(outcome: Outcome<Status>) -> Report {

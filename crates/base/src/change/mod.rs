@@ -23,10 +23,18 @@ pub struct Change {
     pub after: Option<String>,
     /// The keys of the packages that the change is for.
     pub packages: Vec<String>,
-    /// What a patch does, one phrase an edit. Empty for a generated file.
-    pub summary: Vec<String>,
+    /// What a patch does. Empty for a generated file.
+    pub edits: Vec<Done>,
     /// Why a hand-written file is patched.
     pub reasons: Vec<Reason>,
+}
+
+/// One edit of a file, in words.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Done {
+    /// The key of the package that it is for.
+    pub package: Option<String>,
+    pub phrase: String,
 }
 
 /// One way in which a file differs from the manifest.

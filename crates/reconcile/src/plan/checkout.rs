@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
-use base::change::{Change, ChangeSet, Reason};
+use base::change::{Change, ChangeSet, Done, Reason};
 use base::finding::Place;
 use base::finding::{Failure, Finding, count, tidy};
 use base::packaging::header;
@@ -137,10 +137,11 @@ impl<'a> Planner<'a> {
         for (path, edited) in &draft.files {
             let drifts = || edited.drifts.iter().map(|index| &done[*index]);
             let key = |drift: &Drift| Some(fleet.packages[drift.package?].key.clone());
-            let phrase = |drift: &Drift| match (&drift.remedy, key(drift)) {
-                (Remedy::Edit { phrase, .. }, Some(key)) => Some(format!("{key}: {phrase}")),
-                (Remedy::Edit { phrase, .. }, None) => Some(phrase.clone()),
-                (Remedy::Tell(..), _) => None,
+            let in_words = |drift: &Drift| match &drift.remedy {
+                Remedy::Edit { phrase, .. } => {
+                    Some(Done { package: key(drift), phrase: phrase.clone() })
+                }
+                Remedy::Tell(..) => None,
             };
             let reason = |drift: &Drift| Reason {
                 line: drift.line.filter(|_| drift.path == *path),
@@ -165,7 +166,7 @@ impl<'a> Planner<'a> {
                 before: edited.before.clone(),
                 after: Some(after),
                 packages: drifts().filter_map(key).collect::<IndexSet<_>>().into_iter().collect(),
-                summary: drifts().filter_map(phrase).collect::<IndexSet<_>>().into_iter().collect(),
+                edits: drifts().filter_map(in_words).collect::<IndexSet<_>>().into_iter().collect(),
                 reasons: drifts()
                     .filter(|drift| drift.subject != Subject::Consequence)
                     .map(reason)

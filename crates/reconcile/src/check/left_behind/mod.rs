@@ -22,7 +22,7 @@ use fleet::model::is_trial_branch;
 
 use crate::drift::{Comparison, Verdict};
 pub use files::{Line, search, tells_of_the_past};
-pub use moves::Moves;
+pub use moves::{Moves, respecified};
 pub use versions::{is_cuda_at, is_floor_at, is_python_at};
 
 /// An old value, as a message calls it.

@@ -19,15 +19,15 @@ pub struct Moves {
     pub(super) releases: Vec<MovedRelease>,
     /// Each CUDA version that is gone or no longer built with, and whether the lists still have it.
     pub(super) cuda_minors: Vec<(CudaVersion, bool)>,
-    pub(super) cuda_majors: Vec<u32>,
-    pub(super) pythons: Vec<PythonVersion>,
+    pub(crate) cuda_majors: Vec<u32>,
+    pub(crate) pythons: Vec<PythonVersion>,
     /// The Python that was the newest, if a newer one has come.
     pub(super) newest_python: Option<PythonVersion>,
-    pub(super) has_new_branch: bool,
+    pub(crate) has_new_branch: bool,
     /// The branches that it replaces.
     pub(super) branches: Vec<String>,
     /// The old names of dependencies.
-    pub(super) names: Vec<String>,
+    pub(crate) names: Vec<String>,
 }
 
 pub(super) struct MovedSpec {
@@ -74,17 +74,8 @@ impl Moves {
 
     /// Adds the entries that have another spec in `after`. `whole` is the checkout after the change.
     pub fn add_specs(&mut self, before: &Checkout, after: &Checkout, whole: &Comparison<'_>) {
-        let new = by_place(after);
-        for (place, old) in by_place(before) {
-            let Some(new) = new.get(&place) else { continue };
-            let only_in = |one: &[&'_ Site], other: &[&Site]| -> Vec<usize> {
-                (0..one.len())
-                    .filter(|index| other.iter().all(|site| site.spec != one[*index].spec))
-                    .collect()
-            };
-            for (gone, come) in only_in(&old, new).into_iter().zip(only_in(new, &old)) {
-                self.add_spec(old[gone], new[come], whole);
-            }
+        for (old, new) in respecified(before, after) {
+            self.add_spec(old, new, whole);
         }
     }
 
@@ -176,6 +167,19 @@ impl Moves {
         self.pythons =
             pythons.into_iter().filter(|python| !after.pythons.contains(python)).collect();
     }
+}
+
+/// The entries that have another spec in `after`, each as it was and as it is.
+pub fn respecified<'a>(before: &'a Checkout, after: &'a Checkout) -> Vec<(&'a Site, &'a Site)> {
+    let only_in = |one: &[&'a Site], other: &[&Site]| -> Vec<_> {
+        one.iter().copied().filter(|own| other.iter().all(|site| site.spec != own.spec)).collect()
+    };
+    let (new, mut pairs) = (by_place(after), Vec::new());
+    for (place, old) in by_place(before) {
+        let Some(new) = new.get(&place) else { continue };
+        pairs.extend(only_in(&old, new).into_iter().zip(only_in(new, &old)));
+    }
+    pairs
 }
 
 /// The entries of each dependency in each list and CUDA major.
