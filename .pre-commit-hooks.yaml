@@ -9,14 +9,14 @@
 - id: rapids-recipegen-check
   name: packaging matches repos.yaml
   description: Fails, with a diff, if applying the manifest to this checkout would change it.
-  entry: rapids-recipegen render --checkout . --check
+  entry: rapids-recipegen render --checkout . --check --tracked
   language: python
   pass_filenames: false
   always_run: true
 - id: rapids-recipegen-lint
   name: lint packaging against repos.yaml
   description: Checks the manifest, and this checkout against it. Add --strict to fail on warnings.
-  entry: rapids-recipegen lint --checkout .
+  entry: rapids-recipegen lint --checkout . --tracked
   language: python
   pass_filenames: false
   always_run: true

@@ -1,13 +1,16 @@
 //! `bump`.
 
 use std::fmt::Write;
+use std::ops::RangeInclusive;
 
+use indexmap::IndexMap;
 use serde_json::json;
 
 use author::bump;
 use author::bump::PinChange;
 use author::edit::{self, Data};
 use base::finding::{Failure, count, tidy};
+use base::yaml::{self, Duplicates, Node};
 use fleet::model::{Fleet, Managed};
 
 use super::output::{Report, paint_diff};
@@ -95,7 +98,7 @@ struct Versions {
 
 impl Bump {
     pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
-        let fleet = session.load_fleet_to_edit()?;
+        let (fleet, is_verbose) = (session.load_fleet_to_edit()?, session.is_verbose);
         let file = session.file()?;
         file.check_is_writable()?;
         let mut bump =
@@ -136,12 +139,8 @@ impl Bump {
                 Some(at) => note.at(at),
                 None => note,
             });
-        let mut shown = String::new();
-        for (line, old, new) in &lines {
-            _ = writeln!(shown, "@@ {name}:{line}");
-            old.iter().for_each(|old| _ = writeln!(shown, "-{old}"));
-            new.iter().for_each(|new| _ = writeln!(shown, "+{new}"));
-        }
+        let stored = if is_verbose { Vec::new() } else { stored_rows(&file.text) };
+        let shown = shown_runs(&name, &lines, &stored);
         let changed: usize = lines.iter().map(|(_, old, new)| old.len().max(new.len())).sum();
         let summary = if changed == 0 {
             format!("{name} says this already")
@@ -179,8 +178,48 @@ pub fn edited_text(session: &mut Session, data: &Data) -> Result<String, Failure
     finished.inspect_err(|_| file.text = text)
 }
 
-/// Each run of changed lines: where it starts in the new text, the old lines and the new.
-fn changed_lines(old: &str, new: &str) -> Vec<(usize, Vec<String>, Vec<String>)> {
+/// A run of changed lines: where it starts in the new text, the old lines and the new.
+type Run = (usize, Vec<String>, Vec<String>);
+
+/// The runs as a diff. Those among the stored rows of a matrix are one line for that matrix.
+fn shown_runs(file: &str, runs: &[Run], stored: &[(String, RangeInclusive<usize>)]) -> String {
+    let mut shown = String::new();
+    let mut matrices = IndexMap::<_, usize>::new();
+    for (line, old, new) in runs {
+        // A run that removes the last rows starts on the line after them.
+        let is_among =
+            |rows: &RangeInclusive<_>| rows.contains(&(line - usize::from(new.is_empty())));
+        if let Some((name, rows)) = stored.iter().find(|(_, rows)| is_among(rows)) {
+            *matrices.entry((name, rows.start())).or_default() += old.len().max(new.len());
+            continue;
+        }
+        _ = writeln!(shown, "@@ {file}:{line}");
+        old.iter().for_each(|old| _ = writeln!(shown, "-{old}"));
+        new.iter().for_each(|new| _ = writeln!(shown, "+{new}"));
+    }
+    for ((name, line), rows) in matrices {
+        _ = writeln!(
+            shown,
+            "@@ {file}:{line}: {} of the matrix {name} changed",
+            count(rows, "row")
+        );
+    }
+    shown
+}
+
+/// Each matrix that stores its rows, with the lines that they take.
+fn stored_rows(manifest: &str) -> Vec<(String, RangeInclusive<usize>)> {
+    let Ok(parsed) = yaml::parse(manifest, Duplicates::Keep) else { return Vec::new() };
+    let matrices = parsed.root.at(&["matrix", "matrices"]).map(Node::entries).unwrap_or_default();
+    let lines = |(name, matrix): &(Node, Node)| {
+        let (key, rows) = matrix.entry("rows")?;
+        let last = rows.descendants().map(|node| node.position.line).max()?;
+        Some((name.text()?.to_owned(), key.position.line..=last))
+    };
+    matrices.iter().filter_map(lines).collect()
+}
+
+fn changed_lines(old: &str, new: &str) -> Vec<Run> {
     let diff = similar::TextDiff::from_lines(old, new);
     let lines = |text: &str, range: std::ops::Range<usize>| {
         text.lines().skip(range.start).take(range.len()).map(str::to_owned).collect()

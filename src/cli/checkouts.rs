@@ -33,6 +33,9 @@ pub struct Checkouts {
     /// Only this repo; may be repeated
     #[arg(long = "repo", value_name = "NAME", value_delimiter = ',')]
     pub repos: Vec<String>,
+    /// Whether to see only the files that git tracks. The commands that can do so set it.
+    #[arg(skip)]
+    pub only_tracked: bool,
     #[arg(skip)]
     being_listed: RefCell<Vec<Folder>>,
 }
@@ -44,6 +47,9 @@ impl Checkouts {
 
     /// Starts to list the files of the likely checkouts, so that this is done while the manifest is read.
     pub fn start_listing(&self) {
+        if self.only_tracked {
+            return;
+        }
         let entries = self.workspace.iter().flat_map(std::fs::read_dir).flatten().flatten();
         let clones = entries.map(|entry| entry.path()).filter(|path| path.join(".git").exists());
         let folders = Vec::from_iter(clones.chain(self.checkout.clone()).map(Folder::new));
@@ -78,7 +84,7 @@ impl Checkouts {
         };
         let named = paths.into_iter().filter(is_visible).map(|path| {
             let name = Some(key(&path)).filter(|key| !key.is_empty()).unwrap_or("repo".to_owned());
-            Ok((name, Folder::checkout(path)?))
+            Ok((name, as_checkout(Folder::new(path), self.only_tracked)?))
         });
         let mut found = named.collect::<Result<Vec<_>, Finding>>()?;
         let has_packaging = parallel::map(&found, parallel::cores(), |(_, folder)| {
@@ -147,9 +153,9 @@ impl Checkouts {
             located.into_iter().map(|(repo, path)| (repo, folder_at(path))).collect();
 
         let manifest_folder = real_place(&session.file()?.path).map(|(folder, _)| folder);
-        let is_workspace = self.workspace.is_some();
+        let (is_workspace, only_tracked) = (self.workspace.is_some(), self.only_tracked);
         let check = |(repo, folder): (&'a Repo, Folder)| {
-            let folder = folder.into_checkout()?;
+            let folder = as_checkout(folder, only_tracked)?;
             let check =
                 |if_new| check_is_root(fleet, repo, &folder, if_new, manifest_folder.as_deref());
             match check(if_new) {
@@ -195,7 +201,11 @@ impl Checkouts {
             } else if self.repos.is_empty() && repo.packages.is_empty() {
                 let message =
                     format!("{name} is left out: it builds no package, and has no checkout here");
-                session.notes.push(Finding::new(REPO_LEFT_OUT, message).repo(name));
+                // In such a workspace the note would come with every run.
+                if !session.is_brief() {
+                    session.notes.push(Finding::new(REPO_LEFT_OUT, message).repo(name));
+                }
+                session.absent_repos.push(name.clone());
             } else {
                 let message = format!(
                     "the checkout of {name} is missing: there is no folder {}",
@@ -235,4 +245,9 @@ impl Checkouts {
         let names = list(candidates.iter().map(|repo| &repo.name), 30);
         Err(Finding::new(USAGE, message).help(format!("say which it is with `--repo`: {names}")))
     }
+}
+
+fn as_checkout(folder: Folder, only_tracked: bool) -> Result<Folder, Finding> {
+    let folder = folder.into_checkout()?;
+    if only_tracked { folder.only_tracked() } else { Ok(folder) }
 }

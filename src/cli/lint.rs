@@ -31,6 +31,9 @@ pub struct Lint {
     /// Report only what is new since this git revision; a difference from the manifest is only a note
     #[arg(long, value_name = "REV")]
     base: Option<String>,
+    /// See only the files that git tracks; --base implies it
+    #[arg(long)]
+    tracked: bool,
     /// Exit with 1 on warnings too
     #[arg(long)]
     strict: bool,
@@ -42,7 +45,8 @@ pub struct Lint {
 type Trees<'a> = [(String, &'a dyn Tree)];
 
 impl Lint {
-    pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
+    pub fn run(mut self, session: &mut Session) -> Result<Report, Failure> {
+        self.checkouts.only_tracked = self.tracked || self.base.is_some();
         let has_manifest = session.has_manifest();
         if !self.checkouts.are_given() && !has_manifest {
             let help = "to check the repo in this folder, add `--checkout .`; or name a manifest with `-m FILE`";
@@ -67,19 +71,18 @@ impl Lint {
             folders.iter().map(|(name, folder)| (name.clone(), folder as &dyn Tree)).collect();
         let mut findings = during("checking", || self.findings(fleet.as_ref(), &trees))?;
         if let Some(base) = &self.base {
-            let revisions = at_revision(&folders, base)?;
-            let trees: Vec<_> = folders
-                .iter()
-                .zip(&revisions)
-                .map(|((name, _), tree)| (name.clone(), &**tree))
-                .collect();
-            let before = match self.findings(fleet.as_ref(), &trees) {
-                Err(failure) if failure.0.iter().any(|fault| fault.rule == GIT) => {
-                    return Err(failure);
+            let mut before = Vec::new();
+            for revisions in earlier_states(&folders, base)? {
+                let names = folders.iter().map(|(name, _)| name.clone());
+                let trees: Vec<_> = names.zip(revisions.iter().map(|tree| &**tree)).collect();
+                match self.findings(fleet.as_ref(), &trees) {
+                    Err(failure) if failure.0.iter().any(|fault| fault.rule == GIT) => {
+                        return Err(failure);
+                    }
+                    // What was not valid then has no findings to excuse.
+                    outcome => before.extend(outcome.unwrap_or_default()),
                 }
-                // What was not valid then has no findings to excuse.
-                outcome => outcome.unwrap_or_default(),
-            };
+            }
             findings = lint::gained(findings, &before);
         }
         let mut report = Report { findings, findings_are_result: true, ..Report::default() };
@@ -144,15 +147,18 @@ pub fn outline(trees: &Trees<'_>) -> Result<Fleet, Failure> {
     Ok(import::outline(&checkouts, true, &mut Vec::new())?.1.fleet)
 }
 
-fn at_revision(
+/// The checkouts at `revision`. While a merge into that revision is being concluded, what the other
+/// side has is not new either, so they are given a second time, as that side has them.
+fn earlier_states(
     folders: &[(String, Folder)],
     revision: &str,
-) -> Result<Vec<Box<dyn Tree>>, Finding> {
+) -> Result<Vec<Vec<Box<dyn Tree>>>, Finding> {
     if folders.is_empty() {
         return Err(Finding::new(USAGE, "`--base` is a revision of a checkout")
             .help("add `--checkout DIR` or `--workspace DIR`"));
     }
-    let tree = |(name, folder): &(String, Folder)| -> Result<Box<dyn Tree>, Finding> {
+    let mut sides = Vec::new();
+    for (name, folder) in folders {
         let git = Git::around(folder.root())?.ok_or_else(|| {
             Finding::new(
                 GIT,
@@ -160,13 +166,25 @@ fn at_revision(
             )
             .help("`--base` needs the checkout in a git repository")
         })?;
-        match git.commit(revision, name) {
+        let base = match git.commit(revision, name) {
             // Before the first commit, everything is new.
-            Err(finding) if finding.rule == USAGE && revision == "HEAD" => {
-                Ok(Box::new(BTreeMap::new()))
-            }
-            commit => Ok(Box::new(Revision::new(&git, &commit?)?)),
+            Err(finding) if finding.rule == USAGE && revision == "HEAD" => None,
+            commit => Some(commit?),
+        };
+        let merged = match git.find_commit("MERGE_HEAD")? {
+            Some(merged) if git.find_commit("HEAD")? == base => Some(merged),
+            _ => base.clone(),
+        };
+        sides.push((git, [base, merged]));
+    }
+    let is_merging = sides.iter().any(|(_, [base, merged])| base != merged);
+    let tree = |git, commit: &Option<String>| -> Result<Box<dyn Tree>, Finding> {
+        match commit {
+            Some(commit) => Ok(Box::new(Revision::new(git, commit)?)),
+            None => Ok(Box::new(BTreeMap::new())),
         }
     };
-    folders.iter().map(tree).collect()
+    let state =
+        |side: usize| sides.iter().map(|(git, commits)| tree(git, &commits[side])).collect();
+    (0..=usize::from(is_merging)).map(state).collect()
 }

@@ -19,6 +19,7 @@ mod render;
 mod session;
 mod solve;
 mod sync;
+mod text;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -53,6 +54,9 @@ struct Cli {
     /// How to print results and findings
     #[arg(long, global = true, value_enum, default_value_t, help_heading = "Global options")]
     format: OutputFormat,
+    /// Show every finding, file and matrix row, instead of groups and counts
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    verbose: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -119,6 +123,7 @@ pub fn run<T: Into<OsString> + Clone>(arguments: impl IntoIterator<Item = T>) ->
         }
     };
     let mut session = Session::new(cli.manifest, cli.format);
+    session.is_verbose = cli.verbose;
     let mut report = cli.command.run(&mut session).unwrap_or_else(Report::from);
     report.findings.append(&mut session.notes);
     output::print(&session, report)

@@ -4,24 +4,16 @@ use std::fmt::Write as _;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use base::credentials::redact;
-use base::finding::{Failure, Finding, Place, Position, Severity, count};
-use base::text::BOM;
+use base::finding::{Failure, Finding, Place, Severity, count};
 
 use super::progress::to_stderr;
 use super::session::{OutputFormat, Session};
-
-/// Longer manifest lines are not quoted in a message.
-const MAX_QUOTED_BYTES: usize = 2000;
-/// More notes than this with the same help get one line each.
-const MOST_NOTES_IN_FULL: usize = 3;
+use super::text::Writer;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -113,14 +105,11 @@ pub fn print(session: &Session, mut report: Report) -> ExitCode {
             stream.extend(report.findings.iter().map(|finding| annotation(session, finding)))
         }
         OutputFormat::Text if report.findings_are_result => {
-            stdout += &snippets(session, &report.findings, stdout_has_colour())
+            stdout += &Writer::new(session, stdout_has_colour()).findings(&report.findings)
         }
         OutputFormat::Text => {
-            stderr = snippets(
-                session,
-                &report.findings,
-                AutoStream::choice(&std::io::stderr()) != ColorChoice::Never,
-            )
+            let is_coloured = AutoStream::choice(&std::io::stderr()) != ColorChoice::Never;
+            to_stderr(&Writer::new(session, is_coloured).findings(&report.findings));
         }
     }
     if session.format != OutputFormat::Json {
@@ -198,94 +187,6 @@ fn annotation(session: &Session, finding: &Finding) -> String {
         properties.join(","),
         data(&format!("{}{help}", session.citing(&finding.message, finding.origin)))
     )
-}
-
-fn snippets(session: &Session, findings: &[Finding], coloured: bool) -> String {
-    if findings.is_empty() {
-        return String::new();
-    }
-    let renderer = if coloured { Renderer::styled() } else { Renderer::plain() };
-    let lines: Vec<_> = session
-        .manifest
-        .iter()
-        .flat_map(|file| file.text.trim_start_matches(BOM).lines())
-        .collect();
-    let mut text = String::new();
-    let (folded, findings) = fold_notes(findings);
-    for finding in findings {
-        let level = match finding.severity {
-            Severity::Error => Level::ERROR,
-            Severity::Warning => Level::WARNING,
-            Severity::Note => Level::NOTE,
-        };
-        let mut group = Group::with_title(
-            level
-                .primary_title(session.citing(&finding.message, finding.origin))
-                .id(finding.rule.id),
-        );
-        let quoted = match finding.place {
-            Place::Manifest(at) => lines
-                .get(at.line.wrapping_sub(1))
-                .filter(|line| {
-                    (1..MAX_QUOTED_BYTES).contains(&line.len()) && redact(line) == **line
-                })
-                .map(|line| (at, *line)),
-            _ => None,
-        };
-        group = match (session.locate(finding), quoted) {
-            ((Some(file), _), Some((at, line))) => group.element(
-                Snippet::source(line)
-                    .line_start(at.line)
-                    .path(file)
-                    .annotation(AnnotationKind::Primary.span(bytes_of(line, at))),
-            ),
-            ((Some(file), Some(line)), None) => group.element(Origin::path(file).line(line)),
-            ((Some(file), None), None) => group.element(Origin::path(file)),
-            ((None, _), _) => group,
-        };
-        if let Some(help) = &finding.help {
-            group = group.element(Level::HELP.message(help));
-        }
-        _ = writeln!(text, "{}\n", renderer.render(&[group]));
-    }
-    for notes in folded {
-        let line = |note: &&Finding| {
-            let message = session.citing(&note.message, note.origin);
-            match session.locate(note) {
-                (Some(file), Some(line)) => format!("\n{file}:{line}: {message}"),
-                (Some(file), None) => format!("\n{file}: {message}"),
-                (None, _) => format!("\n{message}"),
-            }
-        };
-        let title = format!(
-            "{} alike{}",
-            count(notes.len(), "note"),
-            String::from_iter(notes.iter().map(line))
-        );
-        let group = Group::with_title(Level::NOTE.primary_title(title).id(notes[0].rule.id));
-        let help = notes[0].help.iter().map(|help| Level::HELP.message(help));
-        _ = writeln!(text, "{}\n", renderer.render(&[group.elements(help)]));
-    }
-    text
-}
-
-/// The runs of many notes that share their rule and their help, and all other findings.
-fn fold_notes(findings: &[Finding]) -> (Vec<Vec<&Finding>>, Vec<&Finding>) {
-    let kind = |finding: &'_ Finding| (finding.severity, finding.rule.id, finding.help.clone());
-    let mut alike = IndexMap::<_, Vec<_>>::new();
-    for note in findings.iter().filter(|finding| finding.severity == Severity::Note) {
-        alike.entry(kind(note)).or_default().push(note);
-    }
-    alike.retain(|_, notes| notes.len() > MOST_NOTES_IN_FULL);
-    let others = findings.iter().filter(|finding| !alike.contains_key(&kind(finding))).collect();
-    (alike.into_values().collect(), others)
-}
-
-fn bytes_of(line: &str, at: Position) -> std::ops::Range<usize> {
-    let offset = |column: usize| {
-        line.char_indices().nth(column.saturating_sub(1)).map_or(line.len(), |(offset, _)| offset)
-    };
-    offset(at.column)..offset(at.column + at.width.max(1))
 }
 
 /// A checkout's file as a path from the root of the git repository that holds it.

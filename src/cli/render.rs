@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
+use serde_json::json;
+
 use base::change::{self, Change, ChangeSet, Reason};
-use base::finding::{Failure, Finding, Severity, count};
+use base::finding::{Failure, Finding, Severity, count, list};
 use base::parallel;
 use base::rules::input::{DRIFT, IO, USAGE};
 use base::tree::{Folder, Tree, read_text};
@@ -17,6 +20,7 @@ use super::checkouts::Checkouts;
 use super::output::{Exit, Report, paint_diff};
 use super::progress::during;
 use super::session::{OutputFormat, Session, current_year};
+use super::text::MOST_LISTED;
 
 /// Write the packaging files, or apply the manifest to checkouts
 #[derive(clap::Args)]
@@ -35,6 +39,9 @@ pub struct Render {
     /// Write nothing; print a diff, and exit with 1 if there is one
     #[arg(long)]
     check: bool,
+    /// With --check, see only the files that git tracks
+    #[arg(long, requires = "check")]
+    tracked: bool,
     /// Exit with 1 if a step is left to a person; the files are written all the same
     #[arg(long)]
     strict: bool,
@@ -92,7 +99,8 @@ impl Files {
 type Planned<'a> = (ChangeSet, Vec<(&'a Repo, Folder)>);
 
 impl Render {
-    pub fn run(self, session: &mut Session) -> Result<Report, Failure> {
+    pub fn run(mut self, session: &mut Session) -> Result<Report, Failure> {
+        self.checkouts.only_tracked = self.tracked;
         self.checkouts.start_listing();
         let fleet = session.load_fleet()?;
         fleet.check_exclude_lists()?;
@@ -173,20 +181,10 @@ impl Render {
         };
         let text = if self.check {
             paint_diff(changes.iter().map(diff).collect())
+        } else if changes.len() > MOST_LISTED && !session.is_verbose {
+            counted_by_repo(&changes)
         } else {
-            changes
-                .iter()
-                .map(|change| {
-                    let shown = |path| session.shown_path(&change.repo, path);
-                    let from = change.moved_from.as_ref().map(|old| format!("{} to ", shown(old)));
-                    format!(
-                        "{}d {}{}\n",
-                        change.action(),
-                        from.unwrap_or_default(),
-                        shown(&change.path)
-                    )
-                })
-                .collect()
+            changes.iter().map(|change| done_to_file(session, change)).collect()
         };
         // As text, the diff of a generated file says it all.
         let is_worth_saying = |change: &&Change| {
@@ -194,23 +192,36 @@ impl Render {
         };
         findings
             .extend(changes.iter().filter(is_worth_saying).map(|change| drift(session, change)));
-        let described = changes.iter().filter(|_| session.format == OutputFormat::Json).map(|change| {
-            let mut entry = serde_json::json!({"repo": change.repo, "path": change.path, "action": change.action()});
-            if let Some(old) = &change.moved_from { entry["from"] = old.as_str().into(); }
-if self.check { entry["diff"] = diff(change).into();
+        let describe = |change: &Change| {
+            let mut entry =
+                json!({"repo": change.repo, "path": change.path, "action": change.action()});
+            if let Some(old) = &change.moved_from {
+                entry["from"] = old.as_str().into();
+            }
+            if self.check {
+                entry["diff"] = diff(change).into();
             }
             entry
-        });
-        let has_step = findings.iter().any(|finding| finding.severity > Severity::Note);
-        let fails = self.check && !changes.is_empty() || self.strict && has_step;
+        };
+        let described =
+            changes.iter().filter(|_| session.format == OutputFormat::Json).map(describe);
+        let is_step =
+            |finding: &&Finding| finding.severity > Severity::Note && !finding.is_mendable;
+        let steps = findings.iter().filter(is_step).count();
+        let fails = self.check && !changes.is_empty() || self.strict && steps > 0;
         let verb = if self.check { "would change" } else { "changed" };
+        let mut summary =
+            format!("{} {verb}, {unchanged} up to date", count(changes.len(), "file"));
+        if steps > 0 {
+            summary += &format!("; {} left to a person", count(steps, "step"));
+        }
+        if !changes.is_empty() && !session.absent_repos.is_empty() {
+            summary += &format!("; no checkout of {}", list(&session.absent_repos, MOST_LISTED));
+        }
         let report = Report {
             text,
             findings,
-            summary: Some(format!(
-                "{} {verb}, {unchanged} up to date",
-                count(changes.len(), "file")
-            )),
+            summary: Some(summary),
             exit: if fails { Exit::Findings } else { Exit::Clean },
             ..Report::default()
         };
@@ -258,6 +269,26 @@ pub fn plan_each(
     Failure::check(refusals).map(|()| all)
 }
 
+fn done_to_file(session: &Session, change: &Change) -> String {
+    let shown = |path| session.shown_path(&change.repo, path);
+    let from = change.moved_from.as_ref().map(|old| format!("{} to ", shown(old)));
+    format!("{}d {}{}\n", change.action(), from.unwrap_or_default(), shown(&change.path))
+}
+
+/// A line for each repo, such as "rmm: 9 files updated, 1 file removed".
+fn counted_by_repo(changes: &[Change]) -> String {
+    let mut repos = IndexMap::<_, IndexMap<_, usize>>::new();
+    for change in changes {
+        *repos.entry(&change.repo).or_default().entry(change.action()).or_default() += 1;
+    }
+    let line = |(repo, actions): (_, IndexMap<_, _>)| {
+        let counts =
+            actions.iter().map(|(action, files)| format!("{} {action}d", count(*files, "file")));
+        format!("{repo}: {}\n", list(counts, usize::MAX))
+    };
+    repos.into_iter().map(line).collect()
+}
+
 fn drift(session: &Session, change: &Change) -> Finding {
     const MOST: usize = 20;
     let reason = |reason: &Reason| {
@@ -279,6 +310,7 @@ fn drift(session: &Session, change: &Change) -> Finding {
         plan::KEEP_EITHER
     })
     .repo(&change.repo)
+    .mendable(true)
     .in_file(
         change.old_path(),
         change.reasons.iter().filter_map(|reason| reason.line).min().or(change.first_line()),

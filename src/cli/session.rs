@@ -24,6 +24,8 @@ pub enum OutputFormat {
 
 pub struct Session {
     pub format: OutputFormat,
+    /// Whether text shows everything, with nothing grouped or counted.
+    pub is_verbose: bool,
     requested: Option<PathBuf>,
     /// The manifest that findings point into, once it has been read.
     pub manifest: Option<ManifestFile>,
@@ -31,6 +33,8 @@ pub struct Session {
     pub folders: HashMap<String, PathBuf>,
     /// What to tell the user, whatever becomes of the command.
     pub notes: Vec<Finding>,
+    /// The repos of the manifest that build no package, and that the workspace lacks.
+    pub absent_repos: Vec<String>,
     /// Held until the run ends.
     locks: Vec<File>,
 }
@@ -39,12 +43,19 @@ impl Session {
     pub fn new(requested: Option<PathBuf>, format: OutputFormat) -> Self {
         Self {
             format,
+            is_verbose: false,
             requested,
             manifest: None,
             folders: HashMap::new(),
             notes: Vec::new(),
+            absent_repos: Vec::new(),
             locks: Vec::new(),
         }
+    }
+
+    /// Whether the output is text that may group, count or leave out what needs no person.
+    pub fn is_brief(&self) -> bool {
+        self.format == OutputFormat::Text && !self.is_verbose
     }
 
     /// Whether `-m` names a manifest, or there is one here or above.

@@ -206,8 +206,10 @@ fn only_a_new_package_stops_the_hook_and_imports_can_be_left_out() {
     shell(&sandbox, "cd demo && git init -q && git add . && git commit -qm Start");
     sandbox.write("demo/demo/__init__.py", "");
     sandbox.write("demo/demo/moved.py", "\nimport gear.teeth\n");
+    shell(&sandbox, "git -C demo add .");
     assert_eq!(findings(&sandbox, "--base HEAD"), [""; 0]);
     sandbox.write("demo/demo/new.py", "import cog\n");
+    shell(&sandbox, "git -C demo add .");
     assert_eq!(findings(&sandbox, "--base HEAD").len(), 1);
     assert_eq!(findings(&sandbox, "--no-imports"), [""; 0]);
 }

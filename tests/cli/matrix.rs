@@ -368,7 +368,11 @@ fn the_files_repo_may_be_absent_and_its_own_file_stays_until_adopted() {
     let sandbox = Sandbox::with_manifest(&manifest(top, "a: {}"));
     sandbox.write("r/VERSION", "26.10.00");
     assert!(
-        sandbox.recipegen("render --workspace .").expect_code(0).stderr.contains("ci is left out")
+        sandbox
+            .recipegen("render --workspace . -v")
+            .expect_code(0)
+            .stderr
+            .contains("ci is left out")
     );
     sandbox.recipegen("render --workspace . --repo ci").expect_code(2);
     sandbox.write("ci/matrix.json", "{}");

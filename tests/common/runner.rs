@@ -47,6 +47,7 @@ pub fn run_steps<'a>(
         bash.envs(
             files.map(|(variable, name)| (variable, sandbox.path(&format!("runner/{name}")))),
         );
+        bash.env_remove("GITHUB_REF").env_remove("GITHUB_SHA");
         bash.envs(sandbox.read("runner/env").lines().filter_map(|line| line.split_once('=')));
         let added = sandbox.read("runner/path").replace('\n', ":");
         bash.env("PATH", added + &std::env::var("PATH").unwrap());

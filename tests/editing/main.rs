@@ -11,7 +11,9 @@ mod elsewhere;
 mod folders;
 mod git_url;
 mod history;
+mod hook;
 mod mistakes;
+mod output;
 mod properties;
 mod renames;
 #[path = "../common/runner.rs"]

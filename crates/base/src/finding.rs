@@ -65,6 +65,8 @@ pub struct Details {
     pub origin: Option<Position>,
     /// What tells it from the package's other findings of its rule, if not its message.
     pub about: Option<String>,
+    /// Whether `render` mends it, so that no person has to.
+    pub is_mendable: bool,
 }
 
 /// Boxed, so that a `Result` that carries one stays small.
@@ -92,6 +94,7 @@ impl Finding {
             place: Place::Nowhere,
             origin: None,
             about: None,
+            is_mendable: false,
         }))
     }
 
@@ -144,6 +147,11 @@ impl Finding {
 
     pub fn about(mut self, subject: String) -> Self {
         self.0.about = Some(subject);
+        self
+    }
+
+    pub fn mendable(mut self, is_mendable: bool) -> Self {
+        self.0.is_mendable = is_mendable;
         self
     }
 

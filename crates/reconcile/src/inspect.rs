@@ -12,7 +12,7 @@ use formats::{Checkout, Layout, Role, Selection};
 use lint::across::Inventory;
 use lint::{self, Seen};
 
-use crate::drift::{Comparison, Drift, Remedy, Subject};
+use crate::drift::{Comparison, Drift, Remedy, Subject, Work};
 use crate::plan::{self, KEEP_EITHER, Options, Planner, left_out};
 
 type Checkouts<'a> = [(&'a Repo, &'a dyn Tree)];
@@ -126,7 +126,8 @@ fn mistakes_and_drift(planner: &Planner<'_>, imports: Imports) -> Result<Inspect
         let message = format!("`render` would {} this generated file", change.action());
         let finding = Finding::new(MANIFEST_DRIFT, message)
             .help("run `rapids-recipegen render`; to keep an edit, make it in the manifest")
-            .in_file(&change.path, change.first_line());
+            .in_file(&change.path, change.first_line())
+            .mendable(true);
         inspected.findings.push(match change.packages.first() {
             Some(key) => finding.package(key),
             None => finding,
@@ -150,5 +151,8 @@ fn drift_finding(fleet: &Fleet, drift: &Drift) -> Finding {
         Remedy::Tell(rule, help) => (*rule, help.as_str()),
     };
     let is_wheel_dependency = is_of_wheel && [MANIFEST_DRIFT, MANUAL_STEP].contains(&rule);
-    drift.finding(fleet, if is_wheel_dependency { WHEEL_DEPENDENCY } else { rule }, help)
+    let is_blocked = drift.actions().iter().any(|action| matches!(action.work, Work::Edit(Err(_))));
+    drift
+        .finding(fleet, if is_wheel_dependency { WHEEL_DEPENDENCY } else { rule }, help)
+        .mendable(drift.stage().is_some() && !is_blocked)
 }

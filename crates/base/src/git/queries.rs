@@ -47,6 +47,12 @@ impl Git {
         Ok(listed.lines().filter_map(commit).collect())
     }
 
+    /// The tracked paths at or below `paths`, or all of them. They are sorted.
+    pub fn tracked(&self, paths: &[&str]) -> Result<Vec<String>, Error> {
+        let listed = self.run(&[&["ls-files", "-z", "--deduplicate", "--"], paths].concat())?;
+        Ok(listed.split_terminator('\0').map(str::to_owned).collect())
+    }
+
     /// The `owner/name` of each remote, `upstream` first.
     pub fn remotes(&self) -> Result<Vec<String>, Error> {
         let listed = self.look_up(&["config", "--local", "--get-regexp", r"^remote\..*\.url$"])?;

@@ -89,11 +89,13 @@ pub struct Folder {
     root: PathBuf,
     files: Arc<OnceLock<walk::Listing>>,
     left_out: Vec<String>,
+    /// If set, no other path exists. Sorted.
+    tracked: Option<Vec<String>>,
 }
 
 impl Folder {
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), files: Arc::default(), left_out: Vec::new() }
+        Self { root: root.into(), files: Arc::default(), left_out: Vec::new(), tracked: None }
     }
 
     /// A user's checkout, which may be a sparse one.
@@ -103,6 +105,21 @@ impl Folder {
 
     pub fn into_checkout(self) -> Result<Self, Finding> {
         Ok(Self { left_out: git::left_out(&self.root)?, ..self })
+    }
+
+    /// The folder as a commit would have it: without the files that git does not track.
+    pub fn only_tracked(self) -> Result<Self, Finding> {
+        let Some(git) = git::Git::around(&self.root)? else { return Ok(self) };
+        let tracked = git.tracked(&[])?;
+        let files = Arc::new(walk::among(&self.root, &tracked).into());
+        Ok(Self { files, tracked: Some(tracked), ..self })
+    }
+
+    /// Below a tracked symlink or a submodule, git tracks only the way there.
+    fn is_untracked(&self, path: &str) -> bool {
+        let Some(tracked) = &self.tracked else { return false };
+        let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
+        !ends.any(|end| tracked.binary_search_by(|own| own.as_str().cmp(&path[..end])).is_ok())
     }
 
     /// Lists the files of these folders on another thread. It skips those that have been dropped.
@@ -164,6 +181,9 @@ impl Tree for Folder {
                 finding.severity(Severity::Error).help("include it with `git sparse-checkout add`");
             return Err(finding.in_file(path, None));
         }
+        if self.is_untracked(path) {
+            return Ok(None);
+        }
         read_bytes(&self.root.join(path), path, false)
     }
 
@@ -188,6 +208,7 @@ impl Tree for Folder {
         let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
         let mut paths: Vec<_> = names
             .map(|name| if folder.is_empty() { name } else { format!("{folder}/{name}") })
+            .filter(|path| !self.is_untracked(path))
             .collect();
         paths.extend(self.left_out.iter().filter(|path| folder_of(path) == folder).cloned());
         paths.sort();

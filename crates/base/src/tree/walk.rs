@@ -30,6 +30,19 @@ pub fn list(root: &Path) -> Listing {
     walk.found
 }
 
+/// Those of `paths` that are files, or symlinks to files. They must be sorted.
+pub fn among(root: &Path, paths: &[String]) -> Listing {
+    let mut found = Listing::default();
+    for path in paths {
+        match root.join(path).symlink_metadata() {
+            Ok(kind) if kind.is_file() => found.files.push(path.clone()),
+            Ok(kind) if kind.is_symlink() => found.links.extend(link(root, path.clone())),
+            _ => {}
+        }
+    }
+    found
+}
+
 /// `None` for a symlink to a folder, or to nothing.
 fn link(root: &Path, path: String) -> Option<Link> {
     let real = root.join(&path).canonicalize().ok().filter(|real| real.is_file())?;
@@ -88,13 +101,8 @@ impl Walk<'_> {
     /// A folder of test data may look like a build or an environment. What git tracks there is the repo's own.
     fn add_tracked(&mut self, folder: &str) {
         let git = if self.is_repo { Git::around(self.root).ok().flatten() } else { None };
-        let listed =
-            git.and_then(|git| git.run(&["ls-files", "-z", "--", folder]).ok()).unwrap_or_default();
-        let is_file = |path: &&str| {
-            self.root.join(path).symlink_metadata().is_ok_and(|found| found.is_file())
-        };
-        let tracked: Vec<_> = listed.split('\0').filter(is_file).map(str::to_owned).collect();
-        self.found.files.extend(tracked);
+        let tracked = git.and_then(|git| git.tracked(&[folder]).ok()).unwrap_or_default();
+        self.found.files.extend(among(self.root, &tracked).files);
     }
 
     /// The nearest `.gitignore` that has a pattern for the path decides.
