@@ -29,7 +29,10 @@ pub fn parse(text: &str) -> Vec<Command> {
     let (mut commands, mut is_continued): (Vec<Command>, _) = (Vec::new(), false);
     for (index, line) in text.trim_start_matches(text::BOM).lines().enumerate() {
         let code = &line[..comment_start(line).unwrap_or(line.len())];
-        let words = code.split(|c: char| c.is_whitespace() || "\"'=()<>;,\\".contains(c));
+        let words = code.split(|c: char| {
+            c.is_whitespace()
+                || matches!(c, '"' | '\'' | '=' | '(' | ')' | '<' | '>' | ';' | ',' | '\\')
+        });
         let words = words.filter(|word| !word.is_empty()).map(str::to_owned);
         match commands.last_mut().filter(|_| is_continued) {
             Some(command) => command.words.extend(words),
@@ -52,6 +55,11 @@ pub fn read_all(tree: &dyn Tree) -> Vec<Script> {
 }
 
 impl Command {
+    /// Where it has the word `name`, alone or as the end of a path.
+    fn position_of(&self, name: &str) -> Option<usize> {
+        self.words.iter().position(|word| word.ends_with(name) && name_of(word) == name)
+    }
+
     pub fn runs_pip(&self) -> bool {
         let Some(at) = self.words.iter().position(|word| matches!(name_of(word), "pip" | "pip3"))
         else {
@@ -64,14 +72,14 @@ impl Command {
 
     /// The entry of `files` and the output type that it makes a constraints file of.
     pub fn constraints_source(&self) -> Option<(&str, &str)> {
-        let at = self.words.iter().position(|word| name_of(word) == CONSTRAINTS_SCRIPT)?;
+        let at = self.position_of(CONSTRAINTS_SCRIPT)?;
         let output = self.words.get(at + 3).filter(|word| word.starts_with(char::is_alphabetic));
         Some((self.words.get(at + 1)?, output.map_or(REQUIREMENTS, String::as_str)))
     }
 
     /// Whether it gives a builder variants besides those in the recipe's folder.
     pub fn passes_variants(&self) -> bool {
-        let has = |wanted: &[&str]| self.words.iter().any(|word| wanted.contains(&name_of(word)));
+        let has = |wanted: &[&str]| wanted.iter().any(|name| self.position_of(name).is_some());
         let is_builder = has(&["conda-build", "rattler-build", "mambabuild"])
             || has(&["conda"]) && has(&["build", "render"]);
         has(&["--variant", "--variants", "--variant-config", "--variant-config-files"])

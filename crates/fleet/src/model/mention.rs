@@ -106,9 +106,9 @@ impl Mention {
                 .filter(|(_, c)| c.is_ascii_alphanumeric())
                 .map(|(at, _)| at)
                 .collect(),
-            last_line => {
-                text.match_indices(last_line).map(|(at, _)| at + last_line.len()).collect()
-            }
+            last_line => memchr::memmem::find_iter(text.as_bytes(), last_line)
+                .map(|at| at + last_line.len())
+                .collect(),
         };
         let has_line = |start: usize| {
             let is_on_line = |wanted: &String| {

@@ -71,6 +71,9 @@ fn is_short_commit_id(expression: &str) -> bool {
 
 /// A string of digits that an expression compares a variable with.
 fn compared_digits<'a>(expression: &'a str, variable: &str) -> Option<&'a str> {
+    if !expression.contains(variable) {
+        return None;
+    }
     let mut conditions = vec![expression];
     for keyword in [" if ", " else ", " and ", " or "] {
         conditions = conditions.iter().flat_map(|whole| whole.split(keyword)).collect();

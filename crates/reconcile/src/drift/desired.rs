@@ -308,9 +308,13 @@ fn for_one_version(desired: Desired, site: &Site, cell: Cell, pins: &[&Pin]) -> 
     let (Wanted::Spec(range), Some(written)) = (&desired.wanted, site.versions()) else {
         return Some(desired);
     };
+    let is_oldest = site.role() == Role::Oldest && written.exact_pin().is_some();
+    if !is_oldest && !site.slot.as_ref().is_ok_and(|slot| slot.holds == Holds::PlainVariant) {
+        return Some(desired);
+    }
     let range = range.filled(cell.cuda);
     let floor = range.floor().map(|floor| Wanted::Oldest(floor.to_owned()));
-    if site.role() == Role::Oldest && written.exact_pin().is_some() {
+    if is_oldest {
         let named = pins.iter().find_map(|pin| Some((pin.oldest.clone()?, pin.at)));
         return Some(match named {
             Some((oldest, at)) if !desired.is_specific => {
@@ -318,9 +322,6 @@ fn for_one_version(desired: Desired, site: &Site, cell: Cell, pins: &[&Pin]) -> 
             }
             _ => Desired { wanted: floor?, ..desired },
         });
-    }
-    if !site.slot.as_ref().is_ok_and(|slot| slot.holds == Holds::PlainVariant) {
-        return Some(desired);
     }
     // A series such as 2.0 will do as long as some version of it fits.
     let both = written.releases(site.format).zip(range.releases(site.format));
