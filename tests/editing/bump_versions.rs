@@ -111,6 +111,21 @@ fn a_new_cuda_major_gets_a_list_where_only_an_extra_names_the_major() {
 }
 
 #[test]
+fn what_a_new_major_only_borrowed_is_not_left_behind() {
+    let shore = Shore::new();
+    let lists = "    specific:\n      - output_types: conda\n        matrices:\n          \
+                 - matrix: {cuda: \"12.*\"}\n            packages: [buoy>=1]\n          \
+                 - matrix:\n            packages: [buoy>=2]\n  test:\n";
+    shore.edit("reef/dependencies.yaml", "  test:\n", lists);
+    shore.write("reef/README.md", "With CUDA 13, install buoy>=2.\n");
+    shore.edit(MANIFEST, "pins:\n", "pins:\n  buoy: {cuda: {12: \">=1\", 13: \">=2\"}}\n");
+    shore.edits("bump cuda --add 14.0");
+    let output = shore.json("render --workspace .");
+    assert!(shore.read("reef/dependencies.yaml").contains("cuda: \"14.*\""));
+    assert_eq!(output.findings("left-behind").len(), 0, "{}", output.stdout);
+}
+
+#[test]
 fn dropping_a_major_removes_its_entries_and_settles_conditions() {
     let shore = Shore::new();
     let conditions =

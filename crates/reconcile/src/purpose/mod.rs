@@ -187,10 +187,12 @@ impl<'a> Reader<'a> {
         let moves_release = self.stakes.offers(RELEASE);
         let (old, new) = (self.before.versions(), self.after.versions());
         let moves_cuda = old.toolkits != new.toolkits;
-        for (site, new_site) in respecified(self.before, self.after) {
+        let is_new_major = |major| moves_cuda && !old.cuda_majors.contains(&major);
+        for (site, new_site, major) in respecified(self.before, self.after) {
             let Some((old, new)) = site.versions().zip(new_site.versions()) else { continue };
             let follows_versions = matches!(site.role(), Role::Oldest | Role::Versioned)
                 || ["python", CUDA_VERSION].contains(&site.name.as_str())
+                || is_new_major(major)
                 || moves_cuda && follows_cuda_versions(&site.identity);
             if follows_versions {
                 continue;

@@ -8,7 +8,8 @@ use base::change::Change;
 use base::condition::{CudaVersion, PythonVersion};
 use base::packaging::MAIN_BRANCH;
 use base::packaging::{CUDA_VERSION, Release};
-use base::requirement::{Format, Spec, family};
+use base::requirement::names::follows_cuda_versions;
+use base::requirement::{ClauseKind, Format, Spec, family};
 use formats::{Checkout, Meaning, Role, Site, Versions};
 
 use crate::drift::{Comparison, Verdict};
@@ -74,12 +75,18 @@ impl Moves {
 
     /// Adds the entries that have another spec in `after`. `whole` is the checkout after the change.
     pub fn add_specs(&mut self, before: &Checkout, after: &Checkout, whole: &Comparison<'_>) {
-        for (old, new) in respecified(before, after) {
-            self.add_spec(old, new, whole);
+        let had = before.versions().cuda_majors;
+        for (old, new, major) in respecified(before, after) {
+            self.add_spec(old, new, !had.is_empty() && !had.contains(&major), whole);
         }
     }
 
-    fn add_spec(&mut self, site: &Site, new: &Site, whole: &Comparison<'_>) {
+    fn add_spec(&mut self, site: &Site, new: &Site, is_new_major: bool, whole: &Comparison<'_>) {
+        // A new CUDA major only borrowed the old entry, which stays right for the other majors.
+        // At most its cap is outdated, if the versions are those of CUDA.
+        if is_new_major && !follows_cuda_versions(&site.identity) {
+            return;
+        }
         let Some((old, new_spec)) = site.versions().zip(new.versions()) else { return };
         let package = Format::ALL
             .into_iter()
@@ -110,7 +117,8 @@ impl Moves {
             let has_it = judged.site.versions().is_some_and(|spec| spec.means(site.format, &old));
             has_it && judged.verdict == Verdict::Agrees && !judged.is_specific
         });
-        if !is_still_pinned {
+        let old = if is_new_major { old.only(ClauseKind::Cap) } else { old };
+        if !is_still_pinned && !old.is_empty() {
             let names = verdicts.iter().map(|judged| family(&judged.site.name));
             let names: BTreeSet<_> =
                 names.chain([family(&site.name), site.identity.clone()]).collect();
@@ -169,21 +177,26 @@ impl Moves {
     }
 }
 
-/// The entries that have another spec in `after`, each as it was and as it is.
-pub fn respecified<'a>(before: &'a Checkout, after: &'a Checkout) -> Vec<(&'a Site, &'a Site)> {
+/// The entries that have another spec in `after`, each as it was and as it is, with the CUDA major
+/// that reads them.
+pub fn respecified<'a>(
+    before: &'a Checkout,
+    after: &'a Checkout,
+) -> Vec<(&'a Site, &'a Site, u32)> {
     let only_in = |one: &[&'a Site], other: &[&Site]| -> Vec<_> {
         one.iter().copied().filter(|own| other.iter().all(|site| site.spec != own.spec)).collect()
     };
     let (new, mut pairs) = (by_place(after), Vec::new());
     for (place, old) in by_place(before) {
         let Some(new) = new.get(&place) else { continue };
-        pairs.extend(only_in(&old, new).into_iter().zip(only_in(new, &old)));
+        let changed = only_in(&old, new).into_iter().zip(only_in(new, &old));
+        pairs.extend(changed.map(|(old, new)| (old, new, place.1)));
     }
     pairs
 }
 
 /// The entries of each dependency in each list and CUDA major.
-fn by_place(checkout: &Checkout) -> IndexMap<impl std::hash::Hash + Eq + use<>, Vec<&Site>> {
+fn by_place(checkout: &Checkout) -> IndexMap<(impl std::hash::Hash + Eq + use<>, u32), Vec<&Site>> {
     let mut places: IndexMap<_, Vec<_>> = IndexMap::new();
     for (product, site) in checkout.sites() {
         let product = product.map(|product| checkout.products[product].name.clone());
@@ -196,7 +209,7 @@ fn by_place(checkout: &Checkout) -> IndexMap<impl std::hash::Hash + Eq + use<>, 
         );
         let majors: BTreeSet<_> = site.cells.iter().map(|cell| cell.cuda.major).collect();
         for major in majors {
-            places.entry((list.clone(), site.identity.clone(), major)).or_default().push(site);
+            places.entry(((list.clone(), site.identity.clone()), major)).or_default().push(site);
         }
     }
     places
