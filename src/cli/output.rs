@@ -109,7 +109,11 @@ pub fn print(session: &Session, mut report: Report) -> ExitCode {
         }
         OutputFormat::Text => {
             let is_coloured = AutoStream::choice(&std::io::stderr()) != ColorChoice::Never;
-            to_stderr(&Writer::new(session, is_coloured).findings(&report.findings));
+            let (first, rest): (Vec<_>, Vec<_>) =
+                report.findings.drain(..).partition(Finding::needs_person);
+            let writer = Writer::new(session, is_coloured);
+            to_stderr(&writer.findings(&first));
+            stderr = writer.findings(&rest);
         }
     }
     if session.format != OutputFormat::Json {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use base::change::{self, Change, ChangeSet, Reason};
-use base::finding::{Failure, Finding, Severity, count, list};
+use base::finding::{Failure, Finding, count, list};
 use base::parallel;
 use base::rules::input::{DRIFT, IO, USAGE};
 use base::tree::{Folder, Tree, read_text};
@@ -205,9 +205,7 @@ impl Render {
         };
         let described =
             changes.iter().filter(|_| session.format == OutputFormat::Json).map(describe);
-        let is_step =
-            |finding: &&Finding| finding.severity > Severity::Note && !finding.is_mendable;
-        let steps = findings.iter().filter(is_step).count();
+        let steps = findings.iter().filter(|finding| finding.needs_person()).count();
         let fails = self.check && !changes.is_empty() || self.strict && steps > 0;
         let verb = if self.check { "would change" } else { "changed" };
         let mut summary =

@@ -37,7 +37,7 @@ impl<'a> Writer<'a> {
 
     pub fn findings(&self, findings: &[Finding]) -> String {
         let mut findings = Vec::from_iter(findings);
-        findings.sort_by_key(|finding| (Reverse(finding.severity), finding.is_mendable));
+        findings.sort_by_key(|finding| Reverse((finding.needs_person(), finding.severity)));
         if self.session.is_verbose {
             return findings.into_iter().map(|finding| self.in_full(finding)).collect();
         }

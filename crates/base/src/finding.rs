@@ -155,6 +155,11 @@ impl Finding {
         self
     }
 
+    /// Whether it is an error or a warning that `render` does not mend.
+    pub fn needs_person(&self) -> bool {
+        self.severity > Severity::Note && !self.is_mendable
+    }
+
     /// The message without the files and lines that it names in passing.
     pub fn message_without_places(&self) -> String {
         let is_place = |word: &str| {
