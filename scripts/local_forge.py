@@ -102,9 +102,11 @@ def commit(folder: Path, path: str, env: dict[str, str]) -> None:
 def publish(folder: Path, clone: Path, port: int, token: str, env: dict[str, str]) -> None:
     shutil.copytree(folder, clone, symlinks=True, ignore=shutil.ignore_patterns(".git"))
     commit(clone, ".", env)
-    address = f"127.0.0.1:{port}/me/{clone.name}.git"
-    push = f"-c credential.helper= push --quiet http://me:{token}@{address} main"
-    git(clone, env, f"remote add origin http://{address}", push)
+    remote = f"remote add origin http://me:{token}@127.0.0.1:{port}/me/{clone.name}.git"
+    # Without an empty helper first, the user's own would store this token.
+    with (clone / ".git" / "config").open("a") as settings:
+        settings.write("[credential]\nhelper =\n")
+    git(clone, env, remote, "push --quiet origin main")
 
 
 def repos_in(folder: Path) -> list[Path]:

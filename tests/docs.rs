@@ -117,6 +117,7 @@ transcripts! {
     transcript_of_a_block: "docs/guides/blocks.md",
     transcript_of_hand_edits: "docs/guides/hand-edits.md",
     transcript_of_a_campaign: "docs/guides/campaign.md" needs "forge/bin/gitea",
+    transcript_of_a_broken_nightly: "docs/guides/nightly.md" needs "forge/bin/gitea",
     transcript_of_an_audit: "docs/guides/audit.md" needs "cudart/lib",
     transcript_of_matrices: "docs/reference/matrices.md",
 }
