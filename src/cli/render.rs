@@ -242,7 +242,7 @@ pub fn plan_checkouts(
         check::result(fleet, &trees, options, &set, State::Planned)
     });
     set.findings.extend(steps);
-    let mut findings = plan::hidden_pins(fleet, &set.changes);
+    let mut findings = plan::hidden_pins(fleet, &trees, &set.changes);
     if options.only.is_empty() && (is_workspace || fleet.repos.len() == 1) {
         findings.extend(plan::unreached(fleet, &trees, &set.reached));
     }

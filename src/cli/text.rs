@@ -57,11 +57,24 @@ impl<'a> Writer<'a> {
             _ if group.len() >= LEAST_IN_GROUP => self.alike(group),
             _ => group.into_iter().map(|finding| self.in_full(finding)).collect(),
         };
+        // A long list would bury the single findings that come after it.
+        groups.sort_by_key(|(severity, _), group| {
+            (Reverse((group[0].needs_person(), *severity)), group.len() > MOST_LISTED)
+        });
         groups.into_iter().map(write).collect()
     }
 
     fn message(&self, finding: &Finding) -> String {
         self.session.citing(&finding.message, finding.origin)
+    }
+
+    /// The message without the name of its own file, if it starts with that.
+    fn gist(&self, finding: &Finding) -> String {
+        let message = self.message(finding);
+        match &finding.place {
+            Place::File { path, .. } => message.strip_prefix(path).unwrap_or(&message).to_owned(),
+            _ => message,
+        }
     }
 
     fn place(&self, finding: &Finding) -> Option<String> {
@@ -105,11 +118,14 @@ impl<'a> Writer<'a> {
         // Those that one line of the manifest causes stand together.
         group.sort_by_key(|finding| finding.origin);
         let first = group[0];
-        let message = self.message(first);
         let places: Option<Vec<_>> = group.iter().map(|finding| self.place(finding)).collect();
         let (title, lines) = match places {
-            Some(places) if group.iter().all(|other| self.message(other) == message) => {
-                (message, places)
+            Some(places) if group.iter().all(|other| self.gist(other) == self.gist(first)) => {
+                let gist = self.gist(first);
+                (
+                    if gist.starts_with(' ') { format!("each of these files{gist}") } else { gist },
+                    places,
+                )
             }
             _ => {
                 let lines = group.iter().map(|finding| self.on_one_line(finding)).collect();

@@ -247,3 +247,32 @@ fn a_matrix_that_is_too_large_to_check_whole_is_named() {
         sandbox.recipegen("--format json render --workspace .").findings("unreadable-entry");
     assert!(notes[0]["message"].as_str().unwrap().contains("only the first 256 combinations"));
 }
+
+#[test]
+fn a_repo_without_cuda_gets_no_pin_for_each_major() {
+    let pyproject = "[project]\nname = \"a\"\ndependencies = [\"gear>=3\"]\n";
+    let sandbox =
+        checkout(&[("pyproject.toml", pyproject), ("requirements-docs.txt", "gear>=1\n")]);
+    let manifest = round_trip(&sandbox, "a").stdout;
+    assert!(manifest.contains("\">=3\"") && !manifest.contains("12:"), "{manifest}");
+}
+
+#[test]
+fn a_build_option_is_recorded_whole_or_not_at_all() {
+    let recipe = "package: {name: a, version: \"1\"}\nbuild:\n  missing_dso_whitelist: [libx.so, $RPATH/libc.so.6]\n";
+    let output = round_trip(&checkout(&[("recipe/meta.yaml", recipe)]), "a");
+    assert!(
+        output.stderr.contains("left out of") && !output.stdout.contains("libx.so"),
+        "{}",
+        output.stdout
+    );
+}
+
+#[test]
+fn a_second_recipe_of_one_package_is_not_sent_to_sync() {
+    let recipe = "package: {name: a, version: \"1\"}\n";
+    let sandbox = checkout(&[("cpu/meta.yaml", recipe), ("gpu/meta.yaml", recipe)]);
+    round_trip(&sandbox, "a");
+    let found = sandbox.recipegen("lint --checkout a --format json").findings("undeclared-package");
+    assert!(found[0]["help"].to_string().contains("one recipe for a package"), "{found:?}");
+}

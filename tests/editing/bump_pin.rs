@@ -141,3 +141,24 @@ fn a_generated_array_is_named_until_the_generator_has_run() {
     shore.edit("tide/python/pyproject.toml", ",<1.35", "");
     assert_eq!(pending().len(), 0);
 }
+
+#[test]
+fn a_list_that_is_bare_on_purpose_outlasts_a_whole_spec() {
+    let shore = Shore::new();
+    shore.edit(MANIFEST, "pytest: \"<9\"", "pytest: {spec: \"<9\", lists: {docs: \"*\"}}");
+    let notes = shore.json("bump pin pytest >=8,<10").findings("hidden-pin");
+    assert!(notes[0]["message"].to_string().contains("no spec on purpose"), "{notes:?}");
+    assert!(shore.read(MANIFEST).contains("{spec: \">=8,<10\", lists: {docs: \"*\"}}"));
+}
+
+#[test]
+fn a_repo_that_is_not_rendered_is_not_said_to_hide_a_pin() {
+    let shore = Shore::new();
+    shore.edit(
+        MANIFEST,
+        "  reef:\n    packages",
+        "  reef:\n    pins: {numpy: \">=2.0\"}\n    packages",
+    );
+    shore.edits("bump pin numpy --floor 2.1");
+    assert_eq!(shore.json("render --checkout tide").findings("hidden-pin").len(), 0);
+}

@@ -126,6 +126,16 @@ fn what_a_new_major_only_borrowed_is_not_left_behind() {
 }
 
 #[test]
+fn a_repo_that_loses_a_major_which_the_fleet_keeps_is_named() {
+    let shore = Shore::new();
+    shore.edit(MANIFEST, "other_cuda: []", "other_cuda: [\"13.2\"]");
+    shore.edit(MANIFEST, "  tide:\n    packages", "  tide:\n    other_cuda: []\n    packages");
+    let warnings = shore.json("bump cuda --drop 13.3").findings("hidden-pin");
+    assert_eq!(warnings[0]["message"], "tide no longer builds for CUDA 13, though the fleet does");
+    assert_eq!((warnings.len(), &warnings[0]["severity"]), (1, &"warning".into()));
+}
+
+#[test]
 fn dropping_a_major_removes_its_entries_and_settles_conditions() {
     let shore = Shore::new();
     let conditions =

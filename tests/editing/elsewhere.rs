@@ -25,6 +25,28 @@ fn after(bump: &str, text: &str, content: &str) -> String {
     shore.read(NOTES)
 }
 
+#[test]
+fn a_dropped_major_never_becomes_the_twin_of_another() {
+    assert_eq!(after("cuda --drop 12", "'cuda={cuda}'", "cuda=12.9\n"), "cuda=13.3\n");
+    let shore = with_entries(
+        "{files: ['*.txt', '.devcontainer/**'], text: 'cuda{cuda}', path: 'cuda{cuda}'}",
+    );
+    let old_container = CONTAINER.replace("13.3", "12.9");
+    let files = [
+        (NOTES, "[cuda12.9, cuda13.3]\n"),
+        (&old_container, "cuda12.9\n"),
+        (CONTAINER, "cuda13.3\n"),
+    ];
+    files.iter().for_each(|(path, text)| shore.write(path, text));
+    shore.edits("bump cuda --drop 12");
+    let steps = steps(&shore, "manual-step");
+    assert!(
+        steps.contains("`cuda12.9` is for CUDA 12") && steps.contains("remove one of the two"),
+        "{steps}"
+    );
+    files.iter().for_each(|(path, text)| assert_eq!(shore.read(path), *text));
+}
+
 fn steps(shore: &Shore, rule: &str) -> String {
     let found = shore.json("render --workspace .").expect_code(0).findings(rule);
     found.iter().map(|step| format!("{} {}\n", step["message"], step["help"])).collect()

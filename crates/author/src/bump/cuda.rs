@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use base::condition::{Condition, CudaVersion};
-use base::finding::{Finding, list};
+use base::finding::{Finding, Severity, list};
 use base::requirement::for_cuda_major;
 use base::requirement::names::follows_cuda_versions;
+use base::rules::checkout::HIDDEN_PIN;
 use base::rules::fleet::UNDECIDED_PIN;
 use base::text::numbers_in;
 use fleet::model::{ANY_OLDER_MINOR, UNDECIDED};
@@ -266,7 +267,7 @@ impl Bump<'_> {
     ) -> Result<(), Finding> {
         let (before, original, major) =
             (self.toolkits(&[]), self.data.clone(), dropped.version.major);
-        let (mut emptied, mut is_implied) = (None, false);
+        let (mut emptied, mut is_implied, mut without_major) = (None, false, Vec::new());
         self.change_layers(|_, layer, toolkits, others| {
             let had_toolkit = toolkits.iter().any(|toolkit| dropped.names(&toolkit.to_string()));
             toolkits.retain(|toolkit| !dropped.names(&toolkit.to_string()));
@@ -280,6 +281,9 @@ impl Bump<'_> {
                 .filter(|_| had_toolkit && toolkits.iter().all(|toolkit| toolkit.major != major))
             {
                 toolkits.extend(CudaVersion::parse(&others.remove(heir)));
+            }
+            if had_toolkit && toolkits.iter().all(|toolkit| toolkit.major != major) {
+                without_major.push(layer.clone());
             }
             is_implied |= others.iter().any(|text| text == ANY_OLDER_MINOR)
                 && toolkits
@@ -298,6 +302,19 @@ impl Bump<'_> {
         let is_gone = entries::layers(&self.data)
             .iter()
             .all(|layer| self.toolkits(layer).iter().all(|toolkit| toolkit.major != major));
+        // With the fleet among them, it is the whole major that was asked to go.
+        if !without_major.iter().any(Vec::is_empty) {
+            for layer in without_major {
+                let message = format!(
+                    "{} no longer builds for CUDA {major}, though the fleet does",
+                    layer[1]
+                );
+                let warning = Finding::new(HIDDEN_PIN, message)
+                    .severity(Severity::Warning)
+                    .help(format!("if it should, add the fleet's {major}.x toolkit to its `cuda`"));
+                self.notes.push((below(&layer, &["cuda"]), warning));
+            }
+        }
         let lost: Vec<_> = axis.iter().filter(|value| dropped.names(value)).cloned().collect();
         let help = "`*` in `other_cuda`, which is the default, allows any older minor: list those that stay in its place";
         match (self.data == original && lost.is_empty(), is_implied) {

@@ -206,6 +206,11 @@ impl Bump<'_> {
             Holder::List(list) => (Owner::List, format!("the list `{list}`")),
             Holder::Dependency => (Owner::List, "this entry".to_owned()),
         };
+        if owner == Owner::List && directed.change.spec.is_some() && old.is_bare() {
+            let message = format!("{whose} of {key} has no spec on purpose, and stays as it is");
+            self.leave(path, message, "to have it follow the pin, take it out of `lists`");
+            return Ok(());
+        }
         let early = directed.change.floor.and_then(|floor| early_floor(floor, &old));
         let mut directed = *directed;
         if owner == Owner::List {

@@ -166,10 +166,16 @@ pub fn import(checkouts: &[Checkout<'_>], options: &Options<'_>) -> Result<Impor
 /// Resolves `data`, after removing each value that the manifest's own checks refuse.
 fn until_valid(data: &mut Data, notes: &mut Vec<Finding>) -> Result<Resolved, Finding> {
     loop {
-        let (fault, path) = match data.resolve() {
+        let (fault, mut path) = match data.resolve() {
             Ok(resolved) => return Ok(resolved),
             Err((Failure(mut faults), path)) => (faults.remove(0), path.unwrap_or_default()),
         };
+        // A build option with some of its items would be a value that the recipe does not have.
+        let is_option = path.iter().any(|key| key == "settings" || key == "blocks")
+            && path.iter().any(|key| key == "build");
+        if is_option && path.last().is_some_and(|key| key.parse::<usize>().is_ok()) {
+            path.pop();
+        }
         let (repo, keys) = match &path[..] {
             [repos, repo, inner @ ..] if repos == "repos" => (Some(repo), inner),
             keys => (None, keys),

@@ -1,5 +1,8 @@
 //! A repo's entries, grouped by dependency, and what most of them say.
 
+use base::condition::Cell;
+use base::requirement::cuda_major_in;
+use base::requirement::names::follows_cuda_versions;
 use reconcile::drift::Topic;
 use std::collections::BTreeMap;
 
@@ -48,16 +51,17 @@ pub(super) fn majority<'s>(
     preferred: &SpecTable,
 ) -> SpecTable {
     let mut votes: BTreeMap<_, Vec<(String, usize)>> = BTreeMap::new();
-    for (site, spec) in sites
+    let sites: Vec<_> = sites
         .into_iter()
         .filter(|site| !is_oldest_pin(site))
         .filter_map(|site| Some((site, stated(site)?)))
-    {
-        for cell in &site.cells {
+        .collect();
+    for (site, spec) in &sites {
+        for cell in cells_to_vote_in(site, &sites) {
             let tally = votes.entry((site.format, cell.cuda)).or_default();
             let index = tally
                 .iter()
-                .position(|(other, _)| base::requirement::same_spec(site.format, other, &spec))
+                .position(|(other, _)| base::requirement::same_spec(site.format, other, spec))
                 .unwrap_or_else(|| {
                     tally.push((spec.clone(), 0));
                     tally.len() - 1
@@ -80,6 +84,27 @@ pub(super) fn majority<'s>(
         Some(((format, cuda), if is_open { UNDECIDED.to_owned() } else { spec }))
     };
     SpecTable { specs: votes.into_iter().filter_map(winner).collect(), ..SpecTable::default() }
+}
+
+/// A plain `dependencies` array is read for one CUDA major, but says the same for all. If the other
+/// entries hold everywhere too, it votes wherever they do, or they would win the other majors.
+fn cells_to_vote_in<'s>(site: &'s Site, all: &[(&'s Site, String)]) -> &'s [Cell] {
+    let is_plain = |site: &Site| {
+        site.is_shipped() && site.path().ends_with(".toml") && cuda_major_in(&site.name).is_none()
+    };
+    let rivals = all.iter().map(|(other, _)| *other);
+    let mut rivals = rivals.filter(|other| other.format == site.format && !is_plain(other));
+    match rivals.next() {
+        Some(first) if is_plain(site) && !follows_cuda_versions(&site.identity) => {
+            let covers = site.cells.iter().all(|cell| first.cells.contains(cell));
+            if covers && rivals.all(|other| other.cells == first.cells) {
+                &first.cells
+            } else {
+                &site.cells
+            }
+        }
+        _ => &site.cells,
+    }
 }
 
 fn pin_key(fleet: &Fleet, view: &View<'_>, site: &Site) -> String {

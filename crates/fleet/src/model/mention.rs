@@ -93,6 +93,13 @@ impl Mention {
         self.files.iter().any(matches) && !self.except.iter().any(matches)
     }
 
+    /// The CUDA major that a value of this mention names, if it is for a toolkit.
+    pub fn cuda_major_of(&self, value: &str) -> Option<u32> {
+        major_and_minor(value, 2)
+            .filter(|_| self.version == Mentioned::Cuda)
+            .map(|(major, _)| major)
+    }
+
     /// The longest value at each place in `text`, whether or not it can be the one that is meant.
     pub fn values_in<'t>(&'t self, text: &'t str) -> impl Iterator<Item = Range<usize>> {
         self.places(text).filter_map(|ends| ends.into_iter().next())

@@ -7,7 +7,7 @@ use base::path::folder_of;
 use base::requirement::Format;
 use base::requirement::names::identity;
 use base::rules::checkout::{UNDECLARED_PACKAGE, WHEEL_DEPENDENCY};
-use fleet::model::{Fleet, Package, Repo};
+use fleet::model::{Fleet, Package, PackageId, Repo};
 use formats::{Product, Role, is_doubtful};
 
 use crate::Paired;
@@ -17,13 +17,13 @@ pub fn undeclared(paired: &Paired<'_>) -> Vec<Finding> {
     for (index, product) in paired.checkout.products.iter().enumerate() {
         match paired.package(Some(index)) {
             Some(package) => findings.extend(unlisted_needs(paired.fleet, product, package)),
-            None => findings.extend(unknown_product(paired.repo, product)),
+            None => findings.extend(unknown_product(paired.fleet, paired.repo, product)),
         }
     }
     findings
 }
 
-fn unknown_product(repo: &Repo, product: &Product) -> Option<Finding> {
+fn unknown_product(fleet: &Fleet, repo: &Repo, product: &Product) -> Option<Finding> {
     let (name, folder) = (&product.name, folder_of(&product.path));
     let (message, settings) = match product.format {
         Format::Conda => (
@@ -36,7 +36,18 @@ fn unknown_product(repo: &Repo, product: &Product) -> Option<Finding> {
             format!("wheel: {{path: {folder}}}"),
         ),
     };
-    let help = format!("run `rapids-recipegen sync`, or add it to {} with `{settings}`", repo.name);
+    let namesake = fleet.by_written_name(product.format, name);
+    let is_built_elsewhere = |id: PackageId| {
+        let mut recipes = repo.recipes.iter();
+        product.format == Format::Conda && recipes.any(|recipe| recipe.outputs.contains(&id))
+    };
+    let help = if namesake.is_some_and(is_built_elsewhere) {
+        format!(
+            "the manifest has one recipe for a package: if it has moved, set `{settings}`; if both build it, waive this rule under `allow`"
+        )
+    } else {
+        format!("run `rapids-recipegen sync`, or add it to {} with `{settings}`", repo.name)
+    };
     Some(Finding::new(UNDECLARED_PACKAGE, message).help(help).in_file(&product.path, product.line))
 }
 

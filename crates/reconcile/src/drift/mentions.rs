@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use base::text::{LineStarts, Splice, splice};
-use fleet::model::Mention;
+use fleet::model::{Mention, Mentioned};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Action, Comparison, Drift, Found, Stage, Subject, Work};
@@ -22,13 +22,21 @@ impl Comparison<'_> {
     pub(super) fn mentions(&self, found: &mut Found) {
         let (in_paths, in_texts): (Vec<_>, Vec<_>) =
             self.fleet.mentions_for(self.repo).partition(|mention| mention.is_in_path);
-        for (path, mentions) in self.files_of(&in_texts) {
-            self.in_text(&path, &mentions, found);
-        }
-        let mut taken = HashSet::new();
+        let (mut taken, mut moves) = (HashSet::new(), Found::default());
         for (path, mentions) in self.files_of(&in_paths) {
-            self.in_path(&path, &mentions, &mut taken, found);
+            self.in_path(&path, &mentions, &mut taken, &mut moves);
         }
+        for (path, mut mentions) in self.files_of(&in_texts) {
+            // A file that cannot move to its new toolkit's folder stays a file of the old one.
+            if moves.drifts.iter().any(|drift| drift.path == path && drift.stage().is_none()) {
+                mentions.retain(|mention| mention.version != Mentioned::Cuda);
+            }
+            if !mentions.is_empty() {
+                self.in_text(&path, &mentions, found);
+            }
+        }
+        found.drifts.extend(moves.drifts);
+        found.reached.extend(moves.reached);
     }
 
     /// Each place of a mention in `text`, with what should stand there in this checkout.
@@ -111,6 +119,10 @@ impl Comparison<'_> {
                 places.entry(range.start).or_default().push((mention, range, wanted));
             }
         }
+        let claims = places.values().flatten();
+        let majors: HashSet<_> = claims
+            .filter_map(|(mention, range, _)| mention.cuda_major_of(&text[range.clone()]))
+            .collect();
         for claims in places.into_values() {
             let Some((mention, range, wanted)) =
                 claims.iter().find(|(_, range, wanted)| text[range.clone()] != *wanted)
@@ -125,14 +137,33 @@ impl Comparison<'_> {
             let rival = claims
                 .iter()
                 .find(|(_, other_range, other)| other_range == range && other != wanted);
-            found.drifts.push(match (rival, &obstacle) {
-        (Some((rival, _, other)), _) => drift.step(format!("`{}` under `elsewhere` wants {other} here: make one of the two texts longer, or {LEAVE_OUT}", rival.text.escape_debug())),
-        (None, Some(why)) => drift.step(format!("change it by hand, since {why}; or {LEAVE_OUT}")),
-        (None, None) => {
-            let splice = Splice { range: range.clone(), text: wanted.clone() };
-            drift.edited(Stage::Replace, format!("{written} becomes {wanted}"), Ok(splice.into()))
-        }
-    });
+            // Beside another major, a dropped one is an item of a list, and would become its twin.
+            let dropped = mention
+                .cuda_major_of(written)
+                .filter(|major| majors.len() > 1 && mention.cuda_major_of(wanted) != Some(*major));
+            found.drifts.push(match (rival, &obstacle, dropped) {
+                (_, _, Some(major)) => {
+                    let message = format!(
+                        "`{}` is for CUDA {major}, which the manifest does not build with",
+                        shown.trim()
+                    );
+                    let help = format!("remove what is there for that version, or {LEAVE_OUT}");
+                    Drift { message, ..drift }.step(help)
+                }
+                (Some((rival, _, other)), ..) => drift.step(format!(
+                    "`{}` under `elsewhere` wants {other} here: make one of the two texts longer, \
+                     or {LEAVE_OUT}",
+                    rival.text.escape_debug()
+                )),
+                (None, Some(why), _) => {
+                    drift.step(format!("change it by hand, since {why}; or {LEAVE_OUT}"))
+                }
+                (None, None, None) => {
+                    let splice = Splice { range: range.clone(), text: wanted.clone() };
+                    let phrase = format!("{written} becomes {wanted}");
+                    drift.edited(Stage::Replace, phrase, Ok(splice.into()))
+                }
+            });
         }
     }
 

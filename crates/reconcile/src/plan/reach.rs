@@ -111,7 +111,11 @@ fn copies<'a>(pin: &Pin, checkouts: impl Iterator<Item = &'a (&'a Repo, &'a dyn 
 }
 
 /// A note for each repo's own pin that keeps it out of a change which a fleet pin makes elsewhere.
-pub fn hidden_pins(fleet: &Fleet, changes: &[Change]) -> Vec<Finding> {
+pub fn hidden_pins(
+    fleet: &Fleet,
+    checkouts: &[(&Repo, &dyn Tree)],
+    changes: &[Change],
+) -> Vec<Finding> {
     let origins: HashSet<_> = changes
         .iter()
         .flat_map(|change| &change.reasons)
@@ -119,7 +123,7 @@ pub fn hidden_pins(fleet: &Fleet, changes: &[Change]) -> Vec<Finding> {
         .collect();
     let mut notes = Vec::new();
     for pin in fleet.pins.all.iter().filter(|pin| origins.contains(&pin.at)) {
-        for repo in &fleet.repos {
+        for (repo, _) in checkouts {
             let hides = |own: &&Pin| {
                 Format::ALL
                     .into_iter()
