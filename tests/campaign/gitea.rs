@@ -8,7 +8,7 @@ use crate::steps;
 
 use crate::gitea_server::Gitea;
 
-const TITLE: &str = "Update packaging to match the fleet manifest";
+const TITLE: &str = "Update load.py";
 
 #[test]
 #[ignore = "needs scripts/provision.py"]

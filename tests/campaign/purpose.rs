@@ -38,12 +38,13 @@ fn the_title_says_what_changes_and_a_repo_waits_only_for_what_it_needs() {
         ("pin numpy --exclude 2.3.1", "Exclude numpy 2.3.1", 1),
         ("pin numpy --cap 2.5", "Cap numpy below 2.5", 1),
         ("pin numpy --no-cap", "Lift the cap on numpy", 1),
+        ("pin numpy --floor 1.26", "Lower the floor of numpy to 1.26", 1),
         ("pin cython --floor 3.2", "Require cython 3.2", 1),
         ("python --drop 3.12", "Drop Python 3.12", 1),
         ("release 26.10.01", "Move to release 26.10.01", 1),
         ("rename cython cython3", "Rename cython to cython3", 1),
         // reef could not be installed beside a tide that still asks for `<3`.
-        ("pin numpy >=3,<4", "Require numpy 3, cap numpy below 4", 2),
+        ("pin numpy >=3,<4", "Require numpy 3, raise the cap on numpy to 4", 2),
         ("release 26.12", "Move to release 26.12", 2),
         ("python --add 3.14 --drop 3.12", "Add Python 3.14, drop Python 3.12", 2),
         ("cuda --add 13.4", "Build with CUDA 13.4", 2),
@@ -94,4 +95,30 @@ fn the_tools_own_title_follows_the_change_and_a_persons_stays() {
     assert_eq!(forge.table(&open, "action"), ["tide unchanged", "reef unchanged"]);
     assert!(forge.pull(0)["title"].as_str().unwrap().ends_with("Require numpy 2.2"));
     assert_eq!(forge.history(&forge.url("acme/low"), BRANCH)[0], "Require numpy 2.2");
+}
+
+#[test]
+fn a_release_waits_for_a_run_dependency_that_is_not_linked() {
+    let forge = shore();
+    forge.sandbox.edit("repos.yaml", "kind: pure", "kind: extension");
+    bump(&forge, "release 26.12");
+    assert_eq!(forge.table(OPEN, "waits_for"), ["tide []", "reef [tide]"]);
+}
+
+#[test]
+fn the_title_owns_up_to_files_that_change_for_another_reason() {
+    let forge = shore();
+    forge.push_file(&forge.url("acme/low"), "main", "ci.env", "image:26.08\n");
+    let mention = "elsewhere: [{files: ci.env, text: \"image:{release}\"}]\npins:\n";
+    forge.sandbox.edit("repos.yaml", "pins:\n", mention);
+    let title = || forge.table(&format!("{OPEN} --repo tide"), "title");
+    assert_eq!(title(), ["tide Change 26.08 to 26.10"]);
+    bump(&forge, "pin numpy --floor 2.1");
+    assert_eq!(title(), ["tide Require numpy 2.1, update 1 other file"]);
+}
+
+#[test]
+fn a_missing_base_branch_is_named() {
+    let output = shore().pr(&format!("{OPEN} --base release/26.06 --repo tide")).expect_code(1);
+    assert!(output.stdout.contains("there is no branch `release/26.06`"), "{}", output.stdout);
 }

@@ -291,3 +291,13 @@ fn a_branch_that_would_reach_nothing_or_is_no_name_is_refused() {
     assert!(Shore::new().refusal("bump branch release/26.10").contains("does not say where"));
     assert!(with_branches().refusal("bump branch a..b").contains("a..b"));
 }
+
+#[test]
+fn a_hotfix_since_a_revision_leaves_a_checkout_of_another_release_alone() {
+    let shore = with_entries("{files: notes.txt, text: 'image:{release}'}");
+    shore.write("tide/VERSION", "26.08.00\n");
+    shore.write(NOTES, "image:26.08\n");
+    shore.commit(".", 0);
+    shore.edits("bump release 26.10.01");
+    assert_eq!(Vec::from_iter(shore.render("--since HEAD").into_keys()), ["reef/VERSION"]);
+}

@@ -175,11 +175,7 @@ impl Section<'_> {
             }
         };
         add("Changes:", self.edits(), MAX_LIST);
-        let undone = self.changes.iter().flat_map(|change| {
-            let reasons = change.reasons.iter().filter(|reason| reason.undoes_own_edit);
-            reasons.map(|reason| format!("{}: {}", code(&change.path), escape(&reason.message)))
-        });
-        add(UNDONE_HEADING, undone.collect(), MAX_LIST / 2);
+        add(UNDONE_HEADING, self.undone(), MAX_LIST / 2);
         add("Merge these first:", self.after.clone(), MAX_LIST);
         let with = self.with.iter().map(|repo| escape(repo)).collect();
         add("These repos and this one link each other, so merge together:", with, MAX_LIST);
@@ -189,6 +185,18 @@ impl Section<'_> {
         let record = serde_json::to_string(&self.record).unwrap_or_default();
         paragraphs.push(format!("{END}{} -->", record.replace('>', "\\u003e")));
         paragraphs.join("\n\n")
+    }
+
+    /// A bullet for each file in which the repo's own edits are taken back.
+    fn undone(&self) -> Vec<String> {
+        let bullet = |change: &Change| {
+            let reasons = change.reasons.iter().filter(|reason| reason.undoes_own_edit);
+            let messages: IndexSet<_> = reasons.map(|reason| escape(&reason.message)).collect();
+            let first = messages.first()?;
+            let rest = (messages.len() > 1).then(|| format!(" (and {} more)", messages.len() - 1));
+            Some(format!("{}: {first}{}", code(&change.path), rest.unwrap_or_default()))
+        };
+        self.changes.iter().filter_map(bullet).collect()
     }
 
     /// A bullet for each kind of edit, with the packages that it is for and the files that get it.

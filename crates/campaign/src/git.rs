@@ -171,7 +171,15 @@ impl<'a> Workdir<'a> {
     }
 
     pub fn fetch_base(&self, url: &str, base: &str) -> Result<String, Finding> {
-        self.fetch(url, base, "refs/campaign/base", 1)?;
+        self.fetch(url, base, "refs/campaign/base", 1).map_err(|failure| {
+            if !failure.message.contains("couldn't find remote ref") {
+                return failure;
+            }
+            failure.help(format!(
+                "there is no branch `{base}`: leave the repo out with `--repo`, and run again for \
+                 it with its own `--base`"
+            ))
+        })?;
         self.git(&["rev-parse", "refs/campaign/base"])
     }
 

@@ -34,9 +34,17 @@ fn reach<I: IntoIterator<Item = usize>>(
 
 /// What `packages` link at any depth, in either format. For a pure package, run dependencies
 /// count as links.
-pub fn below(fleet: &Fleet, packages: impl IntoIterator<Item = PackageId>) -> HashSet<PackageId> {
+fn linked(fleet: &Fleet, packages: impl IntoIterator<Item = PackageId>) -> HashSet<PackageId> {
     reach(packages, |id| {
         Format::ALL.into_iter().flat_map(move |format| fleet.loaded_by(format, id))
+    })
+}
+
+/// What is installed with `packages`: their links and run dependencies, at any depth.
+pub fn below(fleet: &Fleet, packages: impl IntoIterator<Item = PackageId>) -> HashSet<PackageId> {
+    reach(packages, |id| {
+        let run = &fleet.packages[id].run;
+        run.conda.iter().chain(&run.wheel).filter_map(|needed| needed.target)
     })
 }
 
@@ -62,11 +70,13 @@ impl Part {
 /// Places each of `repos`. `pending` says which of them have yet to merge, and so can be waited for.
 pub fn arrange(fleet: &Fleet, repos: &[Part], pending: &[bool]) -> Vec<Place> {
     let edges = repos.iter().map(|own| {
-        let below = below(fleet, own.packages.iter().copied());
+        let packages = || own.packages.iter().copied();
+        let (linked, below) = (linked(fleet, packages()), below(fleet, packages()));
         let is_needed = |other: &usize| {
             let other = &repos[*other];
-            other.packages.iter().any(|id| below.contains(id))
-                && Stakes::must_wait(own.stakes.as_ref(), other.stakes.as_ref())
+            let is_in = |set: &HashSet<_>| other.packages.iter().any(|id| set.contains(id));
+            is_in(&below)
+                && Stakes::must_wait(own.stakes.as_ref(), other.stakes.as_ref(), is_in(&linked))
         };
         (0..repos.len()).filter(|other| pending[*other]).filter(is_needed).collect()
     });

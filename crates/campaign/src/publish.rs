@@ -98,8 +98,21 @@ impl Publication<'_> {
             self.row.detail += &format!("; {}", steps_left(work));
         }
         if let Some(Pull { number, .. }) = work.found.open_pull() {
-            let message = format!("#{number} is open, but `{base}` needs no change");
-            let help = format!("close it with `pr close --repo {}`", self.repo.name);
+            let close = format!(
+                "close it with `pr close --branch {} --repo {}`",
+                self.campaign.branch, self.repo.name
+            );
+            let (message, help) = match self.request.options.since {
+                Some(_) => (
+                    format!(
+                        "#{number} is open, but `{base}` has all that the manifest changed since that revision"
+                    ),
+                    format!(
+                        "check that `--since` names the commit before the campaign's change; if it does, {close}"
+                    ),
+                ),
+                None => (format!("#{number} is open, but `{base}` needs no change"), close),
+            };
             self.findings.push(Finding::new(PULL_REQUEST_OBSOLETE, message).help(help));
         }
     }
@@ -111,8 +124,8 @@ impl Publication<'_> {
             Some(pull) if pull.is_declined() => {
                 self.row.detail = format!("#{} was closed without merging", pull.number);
                 let help = format!(
-                    "reopen it, or allow a new one with `pr close --repo {}`",
-                    self.repo.name
+                    "reopen it, or allow a new one with `pr close --branch {} --repo {}`",
+                    self.campaign.branch, self.repo.name
                 );
                 self.findings
                     .push(Finding::new(PULL_REQUEST_DECLINED, &self.row.detail).help(help));

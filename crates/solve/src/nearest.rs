@@ -113,7 +113,11 @@ pub fn bump_command(need: &Need, new: &Spec) -> Option<String> {
         (_, Some(cap)) if only(ClauseKind::Cap) => format!("--no-cap --cap {}", cap.version),
         (Some(floor), _) if only(ClauseKind::Floor) => format!("--floor {}", floor.version),
         _ if new.is_empty() => "'*'".to_owned(),
-        _ => format!("'{}'", new.without_alpha_floor()),
+        _ => match new.exact_pin().filter(|pin| pin.operator == Operator::StartsWith) {
+            // The command is for both formats, and pip cannot read conda's `=1.2`.
+            Some(pin) => format!("'=={}.*'", pin.version),
+            None => format!("'{}'", new.without_alpha_floor()),
+        },
     };
     (need.basis == Basis::Chosen)
         .then(|| format!("rapids-recipegen bump pin {} {change}", need.ask.name))

@@ -1,6 +1,7 @@
 //! `outdated`.
 
 use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use jiff::Timestamp;
@@ -86,6 +87,7 @@ fn released_report(released: &[Released]) -> Report {
         let change = old.as_ref().map_or(format!("{new}, new"), |old| format!("{old} → {new}"));
         _ = writeln!(text, "{name} {change} ({format}){}", users(used_by));
     }
-    let summary = format!("{} entered the solutions", count(released.len(), "release"));
+    let distinct: HashSet<_> = released.iter().map(|one| (&one.name, &one.new)).collect();
+    let summary = format!("{} entered the solutions", count(distinct.len(), "release"));
     Report { text, summary: Some(summary), ..Report::default() }.with("released", released)
 }

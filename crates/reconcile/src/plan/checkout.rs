@@ -60,8 +60,13 @@ impl<'a> Planner<'a> {
     ) -> Result<Self, Finding> {
         let own = formats::release(tree)?;
         let older = options.since.and_then(|older| older.repo_named(&repo.name));
-        let is_left_alone = older
-            .is_some_and(|older| older.manages(Managed::Release) && older.release == repo.release);
+        // A hotfix is nothing to a checkout of another release.
+        let is_behind = own.as_ref().is_some_and(|own| own.numbers() != repo.release.numbers());
+        let is_left_alone = older.is_some_and(|older| {
+            let is_hotfix = older.release.numbers() == repo.release.numbers();
+            older.manages(Managed::Release)
+                && (older.release == repo.release || is_hotfix && is_behind)
+        });
         let is_moved = |own: &base::packaging::Release| {
             repo.manages(Managed::Release)
                 && !is_left_alone
@@ -121,11 +126,13 @@ impl<'a> Planner<'a> {
         let spared = spared + patched.spared.iter().filter(|drift| drift.is_difference()).count();
         if spared > 0 {
             let message = format!(
-                "{} left alone in {}, since the older manifest has the same drift",
+                "{} left alone in {}: `--since` applies only what the manifest changed after that revision",
                 count(spared, "difference"),
                 self.repo.name
             );
-            set.findings.push(Finding::new(DRIFT_LEFT, message).help("`sync` takes such edits into the manifest, and `render` without `--since` undoes them"));
+            let help = "that is right for a release branch or a change that has yet to merge; \
+                        otherwise `sync` keeps them, and `render` without `--since` undoes them";
+            set.findings.push(Finding::new(DRIFT_LEFT, message).help(help));
         }
         Ok(set)
     }

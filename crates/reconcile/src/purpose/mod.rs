@@ -1,16 +1,18 @@
 //! What a change to one repo is for, and what it means for the repos above. Both are read from the
 //! checkout before and after, so patched and generated files count alike.
 
+mod clauses;
 mod stakes;
 mod words;
 
+use base::finding::count;
 use indexmap::{IndexMap, IndexSet};
 
 use base::change::{Change, Overlay};
 use base::packaging::{CUDA_VERSION, CUDART, PATHFINDER_WHEEL, Release};
 use base::path::name_of;
 use base::requirement::names::{follows_cuda_versions, is_of_toolkit, pin_name};
-use base::requirement::{Clause, ClauseKind, Format, Operator, Spec};
+use base::requirement::{Format, Spec};
 use base::tree::Tree;
 use fleet::model::{Fleet, Package, Repo};
 use fleet::render::FileKind;
@@ -60,7 +62,8 @@ impl Purpose {
         let mut reader = Reader { fleet, repo, before: &before, after: &after, aims, stakes };
         reader.release();
         reader.versions(&moves);
-        reader.dependencies(&moves);
+        let changes_cmake = changes.iter().any(|change| reader.chooses_runtime(change));
+        reader.dependencies(&moves, changes_cmake);
         reader.specs();
         reader.other_files(&changes, &moves);
         Self { aims: reader.aims, stakes: Some(reader.stakes) }
@@ -127,7 +130,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The packages and the run dependencies that come or go.
-    fn dependencies(&mut self, moves: &Moves) {
+    fn dependencies(&mut self, moves: &Moves, changes_cmake: bool) {
         let products = |checkout: &'a Checkout| -> IndexSet<_> {
             checkout.products.iter().map(|product| product.name.as_str()).collect()
         };
@@ -164,7 +167,10 @@ impl<'a> Reader<'a> {
         let changes_runtime = differences.iter().any(|(identity, ..)| *identity == CUDART);
         for (identity, site, is_gained) in differences {
             let package = self.package_of(site);
-            if identity == CUDART {
+            let verb = if is_gained { "depend on" } else { "stop depending on" };
+            if identity == CUDART && !changes_cmake {
+                self.aim(verb, "the CUDA runtime");
+            } else if identity == CUDART {
                 let how = if is_gained { "dynamically" } else { "statically" };
                 self.aim("link", format!("the CUDA runtime {how}"));
             } else if !(changes_runtime
@@ -172,7 +178,7 @@ impl<'a> Reader<'a> {
             {
                 let name =
                     package.map_or_else(|| pin_name(identity), |package| package.key.clone());
-                self.aim(if is_gained { "depend on" } else { "stop depending on" }, name);
+                self.aim(verb, name);
             }
             if identity == CUDART || package.is_some() {
                 self.stakes.offer(LINKAGE);
@@ -208,6 +214,13 @@ impl<'a> Reader<'a> {
             match new_site.pinned_release().filter(|_| package.is_some() || site.has_alpha_floor())
             {
                 Some(_) if moves_release => {}
+                Some(release)
+                    if package.is_some_and(|package| {
+                        package.series.as_ref().is_some_and(|series| series.owner.is_none())
+                    }) =>
+                {
+                    self.aim("depend on", format!("release {release}"))
+                }
                 Some(release) => {
                     let repo = package.and_then(|package| self.fleet.repo_of(package));
                     self.aim(
@@ -215,44 +228,17 @@ impl<'a> Reader<'a> {
                         format!("{} {release}", repo.map_or(&name, |repo| &repo.name)),
                     );
                 }
-                None => self.clauses(&name, old, new),
+                None => self.aims.extend(clauses::aims(&name, site.format, old, new)),
             }
         }
     }
 
-    fn clauses(&mut self, name: &str, old: &Spec, new: &Spec) {
-        // conda's `<3.0a0` and pip's `<3.0` are one aim.
-        let version = |clause: &Clause| {
-            let version = &clause.version;
-            version
-                .strip_suffix("a0")
-                .or(version.strip_suffix(".dev0"))
-                .unwrap_or(version)
-                .to_owned()
-        };
-        let gained = new.clauses_not_in(old);
-        for clause in &gained {
-            let version = version(clause);
-            match (clause.kind(), clause.operator) {
-                (_, Operator::Above) => self.aim("require", format!("{name} above {version}")),
-                (_, Operator::AtMost) => self.aim("cap", format!("{name} at {version}")),
-                (ClauseKind::Cap, _) => self.aim("cap", format!("{name} below {version}")),
-                (ClauseKind::Exclusion, _) => self.aim("exclude", format!("{name} {version}")),
-                (ClauseKind::Pin, _) => self.aim("pin", format!("{name} to {version}")),
-                _ => self.aim("require", format!("{name} {version}")),
-            }
-        }
-        for clause in old.clauses_not_in(new) {
-            match clause.kind() {
-                ClauseKind::Cap if !new.has(ClauseKind::Cap) && !new.has(ClauseKind::Pin) => {
-                    self.aim("lift", format!("the cap on {name}"))
-                }
-                _ if !gained.is_empty() => {}
-                ClauseKind::Exclusion => self.aim("allow", format!("{name} {}", version(&clause))),
-                ClauseKind::Floor => self.aim("remove", format!("the floor of {name}")),
-                _ => self.aim("unpin", name),
-            }
-        }
+    /// Whether a file is one of the CMake files that the manifest names.
+    fn chooses_runtime(&self, change: &Change) -> bool {
+        let packages = self.fleet.packages_of(self.repo).iter();
+        let mut named =
+            packages.flat_map(|package| package.cmake.conda.iter().chain(&package.cmake.wheel));
+        named.any(|path| path.as_str() == change.path)
     }
 
     /// The files that list no requirement.
@@ -260,16 +246,28 @@ impl<'a> Reader<'a> {
         if moves.has_new_branch {
             self.aim("follow", format!("the branch {}", self.fleet.branch));
         }
-        let packages = self.fleet.packages_of(self.repo).iter();
-        let cmake: Vec<_> = packages
-            .flat_map(|package| package.cmake.conda.iter().chain(&package.cmake.wheel))
-            .collect();
-        let is_about_linkage = |change: &&Change| {
+        let is_loader = |change: &Change| {
             FileKind::of_generated(name_of(&change.path)) == Some(FileKind::Loaders)
-                || cmake.iter().any(|path| path.as_str() == change.path)
         };
-        if changes.iter().any(is_about_linkage) {
+        if changes.iter().any(|change| is_loader(change) || self.chooses_runtime(change)) {
             self.stakes.offer(LINKAGE);
+        }
+        // A new release or version explains edits anywhere. Any other aim explains those with its value.
+        let explains_all = self.stakes.concern_every_package()
+            || self.aims.iter().any(|(verb, _)| ["move to", "drop", "follow"].contains(verb));
+        let is_explained = |change: &Change| {
+            let has_value = |(_, object): &(_, String)| {
+                let value = object.rsplit(' ').next().unwrap_or_default();
+                change.edits.iter().any(|edit| edit.phrase.contains(value))
+            };
+            change.edits.is_empty()
+                || self.after.files().any(|file| file.path() == change.path)
+                || self.chooses_runtime(change)
+                || self.aims.iter().any(has_value)
+        };
+        let others = changes.iter().filter(|change| !is_explained(change)).count();
+        if others > 0 && !explains_all && !self.aims.is_empty() {
+            self.aim("update", count(others, "other file"));
         }
     }
 }

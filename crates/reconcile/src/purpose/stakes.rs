@@ -42,12 +42,10 @@ impl Stakes {
         [RELEASE, CUDA, PYTHON].iter().any(|subject| self.offers(subject))
     }
 
-    /// Whether the change of a repo must wait for that of a repo which it links. `None` is a change
-    /// that the tool cannot judge. It is taken to be like the other.
-    pub fn must_wait(above: Option<&Self>, below: Option<&Self>) -> bool {
-        match (above.or(below), below.or(above)) {
-            (Some(above), Some(below)) => !above.needs.is_disjoint(&below.offers),
-            _ => true,
-        }
+    /// Whether the change of a repo must wait for that of a repo which it depends on, and may link.
+    /// `None` is a change that the tool cannot judge. It is taken to be like the other.
+    pub fn must_wait(above: Option<&Self>, below: Option<&Self>, is_linked: bool) -> bool {
+        let Some((above, below)) = above.or(below).zip(below.or(above)) else { return is_linked };
+        above.needs.intersection(&below.offers).any(|subject| is_linked || subject != LINKAGE)
     }
 }

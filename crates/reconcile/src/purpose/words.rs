@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use base::change::Change;
+use base::change::{Change, Done};
 use base::finding::count;
 use base::path::name_of;
 
@@ -33,11 +33,15 @@ impl Purpose {
 
 /// For a change of no known kind: the edits themselves, and the files that are written whole.
 fn edits_as_aims(changes: &[Change]) -> IndexSet<(&'static str, String)> {
+    let of_edit = |edit: &Done| match edit.phrase.split_once(" becomes ") {
+        Some((what, value)) => ("change", format!("{what} to {value}")),
+        None => ("update packaging:", edit.phrase.clone()),
+    };
     let mut aims = IndexSet::new();
     for change in changes {
-        aims.extend(change.edits.iter().map(|edit| ("update packaging:", edit.phrase.clone())));
+        aims.extend(change.edits.iter().map(of_edit));
         if change.edits.is_empty() {
-            let verb = if change.after.is_some() { "generate" } else { "remove" };
+            let verb = if change.before.is_none() { "generate" } else { change.action() };
             aims.insert((verb, name_of(&change.path).to_owned()));
         }
     }

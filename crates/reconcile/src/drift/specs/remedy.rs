@@ -3,6 +3,7 @@
 use base::condition::Cell;
 use base::requirement::Spec;
 use base::requirement::names::project;
+use base::requirement::split_cuda_suffix;
 use base::rules::checkout::MANUAL_STEP;
 use base::text::Splice;
 use formats::{Demand, Holds, Site, Slot, Source};
@@ -76,8 +77,12 @@ impl<'a> Comparison<'a> {
             }
             Some(other) => return Remedy::Tell(MANUAL_STEP, self.conflict(first, other)),
         };
-        let phrase =
-            format!("{} becomes {}", site.name, shown(&desired.wanted, cell).replace('`', ""));
+        // A release is the same for every CUDA major.
+        let is_release = matches!(desired.wanted, Wanted::Release(_));
+        let name = split_cuda_suffix(&site.name)
+            .filter(|_| is_release)
+            .map_or(&*site.name, |(name, _)| name);
+        let phrase = format!("{name} becomes {}", shown(&desired.wanted, cell).replace('`', ""));
         Remedy::Edit { phrase, stage, actions }
     }
 
