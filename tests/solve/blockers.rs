@@ -159,6 +159,17 @@ fn the_suggested_command_makes_it_solve(format: &'static str) {
     }
 }
 
+#[test]
+fn a_suggested_series_is_spelled_so_that_pip_reads_it_too() {
+    let releases = "dep 2.0 python=3.11\ndep 2.2.1 python=3.11,3.12";
+    let world = World::new("conda", &[("a", "run: [dep]")], releases);
+    world.add_to_manifest("pins: {dep: {conda: '=2.0', wheel: '==2.0.*'}}");
+    let help = &world.blocker("")["help"];
+    assert!(help.as_str().unwrap().ends_with("bump pin dep '==2.2.*'`"), "{help}");
+    world.follow(help);
+    world.ask("solve").expect_code(0);
+}
+
 fn the_fleets_own_package_wins_over_a_published_one(format: &'static str) {
     let broken = ["low", "low-cu12", "low-cu13"]
         .map(|name| format!("{name} 26.10.0 : gone\n{name} 26.10.5 : gone\n"));

@@ -69,7 +69,8 @@ pub fn admitting(ask: &Ask, release: &str) -> Spec {
     let numbers = |count: usize| release.split('.').take(count).collect::<Vec<_>>().join(".");
     if is_in_the_way(ClauseKind::Pin) {
         return spec.with_versions(|clause| {
-            let is_series = clause.has_wildcard() || clause.operator == Operator::Compatible;
+            let is_series = clause.has_wildcard()
+                || matches!(clause.operator, Operator::Compatible | Operator::StartsWith);
             let count = if is_series { clause.version.split('.').count() } else { usize::MAX };
             (clause.kind() == ClauseKind::Pin).then(|| numbers(count))
         });
