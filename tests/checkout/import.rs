@@ -250,11 +250,13 @@ fn a_matrix_that_is_too_large_to_check_whole_is_named() {
 
 #[test]
 fn a_repo_without_cuda_gets_no_pin_for_each_major() {
-    let pyproject = "[project]\nname = \"a\"\ndependencies = [\"gear>=3\"]\n";
-    let sandbox =
-        checkout(&[("pyproject.toml", pyproject), ("requirements-docs.txt", "gear>=1\n")]);
-    let manifest = round_trip(&sandbox, "a").stdout;
-    assert!(manifest.contains("\">=3\"") && !manifest.contains("12:"), "{manifest}");
+    for array in ["dependencies", "optional-dependencies.more"] {
+        let pyproject = format!("[project]\nname = \"a\"\n{array} = [\"gear>=3\"]\n");
+        let sandbox =
+            checkout(&[("pyproject.toml", &pyproject), ("requirements-docs.txt", "gear>=1\n")]);
+        let manifest = round_trip(&sandbox, "a").stdout;
+        assert!(manifest.contains("\">=3\"") && !manifest.contains("12:"), "{manifest}");
+    }
 }
 
 #[test]

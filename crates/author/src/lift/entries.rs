@@ -1,19 +1,16 @@
 //! A repo's entries, grouped by dependency, and what most of them say.
 
-use base::condition::Cell;
-use base::requirement::cuda_major_in;
-use base::requirement::names::follows_cuda_versions;
-use reconcile::drift::Topic;
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
+use base::condition::Cell;
 use base::finding::Position;
-use base::requirement::names::{is_namesake, pin_name};
-use base::requirement::{Format, Spec, check_spec};
+use base::requirement::names::{follows_cuda_versions, is_namesake, pin_name};
+use base::requirement::{Format, Spec, check_spec, cuda_major_in};
 use fleet::model::{Fleet, Pin, UNDECIDED};
 use formats::{Role, Site};
-use reconcile::drift::{Judged, Verdict};
+use reconcile::drift::{Judged, Topic, Verdict};
 
 use super::{Round, View};
 use crate::edit::{ANY, SpecTable};
@@ -86,11 +83,11 @@ pub(super) fn majority<'s>(
     SpecTable { specs: votes.into_iter().filter_map(winner).collect(), ..SpecTable::default() }
 }
 
-/// A plain `dependencies` array is read for one CUDA major, but says the same for all. If the other
+/// An array of a `pyproject.toml` is read for one CUDA major, but says the same for all. If the other
 /// entries hold everywhere too, it votes wherever they do, or they would win the other majors.
 fn cells_to_vote_in<'s>(site: &'s Site, all: &[(&'s Site, String)]) -> &'s [Cell] {
     let is_plain = |site: &Site| {
-        site.is_shipped() && site.path().ends_with(".toml") && cuda_major_in(&site.name).is_none()
+        site.path().ends_with("pyproject.toml") && cuda_major_in(&site.name).is_none()
     };
     let rivals = all.iter().map(|(other, _)| *other);
     let mut rivals = rivals.filter(|other| other.format == site.format && !is_plain(other));
