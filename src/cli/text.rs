@@ -72,7 +72,10 @@ impl<'a> Writer<'a> {
     fn gist(&self, finding: &Finding) -> String {
         let message = self.message(finding);
         match &finding.place {
-            Place::File { path, .. } => message.strip_prefix(path).unwrap_or(&message).to_owned(),
+            Place::File { path, .. } => {
+                let rest = message.strip_prefix(path).filter(|rest| rest.starts_with(' '));
+                rest.unwrap_or(&message).to_owned()
+            }
             _ => message,
         }
     }
@@ -154,8 +157,8 @@ impl<'a> Writer<'a> {
     }
 
     fn on_one_line(&self, finding: &Finding) -> String {
-        let message = self.message(finding).replacen('\n', ": ", 1);
-        let message = message.lines().next().unwrap_or_default();
+        let message = self.gist(finding).replacen('\n', ": ", 1);
+        let message = message.lines().next().unwrap_or_default().trim_start();
         match self.place(finding) {
             Some(place) => format!("{place}: {message}"),
             None => message.to_owned(),
@@ -165,7 +168,6 @@ impl<'a> Writer<'a> {
     fn listing(
         &self,
         model: &Finding,
-
         title: String,
         lines: &[String],
         help: Option<&str>,
