@@ -10,6 +10,7 @@ use author::bump;
 use author::bump::PinChange;
 use author::edit::{self, Data};
 use base::finding::{Failure, count, tidy};
+use base::text::with_line_feeds;
 use base::yaml::{self, Duplicates, Node};
 use fleet::model::{Fleet, Managed};
 
@@ -220,6 +221,7 @@ fn stored_rows(manifest: &str) -> Vec<(String, RangeInclusive<usize>)> {
 }
 
 fn changed_lines(old: &str, new: &str) -> Vec<Run> {
+    let [old, new] = &[old, new].map(|text| with_line_feeds(text.to_owned()));
     let diff = similar::TextDiff::from_lines(old, new);
     let lines = |text: &str, range: std::ops::Range<usize>| {
         text.lines().skip(range.start).take(range.len()).map(str::to_owned).collect()

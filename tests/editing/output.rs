@@ -80,3 +80,17 @@ fn a_repo_without_packages_or_checkout_is_named_only_when_files_change() {
     let changed = shore.recipegen("render --workspace .").stderr;
     assert!(changed.ends_with("; no checkout of workflows\n"), "{changed}");
 }
+
+#[test]
+fn lines_that_end_in_a_carriage_return_are_reported_or_named_as_the_cause() {
+    let bump = |manifest: &str, end: &str| {
+        let shore = Shore::new();
+        shore.write(MANIFEST, manifest.replace('\n', end));
+        shore.recipegen("bump python --add 3.15")
+    };
+    let small = Shore::new().read(MANIFEST);
+    let (clean, odd) = (bump(&small, "\n"), bump(&small, "\r").expect_code(0));
+    assert_eq!((odd.stdout, odd.stderr), (clean.stdout, clean.stderr));
+    let refusal = bump(&shipped_manifest(), "\r").expect_code(2).stderr;
+    assert!(refusal.contains("save the file with LF or CRLF line ends"), "{refusal}");
+}

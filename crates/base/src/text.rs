@@ -97,6 +97,18 @@ pub fn with_line_feeds(text: String) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
 }
 
+/// Where a line first ends in a carriage return alone. Edits of whole lines do not see such an end.
+pub fn lone_carriage_return(text: &str) -> Option<usize> {
+    text.match_indices('\r').map(|(at, _)| at).find(|at| !text[at + 1..].starts_with('\n'))
+}
+
+/// What to do about an edit that failed: `usual`, unless the line ends are the cause.
+pub fn help_for_failed_edit<'a>(text: &str, usual: &'a str) -> &'a str {
+    let line_ends =
+        "some lines end in a carriage return alone: save the file with LF or CRLF line ends";
+    lone_carriage_return(text).map_or(usual, |_| line_ends)
+}
+
 /// The line end that a text uses.
 pub fn line_ending(text: &str) -> &'static str {
     if text.find('\n').is_some_and(|end| text[..end].ends_with('\r')) { "\r\n" } else { "\n" }

@@ -331,8 +331,8 @@ fn with_marker(site: Site, grid: &Grid) -> Vec<Site> {
 /// A file that may be patched line by line, which takes line ends that every tool agrees on.
 fn read_patchable(tree: &dyn Tree, path: &str) -> Result<Option<String>, Finding> {
     let Some(text) = tree.read(path)? else { return Ok(None) };
-    match text.match_indices('\r').find(|(at, _)| !text[at + 1..].starts_with('\n')) {
-        Some((at, _)) => Err(Finding::new(ENCODING, "this line ends in a carriage return alone")
+    match text::lone_carriage_return(&text) {
+        Some(at) => Err(Finding::new(ENCODING, "this line ends in a carriage return alone")
             .help("save the file with LF or CRLF line ends")
             .in_file(path, line_number(&text, at))),
         None => Ok(Some(text)),

@@ -19,6 +19,7 @@ use serde_json::{Map, Value};
 
 use base::finding::{Failure, Finding, Position};
 use base::rules::input::UNPATCHABLE;
+use base::text::help_for_failed_edit;
 use base::yaml::{self, Duplicates, Node};
 use fleet::model::Fleet;
 
@@ -93,11 +94,8 @@ impl Data {
     /// `text`, changed as little as it takes to say what the data does.
     pub fn written_into(&self, text: &str) -> Result<String, Finding> {
         rewrite::rewrite(text, &self.0).map_err(|(obstacle, at)| {
-            let help = if text.replace("\r\n", "").contains('\r') {
-                "some lines end in a carriage return alone: save the file with LF or CRLF line ends"
-            } else {
-                "write it out in full, or make the change by hand"
-            };
+            let help =
+                help_for_failed_edit(text, "write it out in full, or make the change by hand");
             Finding::new(
                 UNPATCHABLE,
                 format!("this part of the manifest cannot be changed safely: {obstacle}"),

@@ -35,7 +35,10 @@ impl Matrices {
                     UNPATCHABLE,
                     format!("cannot store the rows of `{}`: {obstacle}", matrix.name),
                 )
-                .help("write the matrix out as a block mapping of its own, without `rows`")
+                .help(text::help_for_failed_edit(
+                    manifest,
+                    "write the matrix out as a block mapping of its own, without `rows`",
+                ))
                 .at(matrix.at)
             };
             let mut edits = 0;
