@@ -129,7 +129,9 @@ def python_bump(manifest: dict[str, Any]) -> Iterator[Bump]:
     def allows(before: str | None, after: str | None) -> bool:
         if before is None or after is None:
             return before is not None
-        return after in (before.replace(old, new), re.sub(rf"[\"']?{old}[\"']?, ", "", before))
+        as_tag = before.replace(f"py{old.replace('.', '')}", f"py{new.replace('.', '')}")
+        unlisted = re.sub(rf"[\"']?{old}[\"']?, ", "", before)
+        return after != before and after in (before.replace(old, new), as_tag, unlisted)
 
     mention = rf"(^|[^a-z])python[\"' =:>_-]*(version)?[\"' =:>\[]*{re.escape(old)}(?!\d)"
     yield Bump("python", ["python", "--drop", old], allows, mention)
