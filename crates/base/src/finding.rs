@@ -1,5 +1,6 @@
 //! Problems as data. Every error, warning and note that the tool reports is a [`Finding`].
 
+use std::borrow::Borrow;
 use std::fmt;
 
 use serde::Serialize;
@@ -242,6 +243,16 @@ pub fn list<T: AsRef<str>>(names: impl IntoIterator<Item = T>, most: usize) -> S
     match names.count() {
         0 => shown.join(", "),
         rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}
+
+/// "a", "a and b", "a, b and c".
+pub fn in_words<T: Borrow<str>>(items: &[T]) -> String {
+    match items {
+        [first @ .., last] if !first.is_empty() => {
+            format!("{} and {}", first.join(", "), last.borrow())
+        }
+        _ => items.concat(),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base::condition::{Arch, Cell, CudaVersion, PythonVersion};
+use base::finding::in_words;
 use base::requirement::Format;
 use fleet::model::{Fleet, Repo};
 
@@ -133,14 +134,6 @@ fn phrase(machines: &Machines, is_telling: impl Fn(usize, &[String]) -> bool) ->
         parts.collect::<Vec<_>>().join(", ")
     };
     blocks(machines).iter().map(of_block).collect::<Vec<_>>().join("; ")
-}
-
-/// "a", "a and b", "a, b and c".
-pub fn in_words(items: &[String]) -> String {
-    match items {
-        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
-        _ => items.concat(),
-    }
 }
 
 #[cfg(test)]

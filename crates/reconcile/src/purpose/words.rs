@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use base::change::{Change, Done};
-use base::finding::count;
+use base::finding::{count, in_words};
 use base::path::name_of;
 
 use super::Purpose;
@@ -18,8 +18,10 @@ impl Purpose {
             for (verb, object) in aims.iter().take(named) {
                 verbs.entry(*verb).or_default().push(object.as_str());
             }
-            let mut parts: Vec<_> =
-                verbs.iter().map(|(verb, objects)| format!("{verb} {}", joined(objects))).collect();
+            let mut parts: Vec<_> = verbs
+                .iter()
+                .map(|(verb, objects)| format!("{verb} {}", in_words(objects)))
+                .collect();
             let rest = aims.len() - named;
             parts.extend((rest > 0).then(|| format!("and {}", count(rest, "more change"))));
             let mut sentence = parts.join(", ").replace(char::is_control, " ");
@@ -46,12 +48,4 @@ fn edits_as_aims(changes: &[Change]) -> IndexSet<(&'static str, String)> {
         }
     }
     aims
-}
-
-/// "a, b and c".
-fn joined(words: &[&str]) -> String {
-    match words {
-        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-        _ => words.concat(),
-    }
 }

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexSet;
 
-use base::finding::{Finding, count, list};
+use base::finding::{Finding, count, in_words, list};
 use base::requirement::Format;
 use base::rules::solve::UNSOLVABLE;
 
 use super::{Case, Cause, Group};
 use crate::catalog::Task;
-use crate::machine::{Machines, describe, in_words};
+use crate::machine::{Machines, describe};
 use crate::nearest::{nearest, with_how};
 use crate::need::{Ask, Basis, Kind, Need, Subject};
 use crate::solver::{Absence, Asks, Solvers};
