@@ -98,10 +98,7 @@ impl Publication<'_> {
             self.row.detail += &format!("; {}", steps_left(work));
         }
         if let Some(Pull { number, .. }) = work.found.open_pull() {
-            let close = format!(
-                "close it with `pr close --branch {} --repo {}`",
-                self.campaign.branch, self.repo.name
-            );
+            let close = format!("close it with `{}`", self.close_command());
             let (message, help) = match self.request.options.since {
                 Some(_) => (
                     format!(
@@ -123,10 +120,7 @@ impl Publication<'_> {
             Some(pull) if pull.is_open() => return false,
             Some(pull) if pull.is_declined() => {
                 self.row.detail = format!("#{} was closed without merging", pull.number);
-                let help = format!(
-                    "reopen it, or allow a new one with `pr close --branch {} --repo {}`",
-                    self.campaign.branch, self.repo.name
-                );
+                let help = format!("reopen it, or allow a new one with `{}`", self.close_command());
                 self.findings
                     .push(Finding::new(PULL_REQUEST_DECLINED, &self.row.detail).help(help));
                 return true;
@@ -172,6 +166,10 @@ impl Publication<'_> {
         }
         self.row.push = true;
         Ok(())
+    }
+
+    fn close_command(&self) -> String {
+        format!("pr close --branch {} --repo {}", self.campaign.branch, self.repo.name)
     }
 
     /// The title that the pull request is to have, and whether the tool has worded it. A title that
