@@ -89,18 +89,17 @@ fn cells_to_vote_in<'s>(site: &'s Site, all: &[(&'s Site, String)]) -> &'s [Cell
     let is_plain = |site: &Site| {
         site.path().ends_with("pyproject.toml") && cuda_major_in(&site.name).is_none()
     };
+    if !is_plain(site) || follows_cuda_versions(&site.identity) {
+        return &site.cells;
+    }
     let rivals = all.iter().map(|(other, _)| *other);
     let mut rivals = rivals.filter(|other| other.format == site.format && !is_plain(other));
-    match rivals.next() {
-        Some(first) if is_plain(site) && !follows_cuda_versions(&site.identity) => {
-            let covers = site.cells.iter().all(|cell| first.cells.contains(cell));
-            if covers && rivals.all(|other| other.cells == first.cells) {
-                &first.cells
-            } else {
-                &site.cells
-            }
-        }
-        _ => &site.cells,
+    let Some(first) = rivals.next() else { return &site.cells };
+    let covers = site.cells.iter().all(|cell| first.cells.contains(cell));
+    if covers && rivals.all(|other| other.cells == first.cells) {
+        &first.cells
+    } else {
+        &site.cells
     }
 }
 
